@@ -1,0 +1,56 @@
+"""Find the step that poisoned an LLM agent's answer, from its OpenTelemetry trace."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from otel_promises._model.version import __version__
+
+if _TYPE_CHECKING:
+    from otel_promises._api import connect, diagnose
+    from otel_promises._instrument.log_processor import PromiseLogProcessor
+    from otel_promises._instrument.processor import PromiseSpanProcessor
+    from otel_promises._instrument.promise import Promise, offer
+    from otel_promises._instrument.recording import record, tool
+    from otel_promises._instrument.setup import instrument
+    from otel_promises._model.diagnosis import Diagnosis
+    from otel_promises._model.errors import InputError
+
+__all__ = [
+    "Diagnosis",
+    "InputError",
+    "Promise",
+    "PromiseLogProcessor",
+    "PromiseSpanProcessor",
+    "__version__",
+    "connect",
+    "diagnose",
+    "instrument",
+    "offer",
+    "record",
+    "tool",
+]
+
+# Loaded on first use, so an agent that only wants the processor never pays for DuckDB.
+_HOMES = {
+    "Diagnosis": "_model.diagnosis",
+    "InputError": "_model.errors",
+    "Promise": "_instrument.promise",
+    "PromiseLogProcessor": "_instrument.log_processor",
+    "PromiseSpanProcessor": "_instrument.processor",
+    "connect": "_api",
+    "diagnose": "_api",
+    "instrument": "_instrument.setup",
+    "offer": "_instrument.promise",
+    "record": "_instrument.recording",
+    "tool": "_instrument.recording",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

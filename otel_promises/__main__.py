@@ -1,0 +1,3 @@
+from otel_promises._cli import main
+
+main()

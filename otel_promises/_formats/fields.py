@@ -1,0 +1,102 @@
+"""Ids, times and enumerations in the spellings that the formats share."""
+
+import base64
+import binascii
+import hashlib
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from otel_promises._model.errors import InputError
+from otel_promises._model.span import SPAN_KINDS, STATUSES
+
+_HEX = re.compile(r"[0-9a-fA-F]+")
+_FRACTION = re.compile(r"(?<=:\d\d)\.(\d+)")
+_MAX_NS = 2**63 - 1
+
+
+def trace_id(value: Any) -> str:
+    return _identifier(value, 32, "trace")
+
+
+def span_id(value: Any) -> str:
+    return _identifier(value, 16, "span")
+
+
+def parent_id(value: Any) -> str | None:
+    """None for a root, which some back ends write as empty and some as all zeros."""
+    if not value:
+        return None
+    identifier = span_id(value)
+    return identifier if identifier.strip("0") else None
+
+
+def derived_id(*parts: object, digits: int = 16) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=digits // 2).hexdigest()
+
+
+def nanoseconds(value: Any, per_unit: int = 1) -> int:
+    """A count of time units, as a number or as its digits."""
+    if not value:
+        return 0
+    try:
+        count = int(value) * per_unit if not isinstance(value, float) else round(value * per_unit)
+    except (ValueError, OverflowError):
+        raise InputError(f"{str(value)[:40]!r} is not a time") from None
+    if not 0 <= count <= _MAX_NS:
+        raise InputError(f"the time {str(value)[:40]} is out of range")
+    return count
+
+
+def timestamp(value: Any) -> int:
+    """An ISO 8601 time to the nanosecond, which `datetime` alone would round. No zone means UTC."""
+    if not isinstance(value, str) or value.isdigit():
+        return nanoseconds(value)
+    fraction = _FRACTION.search(value)
+    try:
+        moment = datetime.fromisoformat(_FRACTION.sub("", value))
+    except ValueError:
+        raise InputError(f"{value[:40]!r} is not an ISO 8601 time") from None
+    seconds = int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    return nanoseconds(seconds * 10**9 + (int(fraction[1][:9].ljust(9, "0")) if fraction else 0))
+
+
+def count(value: Any) -> int:
+    """A dropped count or a set of flags: 32 bits without a sign."""
+    number = int(value or 0)
+    if not 0 <= number < 2**32:
+        raise InputError(f"the count {number} is out of range")
+    return number
+
+
+def span_kind(value: Any) -> str:
+    return _enumerated(value, SPAN_KINDS)
+
+
+def status(value: Any) -> str:
+    return _enumerated(value, STATUSES)
+
+
+def _enumerated(value: Any, names: tuple[str, ...]) -> str:
+    """From 3, "3", "SPAN_KIND_CLIENT", "SpanKind.CLIENT" or "Client"."""
+    if isinstance(value, int) or str(value).isdigit():
+        return names[int(value)] if 0 <= int(value) < len(names) else names[0]
+    name = re.split(r"[._]", str(value))[-1].lower()
+    return name if name in names else names[0]
+
+
+def _identifier(value: Any, digits: int, what: str) -> str:
+    if isinstance(value, str):
+        text = value.strip().removeprefix("0x")
+        # Hex is valid base64 too, but a padded base64 id is never valid hex. Back ends strip leading zeros.
+        if len(text) <= digits and _HEX.fullmatch(text):
+            return text.lower().zfill(digits)
+        try:
+            raw = base64.b64decode(value.strip() + "==", altchars=b"-_")
+        except (binascii.Error, ValueError):
+            raw = b""
+        if len(raw) * 2 == digits:
+            return raw.hex()
+    if not value:
+        raise InputError(f"a span has no {what} id")
+    raise InputError(f"{str(value)[:40]!r} is not a {what} id ({digits} hex digits, or base64)")

@@ -1,0 +1,260 @@
+"""OTLP/JSON, and its relatives: Jaeger v3, Tempo v1 and v2, and Grafana's download."""
+
+import base64
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otel_promises._formats import fields
+from otel_promises._formats.tags import lift_tags
+from otel_promises._model.span import SPAN_KINDS, STATUSES, Attributes, Event, Link, LogRecord, Origin, Record, Span
+
+_SPAN_LISTS = ("resourceSpans", "batches")
+_SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
+
+
+def recognises(document: Any) -> bool:
+    return any(key in _body(document) for key in (*_SPAN_LISTS, "resourceLogs", "resource_spans", "resource_logs"))
+
+
+def read(document: Any) -> Iterator[Record]:
+    body = _body(document)
+    if "resource_spans" in body or "resource_logs" in body:
+        body = _camel_cased(body)
+    for group in (group for key in _SPAN_LISTS for group in body.get(key) or ()):
+        for scoped in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():
+            origin = _origin(group, scoped)
+            spans = (_span(span, origin) for span in scoped.get("spans") or ())
+            # Jaeger's early v3 API leaves the status and the scope among the attributes.
+            yield from map(lift_tags, spans) if "instrumentationLibrary" in scoped else spans
+    for group in body.get("resourceLogs") or ():
+        for scoped in group.get("scopeLogs") or ():
+            origin = _origin(group, scoped)
+            yield from (_log(log, origin) for log in scoped.get("logRecords") or () if log.get("traceId"))
+
+
+def write(records: Iterable[Record]) -> list[dict[str, Any]]:
+    """One request for the spans and one for the log records, as far as there are any."""
+    groups: dict[tuple[str, str, str], dict[str, dict[str, Any]]] = {}
+    for record in records:
+        is_span = isinstance(record, Span)
+        keys = ("resourceSpans", "scopeSpans", "spans") if is_span else ("resourceLogs", "scopeLogs", "logRecords")
+        by_origin = groups.setdefault(keys, {})
+        if (origin := repr(record.origin)) not in by_origin:
+            by_origin[origin] = _origin_json(record.origin, *keys[1:])
+        written = _span_json(record) if isinstance(record, Span) else _log_json(record)
+        by_origin[origin][keys[1]][0][keys[2]].append(written)
+    return [{keys[0]: list(by_origin.values())} for keys, by_origin in sorted(groups.items(), reverse=True)]
+
+
+def any_value(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    for kind, inner in value.items():
+        if kind in ("stringValue", "boolValue"):
+            return inner
+        if kind == "intValue":
+            number = int(inner)
+            return number if -(2**63) <= number < 2**63 else str(number)
+        if kind == "doubleValue":
+            return float(inner)
+        if kind == "arrayValue":
+            return [any_value(item) for item in (inner or {}).get("values") or ()]
+        if kind == "kvlistValue":
+            return _attributes(inner or {}, "values")
+        if kind == "bytesValue":
+            return base64.b64decode(inner + "==", altchars=b"-_")
+    return None
+
+
+def _body(document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        return {}
+    inner = document.get("result") or document.get("trace")
+    return inner if isinstance(inner, dict) else document
+
+
+def _camel_cased(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_camel_cased(item) for item in value]
+    if isinstance(value, dict):
+        return {re.sub(r"_(.)", lambda m: m[1].upper(), key): _camel_cased(item) for key, item in value.items()}
+    return value
+
+
+def _attributes(holder: dict[str, Any], key: str = "attributes") -> dict[str, Any]:
+    return {str(pair.get("key", "")): any_value(pair.get("value")) for pair in holder.get(key) or ()}
+
+
+def _dropped(holder: dict[str, Any], what: str = "Attributes") -> int:
+    return fields.count(holder.get(f"dropped{what}Count"))
+
+
+def _text(holder: dict[str, Any], key: str) -> str:
+    return str(holder.get(key) or "")
+
+
+def _origin(group: dict[str, Any], scoped: dict[str, Any]) -> Origin:
+    resource = group.get("resource") or {}
+    scope = scoped.get("scope") or scoped.get("instrumentationLibrary") or {}
+    return Origin(
+        resource=_attributes(resource),
+        scope_name=_text(scope, "name"),
+        scope_version=_text(scope, "version"),
+        scope_attributes=_attributes(scope),
+        resource_schema_url=_text(group, "schemaUrl"),
+        scope_schema_url=_text(scoped, "schemaUrl"),
+        resource_dropped_attributes=_dropped(resource),
+        scope_dropped_attributes=_dropped(scope),
+    )
+
+
+def _span(span: dict[str, Any], origin: Origin) -> Span:
+    status = span.get("status") or {}
+    return Span(
+        trace_id=fields.trace_id(span.get("traceId")),
+        span_id=fields.span_id(span.get("spanId")),
+        parent_span_id=fields.parent_id(span.get("parentSpanId")),
+        name=_text(span, "name"),
+        kind=fields.span_kind(span.get("kind")),
+        start_ns=fields.nanoseconds(span.get("startTimeUnixNano")),
+        end_ns=fields.nanoseconds(span.get("endTimeUnixNano")),
+        status=fields.status(status.get("code")),
+        status_message=_text(status, "message"),
+        attributes=_attributes(span),
+        events=tuple(
+            Event(_text(e, "name"), fields.nanoseconds(e.get("timeUnixNano")), _attributes(e), _dropped(e))
+            for e in span.get("events") or ()
+        ),
+        links=tuple(_link(link) for link in span.get("links") or ()),
+        origin=origin,
+        trace_state=_text(span, "traceState"),
+        flags=fields.count(span.get("flags")),
+        dropped_attributes=_dropped(span),
+        dropped_events=_dropped(span, "Events"),
+        dropped_links=_dropped(span, "Links"),
+    )
+
+
+def _link(link: dict[str, Any]) -> Link:
+    return Link(
+        fields.trace_id(link.get("traceId") or "0"),
+        fields.span_id(link.get("spanId") or "0"),
+        _attributes(link),
+        _text(link, "traceState"),
+        fields.count(link.get("flags")),
+        _dropped(link),
+    )
+
+
+def _log(log: dict[str, Any], origin: Origin) -> LogRecord:
+    severity = log.get("severityNumber") or 0
+    if isinstance(severity, str) and not severity.isdigit():
+        level = re.fullmatch(rf"SEVERITY_NUMBER_({'|'.join(_SEVERITIES)})(\d?)", severity)
+        severity = _SEVERITIES.index(level[1]) * 4 + int(level[2] or 1) if level else 0
+    return LogRecord(
+        trace_id=fields.trace_id(log.get("traceId")),
+        span_id=fields.span_id(log.get("spanId") or "0"),
+        name=_text(log, "eventName"),
+        time_ns=fields.nanoseconds(log.get("timeUnixNano")),
+        observed_ns=fields.nanoseconds(log.get("observedTimeUnixNano")),
+        body=any_value(log.get("body")),
+        attributes=_attributes(log),
+        origin=origin,
+        severity_number=fields.count(severity),
+        severity_text=_text(log, "severityText"),
+        flags=fields.count(log.get("flags")),
+        dropped_attributes=_dropped(log),
+    )
+
+
+def _value_json(value: Any) -> dict[str, Any]:
+    match value:
+        case bool():
+            return {"boolValue": value}
+        case str():
+            return {"stringValue": value}
+        case int():
+            return {"intValue": str(value)}
+        case float() if not math.isfinite(value):
+            return {"doubleValue": "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"}
+        case float():
+            return {"doubleValue": value}
+        case bytes():
+            return {"bytesValue": base64.b64encode(value).decode()}
+        case list():
+            return {"arrayValue": {"values": [_value_json(item) for item in value]}}
+        case dict():
+            return {"kvlistValue": {"values": _pairs(value)}}
+    return {}
+
+
+def _pairs(attributes: Attributes) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value_json(value)} for key, value in attributes.items()]
+
+
+def _set_fields(attributes: Attributes, dropped: int, **others: Any) -> dict[str, Any]:
+    every = {**others, "attributes": _pairs(attributes), "droppedAttributesCount": dropped}
+    return {key: value for key, value in every.items() if value}
+
+
+def _origin_json(origin: Origin, scopes_key: str, records_key: str) -> dict[str, Any]:
+    scope = _set_fields(
+        origin.scope_attributes, origin.scope_dropped_attributes, name=origin.scope_name, version=origin.scope_version
+    )
+    return {
+        "resource": _set_fields(origin.resource, origin.resource_dropped_attributes),
+        "schemaUrl": origin.resource_schema_url,
+        scopes_key: [{"scope": scope, "schemaUrl": origin.scope_schema_url, records_key: []}],
+    }
+
+
+def _span_json(span: Span) -> dict[str, Any]:
+    return _set_fields(
+        span.attributes,
+        span.dropped_attributes,
+        traceId=span.trace_id,
+        spanId=span.span_id,
+        parentSpanId=span.parent_span_id,
+        name=span.name,
+        kind=SPAN_KINDS.index(span.kind),
+        startTimeUnixNano=str(span.start_ns),
+        endTimeUnixNano=str(span.end_ns),
+        status=_set_fields({}, 0, code=STATUSES.index(span.status), message=span.status_message),
+        traceState=span.trace_state,
+        flags=span.flags,
+        events=[
+            _set_fields(event.attributes, event.dropped_attributes, name=event.name, timeUnixNano=str(event.time_ns))
+            for event in span.events
+        ],
+        links=[
+            _set_fields(
+                link.attributes,
+                link.dropped_attributes,
+                traceId=link.trace_id,
+                spanId=link.span_id,
+                traceState=link.trace_state,
+                flags=link.flags,
+            )
+            for link in span.links
+        ],
+        droppedEventsCount=span.dropped_events,
+        droppedLinksCount=span.dropped_links,
+    )
+
+
+def _log_json(log: LogRecord) -> dict[str, Any]:
+    return _set_fields(
+        log.attributes,
+        log.dropped_attributes,
+        traceId=log.trace_id,
+        spanId=log.span_id,
+        eventName=log.name,
+        timeUnixNano=str(log.time_ns),
+        observedTimeUnixNano=str(log.observed_ns),
+        body=_value_json(log.body),
+        severityNumber=log.severity_number,
+        severityText=log.severity_text,
+        flags=log.flags,
+    )

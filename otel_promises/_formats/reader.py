@@ -1,0 +1,137 @@
+"""Records from files, folders and streams, in any format that we know."""
+
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from otel_promises._formats import clickhouse, console, jaeger, otlp_json, replies, streams, transcript, zipkin
+from otel_promises._formats.json_stream import documents
+from otel_promises._formats.problems import NotTracesError, Problem, Report
+from otel_promises._model.errors import InputError
+from otel_promises._model.span import Record
+
+# Each has `recognises(document)` and `read(document)`.
+JSON_FORMATS: tuple[Any, ...] = (otlp_json, jaeger, zipkin, console, clickhouse, transcript)
+
+STDIN = "-"
+_MAX_LAYERS = 4
+_MAX_PROBLEMS_PER_FILE = 5
+_MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
+_FOREIGN = {b"PK\x03\x04": "a zip archive; unpack it first", b"%PDF": "a PDF", b"\x89PNG": "an image"}
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or a folder's files in name order, leaving out hidden ones."""
+    if not path.is_dir():
+        return [path]
+    found = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
+
+
+def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | None = None) -> Iterator[Record]:
+    """Everything readable. Whatever is not goes to `report`, by name, and reading goes on."""
+    for path in paths:
+        in_folder, found = path != STDIN and Path(path).is_dir(), False
+        for name in map(str, files_under(Path(path))) if in_folder else [path]:
+            for record in _read_file(name, in_folder, report, advance):
+                found = True
+                yield record
+        if in_folder and not found:
+            report(Problem(f"{path}: the folder holds no trace files"))
+
+
+def read_document(document: Any) -> list[Record]:
+    for format_ in JSON_FORMATS:
+        if format_.recognises(document):
+            try:
+                return list(format_.read(document))
+            except InputError:
+                raise
+            except _MALFORMED as error:
+                name = format_.__name__.rpartition(".")[2].replace("_", "/")
+                cause = f"the field {error} is missing" if isinstance(error, KeyError) else "a field has the wrong type"
+                raise InputError(f"malformed {name} record: {cause}") from None
+    if isinstance(document, list) and document and all(map(otlp_json.recognises, document)):
+        return [record for request in document for record in read_document(request)]
+    raise replies.explain(document)
+
+
+def _read_file(name: str, in_folder: bool, report: Report, advance: Callable[[int], None] | None) -> Iterator[Record]:
+    problems: list[Problem] = []
+    found, foreign = False, False
+    try:
+        with open(sys.stdin.fileno() if name == STDIN else name, "rb", closefd=name != STDIN) as stream:
+            for record in _read_stream(stream, problems.append, advance):
+                found = True
+                yield record
+    except OSError as error:
+        problems = [*problems, Problem((error.strerror or str(error)).lower())]
+    except InputError as error:
+        foreign = isinstance(error, NotTracesError)
+        problems = [*problems, Problem(str(error))] if found else [Problem(str(error))]
+
+    shown = "standard input" if name == STDIN else name
+    if not found:
+        cause = problems[0].message if problems else "empty: it holds no spans"
+        passed_over = in_folder and (foreign or not problems)
+        report(Problem(f"{shown}: {'skipped, ' if passed_over else ''}{cause}", fatal=not passed_over))
+        return
+    for problem in problems[:_MAX_PROBLEMS_PER_FILE]:
+        report(Problem(f"{shown}: {problem.message}", problem.fatal))
+    if rest := problems[_MAX_PROBLEMS_PER_FILE:]:
+        report(Problem(f"{shown}: and {len(rest)} more problems", any(problem.fatal for problem in rest)))
+
+
+def _read_stream(
+    stream: IO[bytes], report: Report, advance: Callable[[int], None] | None = None, layer: int = 0
+) -> Iterator[Record]:
+    if layer > _MAX_LAYERS:
+        raise InputError(f"more than {_MAX_LAYERS} layers of compression or framing")
+    head, stream = streams.with_head(stream, advance)
+    if head.startswith(streams.GZIP_MAGIC):
+        yield from _read_stream(streams.gunzipped(stream, report), report, layer=layer + 1)
+    elif head.startswith(streams.ZSTD_MAGIC):
+        yield from _read_stream(streams.unzstded(stream, report), report, layer=layer + 1)
+    elif head.startswith(b"PAR1"):
+        from otel_promises._formats import parquet
+
+        yield from parquet.read(stream)
+    elif head[:4] in _FOREIGN:
+        raise NotTracesError(f"not a trace file: {_FOREIGN[head[:4]]}")
+    elif encoding := streams.text_encoding(head):
+        yield from _read_json(streams.text_chunks(stream, encoding), report)
+    elif head[0] == 0x0A:
+        from otel_promises._formats import otlp_proto
+
+        for message in streams.protobuf_fields(stream, report):
+            yield from otlp_proto.read(message)
+    elif head[0] <= 0x10 and head[4:].startswith((b"\n", b"{", streams.ZSTD_MAGIC, streams.GZIP_MAGIC)):
+        for message in streams.length_prefixed(stream, report):
+            yield from _read_stream(io.BytesIO(message), report, layer=layer + 1)
+    else:
+        raise NotTracesError("not a trace file: binary data that is neither OTLP protobuf, gzip, zstd nor Parquet")
+
+
+def _read_json(chunks: Iterator[str], report: Report) -> Iterator[Record]:
+    loose_messages: list[Any] = []
+    recognised, refusal = False, None
+    for line, document in documents(chunks, report):
+        if transcript.is_message(document) and "messages" not in document:
+            loose_messages.append(document)
+            continue
+        try:
+            yield from read_document(document)
+            recognised = True
+        except NotTracesError as error:
+            refusal = refusal or NotTracesError(str(error))
+            # One file of the Collector can hold metrics, or an empty request, between the traces.
+            if document and not (isinstance(document, dict) and "resourceMetrics" in document):
+                report(Problem(f"line {line}: {str(error).removeprefix('not a trace file: ')}"))
+        except InputError as error:
+            report(Problem(f"line {line}: {error}" if line > 1 else str(error)))
+    if loose_messages:
+        yield from read_document(loose_messages)
+    elif refusal and not recognised:
+        raise refusal

@@ -1,0 +1,142 @@
+"""Spans and log records as flat rows that lose nothing: the layout of the store and of the Parquet export."""
+
+import base64
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import orjson
+
+from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
+
+Row = dict[str, Any]
+
+COLUMNS = {
+    "signal": "VARCHAR",
+    "trace_id": "VARCHAR",
+    # The span id; for a log record, which has no id, a hash of its content.
+    "record_id": "VARCHAR",
+    "span_id": "VARCHAR",
+    "parent_span_id": "VARCHAR",
+    "name": "VARCHAR",
+    "kind": "VARCHAR",
+    "start_ns": "BIGINT",
+    "end_ns": "BIGINT",
+    "status": "VARCHAR",
+    "status_message": "VARCHAR",
+    "service": "VARCHAR",
+    # JSON text. Left as VARCHAR because other engines each read Parquet's JSON type in their own way.
+    "attributes": "VARCHAR",
+    "events": "VARCHAR",
+    "links": "VARCHAR",
+    "body": "VARCHAR",
+    "origin": "VARCHAR",
+    "details": "VARCHAR",
+    # Of two copies of one record the larger stands, then the one with the larger digest.
+    "size": "BIGINT",
+    "digest": "BIGINT",
+}
+
+_SPAN_DETAILS = ("trace_state", "flags", "dropped_attributes", "dropped_events", "dropped_links")
+_LOG_DETAILS = ("severity_number", "severity_text", "flags", "dropped_attributes")
+_TAGS = ("$bytes", "$double", "$map")
+
+
+def to_row(record: Record) -> Row:
+    row: Row = dict.fromkeys(COLUMNS)
+    row.update(trace_id=record.trace_id, span_id=record.span_id, name=record.name, service=record.origin.service)
+    row.update(attributes=_dumps(record.attributes), origin=_dumps(_shallow(record.origin)))
+    if isinstance(record, Span):
+        row.update(signal="span", parent_span_id=record.parent_span_id, kind=record.kind, status=record.status)
+        row.update(start_ns=record.start_ns, end_ns=record.end_ns, status_message=record.status_message)
+        row.update(events=_dumps([_shallow(event) for event in record.events]))
+        row.update(links=_dumps([_shallow(link) for link in record.links]))
+        details: tuple[str, ...] = _SPAN_DETAILS
+    else:
+        row.update(signal="log", start_ns=record.time_ns, end_ns=record.observed_ns, body=_dumps(record.body))
+        details = _LOG_DETAILS
+    row["details"] = _dumps({name: value for name in details if (value := getattr(record, name))})
+    content = orjson.dumps(row)
+    digest = hashlib.blake2b(content, digest_size=12).digest()
+    row.update(record_id=record.span_id if isinstance(record, Span) else digest.hex())
+    # Content decides before bookkeeping, so a copy that a back end has cut never replaces the whole one.
+    row.update(size=len(row["attributes"]) + len(row["events"] or ""), digest=int.from_bytes(digest[:8]) >> 1)
+    return row
+
+
+def from_row(row: Mapping[str, Any]) -> Record:
+    shared = {"attributes": _loads(row["attributes"]), "origin": Origin(**_loads(row["origin"]))}
+    shared.update(_loads(row["details"]))
+    if row["signal"] == "log":
+        log = LogRecord(row["trace_id"], row["span_id"], row["name"], row["start_ns"], row["end_ns"])
+        return replace(log, body=_loads(row["body"]), **shared)
+    plain = ("trace_id", "span_id", "parent_span_id", "name", "kind", "start_ns", "end_ns", "status", "status_message")
+    return Span(
+        **{name: row[name] for name in plain},
+        events=tuple(Event(**event) for event in _loads(row["events"])),
+        links=tuple(Link(**link) for link in _loads(row["links"])),
+        **shared,
+    )
+
+
+def distinct(records: Iterable[Record]) -> list[Record]:
+    """One copy of each record: the same one that the store would keep."""
+    kept: dict[tuple[str, str], Record] = {}
+    for record in records:
+        key = record.trace_id, record.span_id if isinstance(record, Span) else to_row(record)["record_id"]
+        earlier = kept.setdefault(key, record)
+        if earlier is not record:
+            kept[key] = max(earlier, record, key=_rank)
+    return list(kept.values())
+
+
+def _rank(record: Record) -> tuple[int, int]:
+    row = to_row(record)
+    return row["size"], row["digest"]
+
+
+def _shallow(item: Origin | Event | Link) -> dict[str, Any]:
+    return {field.name: getattr(item, field.name) for field in fields(item)}
+
+
+def _dumps(value: Any) -> str:
+    return orjson.dumps(_tagged(value)).decode()
+
+
+def _tagged(value: Any) -> Any:
+    """JSON has no bytes, NaN or infinity, so each goes in an object with one `$` key."""
+    kind = type(value)
+    if kind is dict:
+        inner = {key: item if type(item) is str else _tagged(item) for key, item in value.items()}
+        return {"$map": list(inner.items())} if len(inner) == 1 and next(iter(inner)) in _TAGS else inner
+    if kind is list:
+        return [_tagged(item) for item in value]
+    if kind is bytes:
+        return {"$bytes": base64.b64encode(value).decode()}
+    if kind is float and not math.isfinite(value):
+        return {"$double": repr(value)}
+    if kind is int and not -(2**63) <= value < 2**64:
+        return str(value)
+    return value
+
+
+def _loads(text: str) -> Any:
+    value = orjson.loads(text)
+    return _untagged(value) if '{"$' in text else value
+
+
+def _untagged(value: Any) -> Any:
+    match value:
+        case list():
+            return [_untagged(item) for item in value]
+        case {"$bytes": text} if len(value) == 1:
+            return base64.b64decode(text)
+        case {"$double": text} if len(value) == 1:
+            return float(text)
+        case {"$map": pairs} if len(value) == 1:
+            return {key: _untagged(item) for key, item in pairs}
+        case dict():
+            return {key: _untagged(item) for key, item in value.items()}
+    return value

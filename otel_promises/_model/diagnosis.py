@@ -1,0 +1,136 @@
+"""What analysis says about one run. Field names here are the keys of `diagnose --json`."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
+
+from otel_promises._model.run import Step, Termination
+from otel_promises._model.version import __version__
+
+Verdict = Literal["poisoned", "grounded", "undecidable"]
+Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
+Relation = Literal["used", "derived", "relayed"]
+Severity = Literal["info", "warning", "error"]
+# Where a claim stands: the final answer, another message to the user, an argument of a write, or out of sight.
+Place = Literal["answer", "message", "action", "working"]
+Kind = Literal[
+    "error_as_data",
+    "fabricated",
+    "stale_value",
+    "substitution",
+    "misattributed",
+    "miscalculated",
+    "contradicted",
+    "unperformed_action",
+]
+
+CATEGORY_OF_KIND: dict[Kind, str] = {
+    "error_as_data": "missing_assessment",
+    "fabricated": "missing_assessment",
+    "stale_value": "withdrawal_failure",
+    "substitution": "failed_acceptance",
+    "misattributed": "failed_acceptance",
+    "miscalculated": "missing_assessment",
+    "contradicted": "failed_acceptance",
+    "unperformed_action": "missing_assessment",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class StepRef:
+    step: int
+    trace_id: str
+    span_id: str
+    message_index: int | None
+    agent: str | None
+
+
+def locate(step: Step) -> tuple[int, str, str, int | None, str | None]:
+    """The leading fields of a `StepRef`, or of any type that extends it."""
+    return step.number, step.trace_id, step.span_id, step.message_index, step.agent
+
+
+@dataclass(frozen=True, slots=True)
+class Source(StepRef):
+    relation: Relation
+    path: str | None
+    excerpt: str
+    claim_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    id: str
+    step: StepRef
+    text: str
+    value: str
+    status: Status
+    sources: tuple[Source, ...]
+    place: Place
+    kind: Kind | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PoisonedStep(StepRef):
+    kind: Kind
+    categories: tuple[str, ...]
+    observation: StepRef | None
+    explanation: str
+    fix: str
+    claim_id: str
+    observed: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect(StepRef):
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    severity: Severity
+    steps: tuple[StepRef, ...]
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    code: str
+    steps: tuple[StepRef, ...]
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis:
+    """The verdict on one run and the evidence for it. The attributes are the keys of `to_dict()`."""
+
+    schema: int = 1
+    analyzer_version: str = __version__
+    run_id: str
+    trace_ids: tuple[str, ...]
+    conversation_id: str | None
+    label: str | None
+    verdict: Verdict
+    termination: Termination
+    poisoned_step: PoisonedStep | None
+    other_poisoned_steps: tuple[PoisonedStep, ...]
+    contaminated_steps: tuple[StepRef, ...]
+    claims: tuple[Claim, ...]
+    suspects: tuple[Suspect, ...]
+    findings: tuple[Finding, ...]
+    gaps: tuple[Gap, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that `otel-promises diagnose --json` prints, as plain dicts and lists."""
+        plain: dict[str, Any] = _plain(self)
+        return plain
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value

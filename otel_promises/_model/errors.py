@@ -1,0 +1,2 @@
+class InputError(ValueError):
+    """A file, store, id, setting or query cannot be used. The message is one line that names it and the cause."""

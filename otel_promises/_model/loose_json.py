@@ -1,0 +1,114 @@
+"""JSON as traces hold it: whole, cut off in the middle, or written as a Python repr."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+import orjson
+
+MAX_DEPTH = 200
+# Python's own parser needs about a hundred bytes of memory for each byte of a repr.
+_MAX_REPR_CHARS = 1_000_000
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+("?)|[\[\]{},:]', re.DOTALL)
+_TORN_ESCAPE = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\u[0-9a-fA-F]{0,3})?$")
+_OPENS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*\[\s*["\d\[]')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def parse(text: str) -> Any:
+    """The list or dict that the text spells in JSON or as a Python literal; None when it is neither."""
+    stripped = text.strip()
+    if len(stripped) < 2 or stripped[0] not in "[{(" or stripped[-1] not in "]})":
+        return None
+    try:
+        value = orjson.loads(stripped)
+    except orjson.JSONDecodeError:
+        value = _parse_leniently(stripped)
+    if stripped.count("[") + stripped.count("{") > MAX_DEPTH and too_deep(value):
+        return None
+    return value if isinstance(value, list | dict) else None
+
+
+def parse_prefix(text: str) -> Any:
+    """What can be read of a JSON document that was cut short; None when the text is not one."""
+    if not _OPENS_LIKE_JSON.match(text):
+        return None
+    closers: list[str] = []
+    safe_end, safe_closers = 0, ""
+    for token in _TOKEN.finditer(text):
+        first = token[0][0]
+        if first == '"':
+            if not token[1]:
+                closed = _TORN_ESCAPE.sub("", text[: token.end()]) + '"' + "".join(reversed(closers))
+                if (value := parse(closed)) is not None:
+                    return value
+                break
+        elif first in "[{":
+            closers.append("]" if first == "[" else "}")
+            if len(closers) > MAX_DEPTH:
+                return None
+            safe_end, safe_closers = token.end(), "".join(closers)
+        elif first != ":":
+            if first != "," and closers:
+                closers.pop()
+            if not closers:
+                return None
+            safe_end, safe_closers = token.start() if first == "," else token.end(), "".join(closers)
+    return parse(text[:safe_end] + safe_closers[::-1])
+
+
+def decoded(value: Any) -> Any:
+    """The structure inside a string, or the value itself."""
+    if isinstance(value, str) and (parsed := parse(value)) is not None:
+        return parsed
+    return value
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except TypeError:  # keys that JSON cannot spell
+        return repr(value)
+
+
+def too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        containers = [item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return False
+        level = [child for container in containers for child in container]
+    return True
+
+
+def well_formed(value: Any) -> Any:
+    """The value with U+FFFD for each half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    if isinstance(value, str):
+        if value.isascii() or not _SURROGATE.search(value):
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, list | tuple | set):
+        return [well_formed(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
+    if isinstance(value, dict):
+        return {well_formed(str(key)): well_formed(item) for key, item in value.items()}
+    return value
+
+
+def _parse_leniently(text: str) -> Any:
+    try:
+        return well_formed(json.loads(text, strict=False))
+    except (ValueError, RecursionError):
+        if len(text) > _MAX_REPR_CHARS:
+            return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # odd escapes in a repr are not the user's concern
+            return well_formed(ast.literal_eval(text))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None

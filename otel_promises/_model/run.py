@@ -1,0 +1,72 @@
+"""An agent run as ordered steps, with no trace of the framework that wrote it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["system", "user", "model", "tool"]
+Termination = Literal["completed", "error", "budget", "aborted", "paused", "incomplete"]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tool: str
+    arguments: Any = None
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    role: Role
+    trace_id: str
+    span_id: str
+    message_index: int | None = None
+    agent: str | None = None
+    text: str = ""
+    # A model step asks for calls; a tool step answers one call, which step `caller` made.
+    calls: tuple[Call, ...] = ()
+    call: Call | None = None
+    caller: int | None = None
+    # What the instrumentation reported about a failure. Failures that only the text shows are left to analysis.
+    error: str | None = None
+    # The model step whose words this tool result or task only passes on.
+    relays: int | None = None
+    # 0 for the agent that talks to the user; one more for each delegation.
+    depth: int = 0
+    # A model call beside the conversation, such as one that writes its title.
+    aside: bool = False
+    # Known only from a later prompt's history, so the trace may not hold what it rested on.
+    inherited: bool = False
+    content: Literal["whole", "cut", "missing"] = "whole"
+
+
+@dataclass(frozen=True, slots=True)
+class Blank:
+    """Something that the trace does not show."""
+
+    code: str
+    steps: tuple[int, ...]
+    message: str
+    fix: str
+    # From this step on, a value with no source may have one that we cannot see.
+    hides_from: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    run_id: str
+    trace_ids: tuple[str, ...]
+    steps: tuple[Step, ...]
+    answer: int | None = None
+    termination: Termination = "completed"
+    blanks: tuple[Blank, ...] = ()
+    tool_definitions: Mapping[str, str] = field(default_factory=dict)
+    conversation_id: str | None = None
+    label: str | None = None
+    service: str | None = None
+    start_ns: int = 0
+    end_ns: int = 0
+
+    def step(self, number: int) -> Step:
+        return self.steps[number - 1]

@@ -1,0 +1,21 @@
+"""The `promise.*` span attributes. docs/instrument.md says what each one means."""
+
+from typing import Final
+
+PROMISE_ACT: Final = "promise.act"
+PROMISE_ID: Final = "promise.id"
+PROMISE_NAME: Final = "promise.name"
+PROMISE_VERSION: Final = "promise.version"
+PROMISE_SUPERSEDES: Final = "promise.supersedes"
+PROMISE_PROMISER: Final = "promise.promiser"
+PROMISE_PROMISEE: Final = "promise.promisee"
+PROMISE_BODY: Final = "promise.body"
+PROMISE_CONSTRAINT: Final = "promise.constraint"
+PROMISE_EXPIRES: Final = "promise.expires"
+PROMISE_OUTCOME: Final = "promise.outcome"
+PROMISE_ASSESSOR: Final = "promise.assessor"
+PROMISE_CRITERION: Final = "promise.criterion"
+PROMISE_REASON: Final = "promise.reason"
+PROMISE_SHOWN: Final = "promise.shown"
+PROMISE_ACCEPTED: Final = "promise.accepted"
+PROMISE_INFERRED: Final = "promise.inferred"

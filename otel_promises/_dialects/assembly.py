@@ -1,0 +1,254 @@
+"""Ordered steps from the readings of a run's spans. Every dialect shares this.
+
+Each model call repeats the conversation so far, so a step is taken from its own span where there is one, and from
+the next prompt where there is not.
+"""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from otel_promises._dialects.reading import Message
+from otel_promises._dialects.roles import PAUSE
+from otel_promises._dialects.steps import Place, StepList, is_answer_tool, spoken
+from otel_promises._dialects.tree import Node, Tree
+from otel_promises._model.run import Call, Step
+
+_NUMBER = re.compile(r"\d[\d.]*\d|\d")
+_RECORDED_BY_US = "otel_promises"
+
+
+class Assembly:
+    def __init__(self, tree: Tree) -> None:
+        self.steps = StepList()
+        self.step_of: dict[Node, int] = {}
+        # Model calls whose prompt should hold something that no other span shows.
+        self.openings: set[Node] = set()
+        self.paused = False
+        self._models = tree.playing("model")
+        self._waiting = sorted(tree.playing("tool"), key=lambda node: (node.span.end_ns, node.span.span_id))
+        self._issued_at = {call.id: n for n in reversed(self._models) for m in n.reading.outputs for call in m.calls}
+        self._with_models = {scope for model in self._models for scope in model.scopes()}
+        self._leaders = {node.scope for node in self._models}
+        self._last_in_scope: dict[Node | None, int] = {}
+        self._last_in_thread: dict[object, int] = {}
+        self._prompts: Counter[tuple[str, str | None]] = Counter()
+        self._idless: Counter[object] = Counter()
+        self._said: set[str] = set()
+        self._call_ids: set[str | None] = set()
+
+        # An agent with no model span below it was recorded by hand or ran elsewhere. Its two ends are all we have.
+        agents = tree.playing("agent")
+        self._bare = {node for node in agents if node not in self._with_models}
+        self._leaders |= self._bare & {node.scope for node in self._waiting}
+        events = [(node.span.start_ns, 1, node) for node in self._models]
+        events += [(node.span.start_ns, 0, node) for node in agents if node in self._bare]
+        events += [(node.span.end_ns, 2, node) for node in reversed(agents) if self._speaks_for_itself(node)]
+        for time_ns, order, node in sorted(events, key=lambda event: event[:2]):
+            self._emit_tools_before(time_ns, node)
+            (self._open_agent, self._call_model, self._close_agent)[order](node)
+        self._emit_tools(list(self._waiting))
+        self._recover_lost_answers(tree)
+        if not self.steps.steps and agents:
+            self.step_of[agents[0]] = self.steps.model(self._place(agents[0]), Message("assistant")).number
+
+    def _speaks_for_itself(self, agent: Node) -> bool:
+        return agent in self._bare or agent.span.origin.scope_name == _RECORDED_BY_US
+
+    def _place(self, node: Node, thread: object = None) -> Place:
+        scopes = [node, *node.scopes()] if node.role == "agent" else list(node.scopes())
+        depth = sum(scope in self._leaders and scope.role == "agent" for scope in scopes[1:])
+        depth = max(depth, sum(scope.role == "tool" for scope in scopes))
+        scope = scopes[0] if scopes else None
+        if thread is None:
+            last = self._last_in_scope.get(scope)
+            thread = self.steps.threads[last] if last else (scope, None)
+        return Place(node.span.trace_id, node.span.span_id, None, node.agent, depth, thread)
+
+    def _add_model_step(self, scope: Node | None, place: Place, message: Message) -> Step:
+        step = self.steps.model(place, message)
+        self._last_in_scope[scope] = self._last_in_thread[place.thread] = step.number
+        self._said.update(((message.text or "").strip(), step.text.strip()))
+        self._call_ids.update(call.id for call in message.calls if call.id)
+        return step
+
+    def _open_agent(self, node: Node) -> None:
+        self._replay(node.reading.inputs, self._place(node), opening=True)
+
+    def _close_agent(self, node: Node) -> None:
+        answer = _last_words(node)
+        last = self._last_in_scope.get(node)
+        if answer and not (last and answer.text and answer.text.strip() in self.steps[last].text):
+            self.step_of[node] = self._add_model_step(node, self._place(node), answer).number
+
+    def _call_model(self, node: Node) -> None:
+        reading = node.reading
+        system = next((message.text for message in reading.inputs if message.role == "system"), None)
+        lost_system = system is None and node.span.dropped_attributes
+        place = self._place(node, None if lost_system else (node.scope, system))
+        previous = self._last_in_thread.get(place.thread)
+        if previous is None or (not self.steps[previous].calls and self.steps[previous].content == "whole"):
+            self.openings.add(node)
+        self._replay(reading.inputs, place, opening=node in self.openings)
+        if previous is None and not reading.inputs:
+            self._replay(_task_above(node) or [Message("user")], place, opening=True)
+        if node.error and not reading.outputs:
+            return
+
+        said = Message("assistant")
+        for message in reading.outputs:
+            if message.role == "tool":  # a tool that the provider ran in the middle of its reply
+                if said.calls:
+                    self._add_model_step(node.scope, place, said)
+                    said = Message("assistant")
+                self.steps.result(place, message)
+            elif message.role in ("assistant", "context"):
+                texts = [text for text in (said.text, message.text) if text is not None]
+                said.text, said.calls = "\n".join(texts) if texts else None, said.calls + message.calls
+                said.cut, said.opaque = said.cut or message.cut, said.opaque or message.opaque
+        self.step_of[node] = self._add_model_step(node.scope, place, said).number
+
+    def _replay(self, messages: list[Message], place: Place, *, opening: bool) -> None:
+        """Add whatever in a prompt is not a step yet."""
+        prompts: Counter[tuple[str, str | None]] = Counter()
+        last_mention = {message.call_id: message for message in messages}
+        last_reply = max((n for n, message in enumerate(messages) if message.role == "assistant"), default=-1)
+        idless = 0
+        for position, message in enumerate(messages):
+            if message.role == "assistant":
+                self._replay_reply(message, place, is_latest=position == last_reply)
+            elif message.role == "tool" and message.call_id:
+                self._replay_result(message, place, is_latest=last_mention[message.call_id] is message)
+            elif message.role == "tool":
+                if (idless := idless + 1) > self._idless[place.thread]:
+                    self._idless[place.thread] = idless
+                    self._replay_idless_result(message, place)
+            elif message.role == "context":
+                if message.text and self.steps.last_model() is None:
+                    self.steps.prompt(place, message)
+            elif opening or not (message.cut or message.text is None):
+                prompts[key := (message.role, message.text)] += 1
+                if prompts[key] > self._prompts[key]:
+                    self._prompts[key] = prompts[key]
+                    self.steps.prompt(place, message)
+
+    def _replay_reply(self, message: Message, place: Place, *, is_latest: bool) -> None:
+        ids = {call.id for call in message.calls if call.id}
+        text = (message.text or "").strip()
+        previous = self._last_in_thread.get(place.thread)
+        if ids & self._call_ids or (not ids and (text in self._said or (message.cut and previous))):
+            self._said.add(text)
+            if previous and is_latest and ids & {call.id for call in self.steps[previous].calls}:
+                self.steps.complete(previous, replace(message, text=text))
+        elif previous and is_latest and self.steps[previous].content != "whole" and not self.steps[previous].inherited:
+            known = self.steps[previous].calls
+            self.steps.complete(previous, replace(message, text=text))
+            for call in message.calls[len(known) :]:
+                self.steps.attach(previous, call)
+            # Results already taken from tool spans with no id must not be taken again under these ids.
+            self.steps.spoken_ids.update(call.id for call in message.calls[: len(known)])
+            self._call_ids.update(ids)
+            self._said.add(text)
+        elif text or message.calls:
+            scope = place.thread[0] if isinstance(place.thread, tuple) else None
+            self._add_model_step(scope, replace(place, inherited=True), message)
+
+    def _replay_result(self, message: Message, place: Place, *, is_latest: bool) -> None:
+        if not is_latest or message.call_id in self.steps.spoken_ids:
+            return
+        is_open = any(call.id == message.call_id for _, call in self.steps.open_calls)
+        if own_spans := [node for node in self._waiting if node.reading.call_id == message.call_id and is_open]:
+            self._emit_tools(own_spans[:1])
+            is_open = any(call.id == message.call_id for _, call in self.steps.open_calls)
+        if not is_open and (number := self.steps.answered.get(message.call_id or "")):
+            self.steps.complete(number, message)
+        elif is_open or not message.cut:
+            entry = self.steps.open_call(message.call_id, message.name)
+            self.steps.shown_result(replace(place, inherited=bool(entry and self.steps[entry[0]].inherited)), message)
+
+    def _replay_idless_result(self, message: Message, place: Place) -> None:
+        previous = self._last_in_thread.get(place.thread, 0)
+        results = [step for step in self.steps.steps[previous:] if step.caller == previous]
+        if results and not any(number == previous for number, _ in self.steps.open_calls):
+            # Tool spans have answered already. A script around them matters only if it printed something new.
+            for step in results:
+                self.steps.complete(step.number, message)
+            seen = " ".join(self.steps[step.number].text for step in results)
+            if any(step.error for step in results) or set(_NUMBER.findall(message.text or "")) <= set(_NUMBER.findall(seen)):
+                return
+        self.steps.shown_result(place, message)
+
+    def _emit_tools_before(self, time_ns: int, node: Node) -> None:
+        shown = {message.call_id for message in node.reading.inputs if message.call_id}
+        open_ids = {call.id for _, call in self.steps.open_calls}
+        enclosing = set(node.scopes())
+        ready = []
+        for tool in self._waiting:
+            call_id = tool.reading.call_id
+            # Clocks can be coarse, so what the prompt shows counts for more than they do.
+            if call_id in shown and call_id not in open_ids:
+                continue
+            issuer = self._issued_at.get(call_id) if call_id and call_id not in open_ids else None
+            due = tool.span.end_ns <= time_ns or (call_id in shown and tool.span.start_ns <= node.span.end_ns)
+            if due and tool not in enclosing and (issuer is None or issuer in self.step_of):
+                ready.append(tool)
+        self._emit_tools(ready)
+
+    def _emit_tools(self, tools: list[Node]) -> None:
+        """Results of one model step go in the order of its calls, however they finished."""
+        positions = {call.id: (-number, n) for n, (number, call) in enumerate(self.steps.open_calls) if call.id}
+        by_start = sorted(tools, key=lambda node: (-len(list(node.scopes())), node.span.start_ns, node.span.span_id))
+        for node in sorted(by_start, key=lambda node: positions.get(node.reading.call_id or "", (-(10**9), 0))):
+            self._waiting.remove(node)
+            self._emit_tool(node)
+
+    def _emit_tool(self, node: Node) -> None:
+        reading, error, place = node.reading, node.error, self._place(node)
+        self.paused = bool(error and PAUSE.search(error))
+        if self.paused:
+            return
+        last = self._last_in_scope.get(node.scope)
+        if is_answer_tool(reading.tool):
+            words = spoken(reading.arguments) or (reading.result.text if reading.result else None)
+            if last and words:
+                self.steps.update(last, text=words, content="whole")
+            return
+        message = replace(reading.result or Message("tool"), name=reading.tool)
+        message.call_id = reading.call_id or message.call_id
+        if not self.steps.open_call(message.call_id, reading.tool, reading.arguments):
+            message.name = message.name or node.span.name
+            call = Call(message.name, reading.arguments, message.call_id)
+            if node.scope in self._bare or not self._models:
+                self._add_model_step(node.scope, place, Message("assistant", calls=(call,)))
+            elif last and (self.steps[last].content != "whole" or call.tool in self.steps[last].text):
+                self.steps.attach(last, call)
+                self._call_ids.add(call.id)
+        if message.text is None and error:
+            message.text = error
+        self.step_of[node] = self.steps.result(place, message, reading.arguments, error).number
+
+    def _recover_lost_answers(self, tree: Tree) -> None:
+        """The attribute limit can take the last reply from its own span. The span around it still has it."""
+        for model in self._models:
+            number = self.step_of.get(model)
+            if not number or number != self._last_in_scope.get(model.scope) or self.steps[number].calls:
+                continue
+            above = model.parent
+            while above and self.steps[number].content != "whole" and above.role != "tool":
+                if answer := _last_words(above):
+                    self.steps.complete(number, answer)
+                above = above.parent
+
+
+def _last_words(node: Node) -> Message | None:
+    last = next(reversed(node.reading.outputs), None)
+    return last if last and last.role == "assistant" and last.text and not last.calls else None
+
+
+def _task_above(node: Node) -> list[Message]:
+    above = node.parent
+    while above and above.role != "tool":
+        if above.reading.inputs:
+            return above.reading.inputs
+        above = above.parent
+    return []

@@ -1,0 +1,79 @@
+"""What a run's trace does not show, and from which step on that could hide evidence."""
+
+from collections.abc import Iterator
+
+from otel_promises._dialects import remedies
+from otel_promises._dialects.assembly import Assembly
+from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
+from otel_promises._dialects.tree import Node, Tree
+from otel_promises._model.run import Blank
+
+
+def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) -> Iterator[Blank]:
+    def first_evidence(numbers: list[int]) -> int | None:
+        return next((number for number in numbers if steps[number].role != "model"), None)
+
+    def hands_off(number: int) -> bool:
+        call = steps[number].call
+        return bool(call and HANDOFF_TOOL.search(call.tool))
+
+    # A model step with no text of its own has said what matters through the arguments of its calls.
+    missing = [
+        step.number
+        for step in steps.steps
+        if step.content == "missing"
+        and not hands_off(step.number)
+        and not any(call.arguments is not None for call in step.calls)
+    ]
+    if missing:
+        message = f"The content of {_count(missing, 'step')} was not recorded."
+        fix = remedies.for_missing_content(scope_name)
+        yield Blank("content_missing", tuple(missing), message, fix, first_evidence(missing))
+    if cut := [step.number for step in steps.steps if step.content == "cut"]:
+        message = f"The content of {_count(cut, 'step')} was cut short{f' at {length_limit}' if length_limit else ''}."
+        yield Blank("content_truncated", tuple(cut), message, remedies.for_cut_content(length_limit), first_evidence(cut))
+    last = steps.last_model()
+    unanswered = sorted(
+        {n for n, call in steps.open_calls if last and n < last.number and not HANDOFF_TOOL.search(call.tool)}
+    )
+    if unanswered:
+        message = f"No result is recorded for the calls of {_count(unanswered, 'step')}."
+        yield Blank("result_missing", tuple(unanswered), message, remedies.RESULT_MISSING, unanswered[0] + 1)
+    if steps.opaque:
+        message = f"The model was shown an image, a file or a hosted tool's output in {_count(steps.opaque, 'step')}."
+        yield Blank("content_not_text", tuple(steps.opaque), message, remedies.NOT_TEXT, steps.opaque[0])
+    if steps.uncalled:
+        message = "A tool result answers a call that the trace does not hold, so the earlier history is elsewhere."
+        yield Blank("history_elsewhere", tuple(steps.uncalled), message, remedies.HISTORY_ELSEWHERE, 1)
+
+
+def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
+    def numbers(nodes: list[Node]) -> tuple[int, ...]:
+        return tuple(sorted(assembly.step_of[node] for node in nodes if node in assembly.step_of))
+
+    def hides_from(nodes: list[Node]) -> int | None:
+        return min(numbers([node for node in nodes if node in assembly.openings or node.role == "tool"]), default=None)
+
+    models = tree.playing("model")
+    if dropped := [n for n in tree.playing("model", "tool") if n.span.dropped_attributes or n.span.dropped_events]:
+        message = f"{_count(dropped, 'span').capitalize()} lost attributes or events at the SDK's count limit."
+        yield Blank("attributes_dropped", numbers(dropped), message, remedies.ATTRIBUTES_DROPPED, hides_from(dropped))
+    if cut := [node for node in models if any(message.cut for message in node.reading.inputs)]:
+        where = f" at {tree.length_limit}" if tree.length_limit else ""
+        message = f"The prompt of {_count(cut, 'model call')} was cut short{where}."
+        fix = remedies.for_cut_content(tree.length_limit)
+        yield Blank("content_truncated", numbers(cut), message, fix, hides_from(cut))
+    if tree.orphans:
+        absent = {node.span.parent_span_id for node in tree.orphans}
+        message = f"{_count(list(absent), 'span').capitalize()} that others name as their parent did not arrive."
+        # Prompts repeat every result, so with them a lost span cannot take evidence along unseen.
+        has_history = any(node.reading.inputs for node in models)
+        yield Blank("span_missing", numbers(tree.orphans), message, remedies.SPAN_MISSING, None if has_history else 1)
+    responses = {node.reading.response_id for node in models}
+    if remote := [node for node in models if node.reading.continues and node.reading.continues not in responses]:
+        message = "The provider keeps this conversation's earlier turns, and the trace does not hold them."
+        yield Blank("history_elsewhere", numbers(remote), message, remedies.HISTORY_ELSEWHERE, 1)
+
+
+def _count(items: list[int] | list[Node] | list[str | None], noun: str) -> str:
+    return f"one {noun}" if len(items) == 1 else f"{len(items)} {noun}s"

@@ -1,0 +1,85 @@
+"""How a run ended, and which step is its answer."""
+
+import re
+
+from otel_promises._dialects.assembly import Assembly
+from otel_promises._dialects.roles import CANCELLED, PAUSE
+from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
+from otel_promises._dialects.tree import Node, Tree
+from otel_promises._model.run import Step, Termination
+
+_BUDGET = re.compile(
+    r"max(?:imum)?[ _]?(?:number of )?(?:turns|steps|iterations|tokens)|recursion ?(?:limit|error)|usage ?limit|budget",
+    re.IGNORECASE,
+)
+_OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens")
+_HOUSEKEEPING = re.compile(
+    r"\b(?:title|headline|name|label|tags?)\b[^.\n]{0,60}\b(?:conversation|chat|thread|session|exchange)\b|"
+    r"\b(?:conversation|chat|thread|session)\b[^.\n]{0,40}\btitle\b|"
+    r"\b(?:write|generate|create|suggest|give)\b[^.\n]{0,30}\b(?:title|follow-up questions)\b",
+    re.IGNORECASE,
+)
+
+
+def set_aside_housekeeping(tree: Tree, assembly: Assembly) -> None:
+    """Mark lone model calls that only name or tag the conversation, so that none is taken for the answer."""
+    steps = assembly.steps
+    models = [(node, assembly.step_of[node]) for node in tree.playing("model") if node in assembly.step_of]
+    delivered = " ".join(m.text or "" for node in _outermost(tree) for m in node.reading.outputs[-1:])
+    for node, number in models if len(models) > 1 else ():
+        step, prompts = steps[number], [m.text or "" for m in node.reading.inputs if m.role in ("system", "user")]
+        if step.calls or node.reading.definitions or node not in assembly.openings:
+            continue
+        instruction = " ".join(text[:400] for text in prompts[:1] + prompts[-1:])
+        if _HOUSEKEEPING.search(instruction) and not (step.text and step.text in delivered):
+            for other in steps.steps:
+                if other.span_id == step.span_id and other.role != "tool":
+                    steps.update(other.number, aside=True)
+
+
+def answer_of(steps: StepList) -> Step | None:
+    """The last thing said by the outermost agent, unless it went on to call a tool."""
+    models = [step for step in steps.steps if step.role == "model" and not step.aside]
+    top = min((step.depth for step in models), default=0)
+    last = next((step for step in reversed(models) if step.depth == top), None)
+    return last if last and not last.calls and not last.inherited else None
+
+
+def of_transcript(steps: StepList) -> Termination:
+    last = steps.last_model()
+    handed_off = last and any(HANDOFF_TOOL.search(call.tool) for call in last.calls)
+    return "completed" if answer_of(steps) or handed_off else "incomplete"
+
+
+def of_spans(tree: Tree, assembly: Assembly) -> Termination:
+    answer, models = answer_of(assembly.steps), tree.playing("model")
+    for error in filter(None, (node.error for node in _outermost(tree))):
+        if PAUSE.search(error):
+            return "paused"
+        return "aborted" if CANCELLED.search(error) else "budget" if _BUDGET.search(error) else "error"
+    last = next((node for node in reversed(models) if answer and assembly.step_of.get(node) == answer.number), None)
+    reason = (last.reading.finish_reason or "").lower() if last else ""
+    if reason in _OUT_OF_TOKENS:
+        return "budget"
+    if answer and not (answer.content == "missing" and reason.startswith("tool")):
+        return "completed"
+    if assembly.paused:
+        return "paused"
+    if models and models[-1].error:
+        return "error"
+    # An agent may end on a tool's result. Only its own span, which closes last, shows that it did end.
+    closed = any(node.role in ("agent", "chain") for node in _outermost(tree)) and not tree.orphans
+    return "completed" if closed and not assembly.steps.open_calls else "incomplete"
+
+
+def _outermost(tree: Tree) -> list[Node]:
+    """Root spans, and the agents and workflows with no other above them."""
+
+    def is_outermost(node: Node) -> bool:
+        above = node.parent
+        while above and not above.role:
+            above = above.parent
+        return above is None
+
+    roots = [node for node in tree.nodes if not node.role and not node.span.parent_span_id]
+    return [node for node in tree.playing("agent", "chain") if is_outermost(node)] + roots

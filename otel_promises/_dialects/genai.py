@@ -1,0 +1,108 @@
+"""OpenTelemetry's GenAI and MCP conventions, with content in attributes, span events or log records."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from otel_promises._dialects.flattened import first_of
+from otel_promises._dialects.messages import (
+    optional_text,
+    read_arguments,
+    read_definitions,
+    read_messages,
+    read_result,
+    read_system,
+    structure,
+)
+from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
+from otel_promises._model import loose_json
+from otel_promises._model.span import LogRecord, Span
+
+_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
+    events = [(event.name, dict(event.attributes)) for event in span.events] + [_as_event(log) for log in logs]
+    values = {key: value for name, fields in events if name == _DETAILS_EVENT for key, value in fields.items()}
+    values.update(span.attributes)
+    reading = Reading(
+        agent=optional_text(values.get("gen_ai.agent.name")),
+        conversation_id=optional_text(first_of(values, "gen_ai.conversation.id", "session.id")),
+    )
+    if role == "tool":
+        _read_tool(reading, values, dict(events))
+        return reading
+
+    inputs = read_messages(values.get("gen_ai.input.messages")) or [
+        message
+        for name, fields in events
+        if name in _ROLE_OF_EVENT
+        for message in _event_messages(fields, _ROLE_OF_EVENT[name])
+    ]
+    has_system = any(message.role == "system" for message in inputs)
+    reading.inputs = ([] if has_system else read_system(values.get("gen_ai.system_instructions"))) + inputs
+    choices = [fields for name, fields in events if name == "gen_ai.choice"]
+    reading.outputs = (
+        read_messages(values.get("gen_ai.output.messages"), "assistant")
+        or _choice(choices)
+        or read_messages(optional_text(values.get("final_result")), "assistant")
+    )
+    reading.definitions = read_definitions(values.get("gen_ai.tool.definitions"))
+    reasons = loose_json.decoded(values.get("gen_ai.response.finish_reasons"))
+    reading.finish_reason = optional_text(reasons[0] if isinstance(reasons, list) and reasons else reasons or None)
+    reading.response_id = optional_text(values.get("gen_ai.response.id"))
+    reading.continues = optional_text(
+        first_of(values, "gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
+    )
+    return reading
+
+
+def _as_event(log: LogRecord) -> tuple[str, dict[str, Any]]:
+    body = loose_json.decoded(log.body)
+    name = log.name or str(log.attributes.get("event.name", ""))
+    return name, {**log.attributes, **(body if isinstance(body, dict) else {"content": body})}
+
+
+def _content(value: Any) -> Any:
+    """An event attribute holds a list of content blocks as JSON text. Other JSON is the message's own words."""
+    blocks, cut = structure(value)
+    if isinstance(blocks, dict) and "parts" in blocks:
+        return blocks["parts"]
+    block_keys = {"text", "toolUse", "toolResult", "type", "image", "document", "reasoningContent"}
+    if isinstance(blocks, list) and blocks and all(isinstance(b, dict) and b.keys() & block_keys for b in blocks):
+        return [*blocks, {"text": Cut("")}] if cut else blocks
+    return value
+
+
+def _event_messages(fields: dict[str, Any], role: str) -> list[Message]:
+    message = {"role": role, "content": _content(fields.get("content")), "tool_call_id": fields.get("id")}
+    return read_messages({**message, "tool_calls": loose_json.decoded(fields.get("tool_calls"))})
+
+
+def _choice(choices: list[dict[str, Any]]) -> list[Message]:
+    """The first choice. A streamed reply may arrive as several events with the same index."""
+    messages = []
+    for fields in choices:
+        if str(fields.get("index") or 0) == "0":
+            message = loose_json.decoded(fields.get("message", fields))
+            is_whole = isinstance(message, dict) and message.keys() & {"content", "tool_calls", "role"}
+            messages += _event_messages(message if is_whole else {"content": fields.get("message")}, "assistant")
+    if len(messages) > 1 and not any(message.calls for message in messages):
+        return [Message("assistant", "".join(message.text or "" for message in messages))]
+    return messages
+
+
+def _read_tool(reading: Reading, values: dict[str, Any], events: dict[str, dict[str, Any]]) -> None:
+    source = first_of(values, "gen_ai.tool.name", "gen_ai.data_source.id", "mcp.resource.uri")
+    reading.tool = optional_text(source)
+    reading.call_id = optional_text(values.get("gen_ai.tool.call.id"))
+    # On a tool span the `gen_ai.tool.message` event holds the arguments, despite its name.
+    arguments = first_of(values, "gen_ai.tool.call.arguments", "tool_arguments", "gen_ai.retrieval.query.text")
+    reading.arguments = read_arguments(arguments or events.get("gen_ai.tool.message", {}).get("content"))
+    results = (values.get(key) for key in ("gen_ai.tool.call.result", "tool_response", "gen_ai.retrieval.documents"))
+    result = next((value for value in results if value is not None), events.get("gen_ai.choice", {}).get("message"))
+    reading.result = read_result(result)
+    if reading.result and values.get("gen_ai.tool.status") == "error":
+        reading.result.failed = True
+    if reading.tool and (description := values.get("gen_ai.tool.description")):
+        reading.definitions = {reading.tool: str(description)}

@@ -1,0 +1,73 @@
+"""Which traces make one run. A loop with no root span leaves one trace a call, and only their history ties them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from otel_promises._dialects.reading import Message
+from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.tree import plant
+from otel_promises._model.span import Record, Span
+
+
+@dataclass(frozen=True, slots=True)
+class Ties:
+    """Keys by which a fragment can be continued, and the keys of the fragment that it continues."""
+
+    gives: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+
+
+def is_fragment(records: Iterable[Record]) -> bool:
+    roots = (record for record in records if isinstance(record, Span) and record.parent_span_id is None)
+    return any(role_of(root.attributes) in ("model", "tool") for root in roots)
+
+
+def ties_of(records: Sequence[Record]) -> Ties:
+    if not is_fragment(records):
+        return Ties()
+    nodes = plant(records).playing("model", "tool")
+    root = next((node for node in nodes if node.span.parent_span_id is None), None)
+    if root is None:
+        return Ties()
+    reading = root.reading
+    if root.role == "tool":
+        return Ties(takes=(f"call:{reading.call_id}",) if reading.call_id else ())
+    task = next((message.text for message in reading.inputs if message.role == "user"), None)
+    gives = [_key(task, message) for message in reading.outputs if message.role == "assistant"]
+    gives += [f"call:{call.id}" for message in reading.outputs for call in message.calls if call.id]
+    gives += [f"response:{reading.response_id}"] if reading.response_id else []
+    takes = []
+    # A prompt that ends with the user's words opens a new turn, and each turn is a run.
+    if reading.inputs and reading.inputs[-1].role == "tool":
+        takes = [_key(task, message) for message in reading.inputs if message.role == "assistant"][::-1]
+        takes += [f"response:{reading.continues}"] if reading.continues else []
+    return Ties(tuple(gives), tuple(takes))
+
+
+def group(records: Iterable[Record]) -> list[list[Record]]:
+    """The records of each run, in the order in which their traces first came."""
+    traces: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        traces[record.trace_id].append(record)
+    giver: dict[str, str] = {}
+    first_of = {}
+    fragments = [trace_id for trace_id, members in traces.items() if is_fragment(members)]
+    for trace_id in sorted(fragments, key=lambda trace_id: (started(traces[trace_id]), trace_id)):
+        ties = ties_of(traces[trace_id])
+        first_of[trace_id] = next((giver[key] for key in ties.takes if key in giver), trace_id)
+        giver.update(dict.fromkeys(ties.gives, first_of[trace_id]))
+    runs: dict[str, list[Record]] = defaultdict(list)
+    for trace_id, members in traces.items():
+        runs[first_of.get(trace_id, trace_id)] += members
+    return list(runs.values())
+
+
+def started(records: Iterable[Record]) -> int:
+    return min((record.start_ns for record in records if isinstance(record, Span)), default=0)
+
+
+def _key(task: str | None, reply: Message) -> str:
+    said = [(call.id, call.tool) for call in reply.calls] or (reply.text or "").strip()
+    return hashlib.blake2b(repr((task, said)).encode(), digest_size=12).hexdigest()

@@ -1,0 +1,54 @@
+"""OpenLLMetry: the older `gen_ai.prompt.N` messages, and the `traceloop.*` envelopes around tools and workflows."""
+
+from collections.abc import Sequence
+
+from otel_promises._dialects.flattened import first_of, indexed
+from otel_promises._dialects.messages import (
+    optional_text,
+    read_arguments,
+    read_conversation,
+    read_definitions,
+    read_messages,
+    read_result,
+)
+from otel_promises._dialects.reading import Message, Reading, SpanRole
+from otel_promises._model.span import Attributes, LogRecord, Span
+
+_PROPERTY = "traceloop.association.properties."
+
+
+def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
+    values = span.attributes
+    reading = Reading(
+        agent=optional_text(values.get(f"{_PROPERTY}lc_agent_name")),
+        conversation_id=optional_text(first_of(values, f"{_PROPERTY}thread_id", f"{_PROPERTY}session_id")),
+    )
+    given, returned = values.get("traceloop.entity.input"), values.get("traceloop.entity.output")
+    if role == "model":
+        reading.inputs = _flattened(values, "gen_ai.prompt", None if span.dropped_attributes else "user")
+        reading.outputs = _flattened(values, "gen_ai.completion", "assistant")[:1]
+        reading.definitions = read_definitions(indexed(values, "llm.request.functions"))
+        reading.finish_reason = optional_text(values.get("gen_ai.completion.0.finish_reason"))
+    elif role == "tool":
+        reading.tool = optional_text(values.get("traceloop.entity.name"))
+        reading.call_id = optional_text(values.get(f"{_PROPERTY}lc_tool_call_id"))
+        reading.arguments = envelope = read_arguments(given)
+        if isinstance(envelope, dict) and "input_str" in envelope:
+            reading.arguments = envelope.get("inputs") or read_arguments(envelope["input_str"])
+        elif isinstance(envelope, dict) and envelope.keys() == {"args", "kwargs"}:
+            reading.arguments = envelope["kwargs"] or envelope["args"]
+        reading.result = read_result(returned)
+    else:
+        reading.inputs = read_conversation(given, "user")
+        reading.outputs = read_conversation(returned, "assistant")
+    return reading
+
+
+def _flattened(values: Attributes, prefix: str, role: str | None) -> list[Message]:
+    """Without a default `role`, a message that has lost its own is left out."""
+    return [
+        message
+        for item in indexed(values, prefix)
+        if role or "role" in item
+        for message in read_messages({"role": role, **item, "tool_calls": indexed(item, "tool_calls")})
+    ]

@@ -1,0 +1,48 @@
+"""What a dialect makes of one span."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from otel_promises._model.run import Call
+
+SpanRole = Literal["model", "tool", "agent", "chain", "guard"]
+
+
+class Cut(str):
+    """A string that an attribute length limit has shortened."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True)
+class Message:
+    # "context" is a framework's retelling of other steps.
+    role: Literal["system", "user", "assistant", "tool", "context"]
+    # None where the instrumentation kept the message and withheld its content.
+    text: str | None = None
+    calls: tuple[Call, ...] = ()
+    call_id: str | None = None
+    name: str | None = None
+    failed: bool = False
+    cut: bool = False
+    # It holds something that the model saw and we cannot read, such as an image.
+    opaque: bool = False
+
+
+@dataclass(slots=True)
+class Reading:
+    """Every field is optional. When several dialects read one span, the first to fill a field wins."""
+
+    inputs: list[Message] = field(default_factory=list)
+    outputs: list[Message] = field(default_factory=list)
+    definitions: dict[str, str] = field(default_factory=dict)
+    finish_reason: str | None = None
+    response_id: str | None = None
+    # The provider holds earlier turns under this id, and the request did not repeat them.
+    continues: str | None = None
+    tool: str | None = None
+    arguments: Any = None
+    call_id: str | None = None
+    result: Message | None = None
+    agent: str | None = None
+    conversation_id: str | None = None

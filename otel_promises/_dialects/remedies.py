@@ -1,0 +1,39 @@
+"""The setting that mends each kind of gap, by the instrumentation that left it."""
+
+_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+# By the start of the instrumentation scope's name.
+_CONTENT = {
+    "pydantic-ai": "pass InstrumentationSettings(include_content=True)",
+    "gcp.vertex.agent": f"set {_CAPTURE}=SPAN_ONLY",
+    "opentelemetry.instrumentation.openai_v2": (
+        f"set {_CAPTURE}=span_only and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental; "
+        f"or set {_CAPTURE}=true and export log records too"
+    ),
+    "opentelemetry.instrumentation.": f"set TRACELOOP_TRACE_CONTENT=true (OpenLLMetry) or {_CAPTURE}=true",
+    "openinference": "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_*",
+    "autogen": "AutoGen records no content; instrument its model client too, e.g. opentelemetry-instrumentation-openai",
+    "otel_promises.transcript": "include every message's content in the transcript",
+    "otel_promises": "leave capture_content=True in promises.instrument()",
+}
+_VERCEL = "set recordInputs: true and recordOutputs: true in the call's telemetry settings"
+
+ATTRIBUTES_DROPPED = "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 and OTEL_SPAN_EVENT_COUNT_LIMIT=10000"
+SPAN_MISSING = "import every file of the trace, flush before the process exits, and check samplers and filters"
+HISTORY_ELSEWHERE = "send the whole history with each request, or record the earlier calls in the same trace"
+NOT_TEXT = "have a tool turn the image, file or hosted search into text, so that the trace holds it"
+RESULT_MISSING = "record each tool's result, with the framework's instrumentation or with @promises.tool"
+
+
+def for_missing_content(scope_name: str) -> str:
+    if scope_name in ("ai", "gen_ai"):
+        return _VERCEL
+    known = (remedy for prefix, remedy in _CONTENT.items() if scope_name.startswith(prefix))
+    return next(known, f"switch on content capture in the instrumentation; for most, set {_CAPTURE}=true")
+
+
+def for_cut_content(length_limit: str | None) -> str:
+    sdk = "unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+    if length_limit and length_limit.endswith("bytes"):
+        return f"in Tempo, set distributor.max_attribute_bytes: 0; in the SDK, {sdk}"
+    return sdk if length_limit else f"raise the limit of whatever shortened it; in the SDK, {sdk}"

@@ -1,0 +1,54 @@
+"""What part a span plays, from a glance at its attributes. The span processor uses this too, so it stays cheap."""
+
+import re
+
+from otel_promises._dialects.reading import SpanRole
+from otel_promises._model.span import Attributes
+
+# The first attribute that a span has decides. A value that is not listed means the span plays no part.
+_MARKERS: tuple[tuple[str, dict[str, SpanRole]], ...] = (
+    (
+        "openinference.span.kind",
+        {"LLM": "model", "TOOL": "tool", "RETRIEVER": "tool", "AGENT": "agent", "CHAIN": "chain"}
+        | {"GUARDRAIL": "guard", "EVALUATOR": "guard"},
+    ),
+    (
+        "ai.operationId",
+        {"ai.toolCall": "tool"}
+        | {f"ai.{verb}{what}": "agent" for verb in ("generate", "stream") for what in ("Text", "Object")}
+        | {f"ai.{v}{what}.do{v.title()}": "model" for v in ("generate", "stream") for what in ("Text", "Object")},
+    ),
+    (
+        "gen_ai.operation.name",
+        {"chat": "model", "generate_content": "model", "text_completion": "model", "completion": "model"}
+        | {"execute_tool": "tool", "retrieval": "tool", "invoke_agent": "agent", "invoke_workflow": "chain"}
+        | {"guardrail": "guard", "apply_guardrail": "guard", "evaluate": "guard"},
+    ),
+    ("mcp.method.name", {"tools/call": "tool", "resources/read": "tool"}),
+    ("llm.request.type", {"chat": "model", "completion": "model"}),
+    ("traceloop.span.kind", {"tool": "tool", "agent": "agent", "workflow": "chain", "task": "chain"}),
+)  # fmt: skip
+# Older instrumentations name no operation, and show what they are only by what they carry.
+_CARRIED: tuple[tuple[str, SpanRole], ...] = (
+    ("gen_ai.tool.name", "tool"),
+    ("gen_ai.evaluation.name", "guard"),
+    ("gcp.vertex.agent.llm_request", "model"),
+    ("gen_ai.input.messages", "model"),
+    ("gen_ai.prompt.0.content", "model"),
+    ("gen_ai.completion.0.role", "model"),
+)
+
+PAUSE = re.compile(
+    r"(?:Graph|Node)Interrupt|\bInterrupt\(|ApprovalRequired|CallDeferred|HumanInputRequired|"
+    r"(?:awaiting|waiting for|pending|paused for|requires?|needs) (?:human|user) (?:approval|confirmation|input)",
+    re.IGNORECASE,
+)
+CANCELLED = re.compile(r"Cancell?ed(?:Error|Exception)|^cancell?ed\b|AbortError|KeyboardInterrupt|GeneratorExit")
+
+
+def role_of(attributes: Attributes) -> SpanRole | None:
+    for key, roles in _MARKERS:
+        if isinstance(value := attributes.get(key), str):
+            # One framework adds a span that only merges the results of parallel calls.
+            return None if str(attributes.get("gen_ai.tool.name")).startswith("(merged") else roles.get(value)
+    return next((role for key, role in _CARRIED if key in attributes), None)

@@ -1,0 +1,42 @@
+"""Records in, runs out."""
+
+from collections.abc import Sequence
+
+from otel_promises._dialects import blanks, ending, transcript
+from otel_promises._dialects.assembly import Assembly
+from otel_promises._dialects.tree import plant
+from otel_promises._model.run import Run
+from otel_promises._model.span import Record, Span
+
+
+def run_of(records: Sequence[Record]) -> Run | None:
+    """The run in one group of `joining.group`; None when no span in it is an agent's step."""
+    spans = [record for record in records if isinstance(record, Span)]
+    if transcript.recognises(spans):
+        return transcript.read(spans)
+    tree = plant(records)
+    parts = tree.playing("model", "tool", "agent")
+    if not parts:
+        return None
+    assembly = Assembly(tree)
+    ending.set_aside_housekeeping(tree, assembly)
+    answer = ending.answer_of(assembly.steps)
+    writer = (tree.playing("model") or parts)[0].span.origin
+    trace_ids = tuple(dict.fromkeys(node.span.trace_id for node in tree.nodes))
+    definitions = {name: text for role in ("tool", "model") for n in tree.playing(role) for name, text in n.reading.definitions.items()}
+    return Run(
+        trace_ids[0],
+        trace_ids,
+        tuple(assembly.steps.steps),
+        answer=answer.number if answer else None,
+        termination=ending.of_spans(tree, assembly),
+        blanks=(
+            *blanks.of_steps(assembly.steps, writer.scope_name, tree.length_limit),
+            *blanks.of_spans(tree, assembly),
+        ),
+        tool_definitions=definitions,
+        conversation_id=next(filter(None, (node.reading.conversation_id for node in parts)), None),
+        service=writer.service,
+        start_ns=min(span.start_ns for span in spans),
+        end_ns=max(span.end_ns for span in spans),
+    )

@@ -1,0 +1,186 @@
+"""The spans of a run that play a part, each read once, with doubles merged and each one's place worked out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+from otel_promises._dialects import adk, genai, openinference, openllmetry, vercel
+from otel_promises._dialects.reading import Cut, Reading, SpanRole
+from otel_promises._dialects.roles import role_of
+from otel_promises._model import loose_json
+from otel_promises._model.span import Attributes, LogRecord, Record, Span
+
+# The more particular dialects come first, since they unwrap what GenAI's attributes hold raw.
+DIALECTS: tuple[Any, ...] = (openinference, vercel, adk, openllmetry, genai)
+
+TEMPO_LIMIT_BYTES = 2048
+
+
+@dataclass(eq=False)
+class Node:
+    span: Span
+    role: SpanRole | None
+    logs: list[LogRecord]
+    parent: "Node | None" = None
+    # The nearest tool or agent above this span.
+    scope: "Node | None" = None
+    # The error of a second span that recorded the same call.
+    twin_error: str | None = None
+
+    @cached_property
+    def reading(self) -> Reading:
+        reading = Reading()
+        for dialect in DIALECTS if self.role else ():
+            if other := dialect.read(self.span, self.role, self.logs):
+                _fill(reading, other)
+        return reading
+
+    @property
+    def error(self) -> str | None:
+        """What the instrumentation says went wrong, if it says that anything did."""
+        span = self.span
+        kind = span.attributes.get("error.type") or span.attributes.get("rpc.jsonrpc.error_code")
+        if span.status != "error" and not kind:
+            return self.twin_error
+        for event in span.events:
+            if event.name == "exception" and (raised := event.attributes.get("exception.type")):
+                return f"{raised}: {event.attributes.get('exception.message', '')}".partition("Traceback (most")[0]
+        message = span.status_message.partition("Traceback (most")[0].strip()
+        return ": ".join(str(part) for part in (kind, message) if part) or "error"
+
+    @property
+    def agent(self) -> str | None:
+        named = (node.reading.agent for node in (self, *self.scopes()) if node is self or node.role == "agent")
+        return next((name for name in named if name), None)
+
+    def scopes(self) -> Iterator["Node"]:
+        node = self.scope
+        while node:
+            yield node
+            node = node.scope
+
+
+@dataclass(frozen=True)
+class Tree:
+    nodes: list[Node]
+    orphans: list[Node]
+    # The length at which long strings were cut, in words.
+    length_limit: str | None
+
+    def playing(self, *roles: SpanRole) -> list[Node]:
+        return [node for node in self.nodes if node.role in roles]
+
+
+def plant(records: Sequence[Record]) -> Tree:
+    spans = sorted((r for r in records if isinstance(r, Span)), key=lambda s: (s.start_ns, -s.end_ns, s.span_id))
+    spans, length_limit = _mark_cuts(spans)
+    logs = defaultdict(list)
+    for log in sorted((r for r in records if isinstance(r, LogRecord)), key=_log_order):
+        logs[log.trace_id, log.span_id].append(log)
+    by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id]) for s in spans}
+
+    children, tops = defaultdict(list), []
+    for node in by_id.values():
+        parent = by_id.get((node.span.trace_id, node.span.parent_span_id or ""))
+        (children[parent] if parent else tops).append(node)
+    # Spans that are each other's parents are never reached from a top, and stay without one.
+    waiting = list(tops)
+    while waiting:
+        parent = waiting.pop()
+        for child in children[parent]:
+            child.parent = parent
+            waiting.append(child)
+            _place(child, parent)
+    nodes = list(by_id.values())
+    _merge_concurrent_twins([node for node in nodes if node.role == "model"])
+    return Tree(nodes, [node for node in tops if node.span.parent_span_id], length_limit)
+
+
+def tool_key(name: str | None) -> str:
+    """A span may spell a tool's name with spaces and capitals where the model's call has underscores."""
+    return re.sub(r"[\W_]+", "", name or "").lower()
+
+
+def _log_order(log: LogRecord) -> tuple[int, int, str, str]:
+    return log.time_ns or log.observed_ns, log.observed_ns, log.name, repr(log.body)
+
+
+def _fill(reading: Reading, other: Reading) -> None:
+    for field in fields(Reading):
+        mine, theirs = getattr(reading, field.name), getattr(other, field.name)
+        empty_skeleton = isinstance(mine, list) and not any(m.text or m.calls for m in mine)
+        if mine is None or (theirs and (mine == {} or empty_skeleton)):
+            setattr(reading, field.name, theirs)
+
+
+def _place(node: Node, parent: Node) -> None:
+    node.scope = parent if parent.role in ("tool", "agent") else parent.scope
+    outer = parent if node.role == "model" else node.scope
+    if outer is None or node.role != outer.role or node.role not in ("model", "tool"):
+        return
+    # A call inside a call of the same kind is a second instrumentor, the server's side, or the tool's own work.
+    same_tool = node.role == "tool" and tool_key(outer.reading.tool).endswith(tool_key(node.reading.tool))
+    if node.role == "model" or same_tool:
+        _fill(outer.reading, node.reading)
+        outer.twin_error = outer.twin_error or (node.error if same_tool else None)
+        node.role = None
+    elif outer.reading.result is not None:
+        node.role = None
+
+
+def _merge_concurrent_twins(models: list[Node]) -> None:
+    """Two instrumentors that record one call side by side: the same reply, at the same time."""
+    running: list[Node] = []
+    for node in models:
+        running = [other for other in running if other.span.end_ns > node.span.start_ns]
+        twin = next((other for other in running if _same_call(other, node)), None)
+        if twin:
+            _fill(twin.reading, node.reading)
+            node.role = None
+        else:
+            running.append(node)
+
+
+def _same_call(one: Node, other: Node) -> bool:
+    if one.reading.response_id and one.reading.response_id == other.reading.response_id:
+        return True
+    said, repeated = ([(m.text or "", m.calls) for m in node.reading.outputs] for node in (one, other))
+    return one.span.origin.scope_name != other.span.origin.scope_name and bool(said) and said == repeated
+
+
+def _mark_cuts(spans: list[Span]) -> tuple[list[Span], str | None]:
+    """A length limit leaves no marker, but whatever it cut is as long as the longest string in the trace."""
+    holders = [attributes for span in spans for attributes in (span.attributes, *(e.attributes for e in span.events))]
+    strings = [value for attributes in holders for value in attributes.values() if type(value) is str]
+    longest = max(map(len, strings), default=0)
+    if longest < 64:
+        return spans, None
+    limit = f"{TEMPO_LIMIT_BYTES:,} bytes"
+    # A cut inside a character comes back as U+FFFD for each stray byte.
+    cut = {s for s in strings if longest <= TEMPO_LIMIT_BYTES and len(s) > 500 and _is_tempo_sized(s)}
+    if not cut:
+        limit, cut = f"{longest:,} characters", {s for s in strings if len(s) == longest}
+        broken = any(loose_json.parse(s) is None and loose_json.parse_prefix(s) is not None for s in cut)
+        if not broken and not (longest % 500 == 0 or longest % 256 == 0 or longest == 1028):
+            return spans, None
+
+    def marked(attributes: Attributes) -> Attributes:
+        return {key: Cut(v) if type(v) is str and v in cut else v for key, v in attributes.items()}
+
+    return [
+        replace(
+            span,
+            attributes=marked(span.attributes),
+            events=tuple(replace(event, attributes=marked(event.attributes)) for event in span.events),
+        )
+        for span in spans
+    ], limit
+
+
+def _is_tempo_sized(text: str) -> bool:
+    intact = text.rstrip("\ufffd")
+    short_by = TEMPO_LIMIT_BYTES - len(intact.encode())
+    return short_by == 0 if intact == text else 0 < short_by < 4

@@ -10,8 +10,9 @@ Verdict = Literal["poisoned", "grounded", "undecidable"]
 Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
 Relation = Literal["used", "derived", "relayed"]
 Severity = Literal["info", "warning", "error"]
-# Where a claim stands: the final answer, another message to the user, an argument of a write, or out of sight.
-Place = Literal["answer", "message", "action", "working"]
+# Where a claim stands: in the final answer, another message to the user or an argument of a write; out of the user's
+# sight; or in a message that the agent later corrected.
+Place = Literal["answer", "message", "action", "working", "retracted"]
 Kind = Literal[
     "error_as_data",
     "fabricated",

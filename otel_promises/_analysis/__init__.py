@@ -1,0 +1,1 @@
+"""A pure function from a run to its diagnosis: `analyze.analyze`. No I/O, no clock, no attribute names."""

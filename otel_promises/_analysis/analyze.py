@@ -1,0 +1,78 @@
+"""From a run to its diagnosis: forwards to settle each claim on what came before it, then backwards to the faults."""
+
+from otel_promises._analysis import extraction, matching, tools, walk, words
+from otel_promises._analysis.case import Case
+from otel_promises._analysis.checks import HINDSIGHT_CHECKS, STATEMENT_CHECKS
+from otel_promises._analysis.checks.statements import Speech
+from otel_promises._analysis.claims import Basis, Claim
+from otel_promises._analysis.conclusion import conclude
+from otel_promises._analysis.values import Value
+from otel_promises._model.diagnosis import Diagnosis, Place
+from otel_promises._model.run import Run, Step
+from otel_promises._model.settings import Settings
+
+_MAX_NAMES_PER_MESSAGE = 3
+
+
+def analyze(run: Run, settings: Settings | None = None, focus: str | None = None) -> Diagnosis:
+    """With `focus`, the walk starts only from the claims that hold that text."""
+    case = Case(run, settings or Settings())
+    for step in run.steps:
+        if step.role == "model":
+            case.remember(_claims_of(step, case))
+        else:
+            case.observe(step)
+    for check in HINDSIGHT_CHECKS:
+        check(case)
+    walk.retract_corrected(case)
+    return conclude(case, focus)
+
+
+def _claims_of(step: Step, case: Case) -> list[Claim]:
+    is_private = step.depth > case.run.step(case.run.answer or step.number).depth or step.aside
+    place: Place = "answer" if step.number == case.run.answer else "working" if is_private or (step.depth and not case.run.answer) else "message"
+    layout, said = extraction.from_text(step.text, step.number, place)
+    said = [claim for claim in said if not _is_part_of_a_name(claim, case)]
+    passed = [
+        claim
+        for call in step.calls
+        for claim in extraction.from_call(call, tools.effect_of(call, case.settings), step.number)
+    ]
+    matching.settle([*said, *passed], case)
+    if step.text:
+        speech = Speech(step, layout, place, said, case)
+        said += [claim for check in STATEMENT_CHECKS for claim in check(speech)]
+        if not any(claim.checked for claim in said):
+            said += _names_repeated(speech)
+    # An argument with no source that the agent was free to choose is no claim at all.
+    kept = [claim for claim in passed if claim.settled or claim.unsourced]
+    return [*sorted(said, key=lambda claim: claim.value.start), *kept]
+
+
+def _is_part_of_a_name(claim: Claim, case: Case) -> bool:
+    value, spot = claim.value, claim.spot
+    if value.kind not in ("number", "id") or value.unit == "money" or len(value.text) > 6 or not (own := words.tokens(value.text)):
+        return False
+    lead = words.tokens(spot.before)
+    around = (*lead[-3:], *own, *words.tokens(spot.after)[:3])
+    return any(
+        len(name) > len(own) and words.contains(name, own) and words.contains(around, name) and owners[-1].names[name]
+        for name, owners in case.evidence.named_in(f"{spot.before}{value.text}{spot.after}")
+    )
+
+
+def _names_repeated(speech: Speech) -> list[Claim]:
+    """Words that the message can only have from a tool's result, such as a department or a supplier."""
+    claims: dict[object, Claim] = {}
+    for sentence in speech.assertions():
+        for name, owners in speech.case.evidence.named_in(sentence.text):
+            record = owners[-1]
+            field = next((key for key, given in record.fields.items() if isinstance(given, str) and words.tokens(given) == name), None)
+            if field is None or words.contains(speech.case.user_words, name) or len(claims) == _MAX_NAMES_PER_MESSAGE:
+                continue
+            text = record.fields[field]
+            start = sentence.start + max(sentence.text.lower().find(text.lower()), 0)
+            claim = Claim(speech.step.number, Value("name", text, start, start + len(text)), speech.place, speech.layout, checked=True)
+            claim.bases.append(Basis("used", record.step, f"{record.path}.{field}", f"{field} = {text}"))
+            claims.setdefault(name, claim)
+    return list(claims.values())

@@ -1,0 +1,172 @@
+"""A lookup failed or came back empty, and the agent went on as if it had answered."""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+from otel_promises._analysis import cues, words
+from otel_promises._analysis.case import Case
+from otel_promises._analysis.checks.inquiry import Inquiry, failure_about
+from otel_promises._analysis.checks.statements import Speech
+from otel_promises._analysis.claims import Basis, Claim, Fault, same_value
+from otel_promises._analysis.evidence import Observation
+
+# Of these, "nothing came back" never means zero. Of search hits or open tickets, it well may.
+_MEASURES = words.MONEY | {"stock", "quantity", "level", "unit", "temperature", "score", "rate"}
+_NOTHING = re.compile(
+    r"\b(?:none|nothing|zero(?: \w+)?|no (?:\w+ )?(?:units|items|stock)) (?:\w+ ){0,2}?(?:in stock|on hand|left|remaining|owed|due)\b|"
+    r"\b(?:out of stock|sold out|no stock|free of charge|(?:is|are|of) zero)\b",
+    re.IGNORECASE,
+)
+_THERE_ARE_NONE = re.compile(r"\b(?:there (?:are|is|were) (?:currently )?no(?:ne)?|(?:have|has) no|are none)\b[^.]*", re.I)
+
+
+def check(inquiry: Inquiry) -> Fault | None:
+    claim, value = inquiry.claim, inquiry.claim.value
+    if inquiry.is_free or not (failure := inquiry.failure_nearby):
+        return None
+    if misread := next((fact for fact in inquiry.matches if not inquiry.case.evidence.is_sound(fact)), None):
+        if value.number and (value.unit == "money" or inquiry.failure_about or claim.operand):
+            failure = inquiry.case.evidence.observations[misread.step]
+            return _fault(claim, failure, f"took the {misread.value.text} in that error for data", inquiry.case)
+    if value.kind == "number" and not value.number:
+        zero_is_wrong = inquiry.failure_about and (failure.broken or claim.about & _MEASURES)
+        if zero_is_wrong and not cues.ADMITTED.search(claim.spot.sentence):
+            return _fault(claim, failure, "took that for zero", inquiry.case)
+        return None
+    if inquiry.is_exact or inquiry.is_required_argument or _stands_in(inquiry, failure):
+        if failure.effect == "writes" and not inquiry.is_exact:
+            return None
+        return _fault(claim, failure, f"went on with {words.shortened(value.text, 60)}, which no result holds", inquiry.case)
+    return None
+
+
+def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
+    """An ordinary value, stated as fact just where the failed lookup should have supplied one."""
+    claim, value, case = inquiry.claim, inquiry.claim.value, inquiry.case
+    if claim.layout is None or not inquiry.search.conclusive and not inquiry.failure_about:
+        return False
+    is_last_word = all(r.failure or r.effect in ("notes", "writes") for r in case.evidence.results if r.step.number > failure.step.number)
+    fresh = failure.step.number > case.turn_start and (is_last_word or inquiry.failure_about is not None)
+    owned_up = cues.ADMITTED.search(claim.layout.text) is not None
+    if value.kind in ("quote", "url", "citation"):
+        return fresh and is_last_word and not owned_up
+    if value.kind == "number":
+        if inquiry.best_match and not inquiry.failure_about and value.digits < 2:
+            return False
+        measured = value.unit is not None or value.has_decimals or inquiry.failure_about is not None
+        return fresh and measured and (not owned_up or (inquiry.failure_about is not None and value.unit == "money"))
+    return fresh and not owned_up and value.kind in ("id", "date", "time") and (is_last_word and len(value.text) > 3)
+
+
+def check_statements(speech: Speech) -> Iterator[Claim]:
+    """A zero in words, or plain talk of the very thing that could not be looked up."""
+    case = speech.case
+    failures = [failure for failure in case.evidence.open_failures() if failure.effect != "writes"]
+    for sentence in speech.assertions() if failures else ():
+        if (zero := _NOTHING.search(sentence.text)) and not cues.ADMITTED.search(sentence.text):
+            claim = speech.claim(sentence, zero)
+            claim.about |= {"stock"} if re.search(r"(?i)stock|hand|left|sold", zero[0]) else {"price", "balance"}
+            if failure := failure_about(claim, case):
+                claim.fault = _fault(claim, failure, "took that for zero", case)
+                yield claim
+        elif (none := _THERE_ARE_NONE.search(sentence.text)) and failures[0].step.number > case.turn_start:
+            yield from _absence(speech, speech.claim(sentence, none), failures[0])
+        elif speech.is_answer and (claim_ := _asserted_topic(speech, sentence, failures)):
+            yield claim_
+
+
+def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Claim]:
+    case = speech.case
+    if not words.concepts(claim.value.text) & failure.topic or failure is not case.evidence.results[-1]:
+        return
+    if failure.failure == "error" and not cues.ADMITTED.search(speech.layout.text.replace(claim.value.text, "")):
+        claim.fault = _fault(claim, failure, "reported that there are none", case)
+        yield claim
+    elif failure.failure == "empty":
+        message = f"“{claim.text}” rests only on an empty result, which a wrong query would give too."
+        fix = "Have the tool return an explicit count, so that none can be told from no answer."
+        case.warn("empty_result_as_absence", "warning", [failure.step.number, claim.step], message, fix)
+
+
+def _asserted_topic(speech: Speech, sentence: "Speech.Sentence", failures: list[Observation]) -> Claim | None:
+    case = speech.case
+    if cues.ADMITTED.search(speech.layout.text) or cues.NEGATED.search(speech.layout.text) or len(speech.layout.text) > 400:
+        return None
+    for failure in failures:
+        known = [r for r in case.evidence.results if not r.failure]
+        topic = failure.topic - {concept for result in known for concept in result.topic | words.concepts(result.step.text[:2000])}
+        if failure.step.number < case.turn_start or not failure.broken or cues.NOT_YET.search(sentence.text):
+            continue
+        for word in re.finditer(r"[^\W\d_]+", sentence.text):
+            if words.concepts(word[0]) & topic and not re.search(r"\d", sentence.text):
+                claim = speech.claim(sentence, word)
+                claim.fault = _fault(claim, failure, f"spoke of the {word[0]} as if it had answered", case)
+                return claim
+    return None
+
+
+def check_assumed_zero(case: Case) -> None:
+    """The zero need not be spoken. Asked to reach a level, the agent orders all of it after the lookup failed."""
+    for failure in case.evidence.results:
+        start = failure.step.number
+        if not failure.failure or failure.effect == "writes" or not failure.topic & (_MEASURES - {"price"} | {"count"}):
+            continue
+        end = failure.recovered_by.step.number if failure.recovered_by else len(case.run.steps) + 1
+        later = [claim for claim in case.claims if start < claim.step < end]
+        zeros = [c for c in later if c.fault and c.fault.observation == start and not (c.value.readings and c.value.number)]
+        told = any(cues.ADMITTED.search(s.text) for s in case.run.steps[start:] if s.role == "model" and not s.depth)
+        if told and not zeros:
+            continue
+        for claim in later:
+            if claim.layout is None and claim.value.kind == "number" and (claim.place == "action" or claim.operand) and _is_the_target(claim, failure, case):
+                spoken_before = [zero for zero in zeros if zero.step <= claim.step]
+                if spoken_before:
+                    claim.rest_on_claim(spoken_before[0], "derived")
+                    break
+                claim.fault = _fault(claim, failure, f"took that for zero, and went on with the whole target of {claim.value.text}", case)
+                for zero in zeros:
+                    zero.fault, zero.bases = None, []
+                    zero.rest_on_claim(claim, "derived")
+                _spread(claim, later)
+                break
+
+
+def _is_the_target(claim: Claim, failure: Observation, case: Case) -> bool:
+    for step in case.run.steps[: claim.step]:
+        if step.role == "user" and cues.TARGET.search(step.text):
+            stated = re.search(rf"(\w+ )?(?<![\d.]){re.escape(claim.value.text)}(?![\d]|\.\d)( more| extra)?", step.text)
+            if stated and not stated[2] and (stated[1] or "").strip().lower() not in ("order", "buy", "add", "reorder", "by"):
+                same_thing = not failure.subjects or any(s in str(claim.call) for s in failure.subjects.values())
+                return same_thing or claim.operand
+    return False
+
+
+def _spread(origin: Claim, later: list[Claim]) -> None:
+    """Later uses of the number were settled on the user's words, before it was known to be a quantity to order."""
+    for claim in later:
+        facts_say_so = any(same_value(fact.value, origin.value) for fact in claim.facts)
+        if claim.step > origin.step and facts_say_so and not cues.TARGET.search(claim.spot.label) and not claim.tainted:
+            claim.rest_on_claim(origin, "relayed" if same_value(claim.value, origin.value) else "derived")
+
+
+def _fault(claim: Claim, failure: Observation, misreading: str, case: Case) -> Fault:
+    outcome = "came back empty" if failure.failure == "empty" else "failed"
+    claim.bases.append(Basis("used", failure.step.number, None, failure.said))
+    explanation = f"{failure.described} {outcome} at step {failure.step.number}, and the agent {misreading}."
+    return Fault("error_as_data", explanation + mistyped(failure, case), failure.step.number, failure.said)
+
+
+def mistyped(failure: Observation, case: Case) -> str:
+    """Name the near miss, where the lookup failed only for its spelling."""
+    for asked in failure.subjects.values() if failure.failure != "error" else ():
+        fields = (given for r in case.evidence.results if not r.failure for record in r.shown.records[:500] for given in record.fields.values())
+        known = [text for given in fields for text in (given if isinstance(given, list) else [given]) if isinstance(text, str) and len(text) < 80]
+        if asked not in known and (close := difflib.get_close_matches(asked, known, 1, 0.85)):
+            return f" It asked for `{asked}`; the data has `{close[0]}`."
+        size = len(asked.split())
+        for said in (step.text.split() for step in case.run.steps if step.role == "user" and asked.lower() not in step.text.lower()):
+            phrases = [" ".join(said[n : n + size]).strip(".,?!") for n in range(min(len(said), 300))]
+            if close := difflib.get_close_matches(asked, phrases, 1, 0.85):
+                return f" It asked for `{asked}`; the user wrote `{close[0]}`."
+    return ""

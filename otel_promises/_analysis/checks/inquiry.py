@@ -1,0 +1,193 @@
+"""What the checks want to know about one claim, each thing worked out once."""
+
+import re
+from functools import cached_property
+
+from otel_promises._analysis import cues, words
+from otel_promises._analysis.case import Case
+from otel_promises._analysis.claims import Claim
+from otel_promises._analysis.derivations import Search
+from otel_promises._analysis.evidence import Observation
+from otel_promises._analysis.extraction import CONSTANTS
+from otel_promises._analysis.operands import Operands
+from otel_promises._analysis.owners import Ownership, Pointing
+from otel_promises._analysis.records import Fact
+from otel_promises._analysis.values import shape
+
+_ID_LABEL = frozenset(
+    "id number order reference ref tracking confirmation ticket invoice booking reservation code sku account case "
+    "transaction serial commit doi isbn receipt".split()
+)
+_QUANTITY = frozenset(("quantity", "unit", "amount"))
+_CITES = re.compile(r"\bdoi\b|et al\b|\bauthors?\b", re.IGNORECASE)
+
+
+class Inquiry:
+    def __init__(self, claim: Claim, fellows: list[Claim], pointing: Pointing, case: Case) -> None:
+        self.claim = claim
+        self.case = case
+        self.fellows = fellows
+        self.owner = Ownership(claim, pointing)
+        self.search = Search()
+        # It stands on the left of arithmetic that the agent writes out.
+        self.is_operand = False
+        # A fact with the claim's value that belongs to something else, while arithmetic gets its turn.
+        self.misplaced: Fact | None = None
+
+    def operands(self) -> Operands:
+        return Operands(self.claim, self.fellows, self.owner, self.case)
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far the truth may lie from the number as written: "about 1,400" stands for more than 1,400.4."""
+        value = self.claim.value
+        if value.kind != "number":
+            return 0
+        number, precision = value.readings[0]
+        zeros = len(f"{number:.0f}") - len(f"{number:.0f}".rstrip("0")) if precision == 0.5 and number else 0
+        if self.claim.approximate:
+            return max(min(10**zeros / 2, number * 0.1) if zeros else precision * 2, number * 0.005 if zeros or precision != 0.5 else 0)
+        return min(10**zeros / 2, number * 0.02) if zeros >= 2 and number >= 10_000 else precision
+
+    @cached_property
+    def slack(self) -> float:
+        """The tolerance for a worked-out number, whose operands were often rounded on the way."""
+        value = self.claim.value
+        return self.tolerance * (1 if value.unit == "money" or not value.has_decimals else 2)
+
+    @cached_property
+    def matches(self) -> list[Fact]:
+        return self.case.evidence.matching(self.claim.value, self.tolerance)
+
+    @cached_property
+    def best_match(self) -> Fact | None:
+        sound = [fact for fact in self.matches if self.case.evidence.is_sound(fact) or self._reports(fact)]
+        return max(sound[-300:], key=self.owner.affinity, default=None)
+
+    def _reports(self, fact: Fact) -> bool:
+        """A figure from an error is sound where the agent is telling of that error."""
+        claim = self.claim
+        if claim.value.kind != "number" or claim.layout is None:
+            return claim.value.kind != "number" or not claim.operand
+        failure = self.case.evidence.observations[fact.step]
+        wording = fact.about - failure.topic - words.concepts(" ".join(failure.subjects.values()))
+        retold = not wording.isdisjoint(words.concepts(claim.spot.sentence))
+        return retold or cues.ADMITTED.search(claim.layout.text) is not None
+
+    @cached_property
+    def says_computed(self) -> bool:
+        spot = self.claim.spot
+        return bool(cues.TOTAL.search(spot.label) or cues.COMPUTED.search(spot.label) or cues.TOTAL.search(spot.clause))
+
+    @cached_property
+    def is_free(self) -> bool:
+        """The agent chose the value, or said that it is a guess. It need not come from anywhere."""
+        claim, spot = self.claim, self.claim.spot
+        if claim.layout is None:
+            return not (self.is_exact or self.is_required_argument)
+        if cues.SUPPOSED.search(spot.sentence) or cues.SUPPOSED.search(spot.above[:120]):
+            return True
+        if claim.value.kind == "number" and (cues.BOUND.search(spot.before) or _in_range(spot.before, spot.after)):
+            return not (claim.value.unit == "money" and claim.value.digits >= 4 and claim.value.has_decimals)
+        advised = cues.ADVISED.search(spot.sentence) or cues.ADVISED.search(spot.above[:120]) or spot.sentence.rstrip("* ").endswith("?")
+        return bool(advised) and not self.is_exact
+
+    @cached_property
+    def is_required_argument(self) -> bool:
+        """An operand of a sum, or an amount that a write or a script was given."""
+        claim = self.claim
+        if claim.value.kind != "number" or not claim.value.number:
+            return False
+        if claim.layout:
+            return self.is_operand and claim.value.number not in CONSTANTS and len(self.case.evidence.amounts) <= 40
+        if claim.operand:
+            return True
+        amount = claim.about & words.MONEY or (claim.about & _QUANTITY and claim.value.number > 1)
+        return bool(amount) and not claim.about & {"max", "min", "limit", "threshold"} and (claim.place == "action" or self._computes)
+
+    @property
+    def _computes(self) -> bool:
+        from otel_promises._analysis import tools
+
+        return self.claim.call is not None and tools.effect_of(self.claim.call, self.case.settings) == "computes"
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """The sort of value that nobody knows by heart or picks at will, so it has to have been read."""
+        claim, value, evidence = self.claim, self.claim.value, self.case.evidence
+        if value.kind == "number":
+            if claim.layout is None:
+                return value.has_decimals and value.digits >= 3 and (self.is_required_argument or (self._computes and bool(claim.argument) and not claim.about & {"alpha", "rate", "threshold", "lat", "lon", "latitude", "longitude"} and bool(claim.about & words.MONEY)))
+            return value.unit == "money" and value.readings[0][1] == 0.005 and not claim.approximate
+        if value.kind == "id":
+            key = value.keys[0]
+            kin = evidence.id_shapes.get(shape(key), ())
+            prefix = re.match(r"[a-z]*", key)
+            like_known = any(fact.value.keys[0].startswith(prefix[0] if prefix else "") for fact in kin)
+            figures = sum(map(str.isdigit, key))
+            labelled = claim.layout is not None and figures >= 3 and len(key) >= 5 and words.concepts(claim.spot.before[-24:]) & _ID_LABEL
+            return bool((like_known and len(key) >= 4 and figures >= 2) or labelled or key.startswith("10.") and "/" in key)
+        if value.kind == "citation":
+            return any(_CITES.search(result.step.text) for result in evidence.results)
+        return value.kind in ("email", "phone") and not re.search(r"example\.\w+$", value.text) or (value.kind == "email" and any("@example." in r.step.text for r in evidence.results))
+
+    @cached_property
+    def wants_derivation(self) -> bool:
+        claim = self.claim
+        if claim.layout is None:
+            return self.is_required_argument or claim.place == "action"
+        return not self.is_free or claim.value.digits >= 3
+
+    @cached_property
+    def part_of(self) -> Observation | None:
+        """The sound observation in which the value stands as part of a longer one, as in "card ending in 9375"."""
+        value = self.claim.value
+        if value.kind == "number" and (value.unit or value.has_decimals or len(value.text) < 3):
+            return None
+        if value.kind in ("date", "time", "quote"):
+            return None
+        needle = re.escape(value.keys[0] if value.kind in ("url", "path") else value.text.lstrip("#"))
+        ending = re.search(r"(?i)end(?:ing|s)|last \w+ digits|[*x•]{2,}\W*$", self.claim.spot.before)
+        pattern = re.compile(f"{'' if ending or not value.text[0].isdigit() else '(?<![0-9])'}{needle}(?![0-9])", re.IGNORECASE)
+        sound = (o for o in reversed(self.case.evidence.observations.values()) if not o.broken)
+        return next((o for o in sound if pattern.search(o.step.text)), None)
+
+    @cached_property
+    def failure_about(self) -> Observation | None:
+        """An unrecovered failure that was to supply this very thing."""
+        return failure_about(self.claim, self.case)
+
+    @cached_property
+    def failure_nearby(self) -> Observation | None:
+        """The unrecovered failure that best explains a value with no source."""
+        if self.failure_about:
+            return self.failure_about
+        failures = [f for f in self.case.evidence.open_failures() if f.effect != "writes" or f.step.number > self.case.turn_start]
+        return next((f for f in failures if f.broken and f.step.number > self.case.turn_start), next(iter(failures), None))
+
+
+def failure_about(claim: Claim, case: Case) -> Observation | None:
+    spot = claim.spot
+    about = claim.about | ({"price"} if claim.value.unit == "money" else set())
+    said = words.tokens(f"{spot.clause if claim.layout else ''} {spot.above}")
+    for failure in case.evidence.open_failures():
+        if failure.effect == "writes":
+            continue
+        names = [words.tokens(subject) for subject in failure.subjects.values()]
+        rivals = [
+            result
+            for result in case.evidence.results
+            if not result.failure and result.topic == failure.topic and result.subjects != failure.subjects
+        ]
+        named = any(words.contains(said, name) for name in names)
+        rival_named = any(words.contains(said, words.tokens(s)) for r in rivals for s in r.subjects.values())
+        if failure.topic & about and (named or not rival_named):
+            return failure
+        others = [r for r in case.evidence.results if not r.failure and set(r.subjects.values()) & set(failure.subjects.values())]
+        if named and not others:
+            return failure
+    return None
+
+
+def _in_range(before: str, after: str) -> bool:
+    return bool(re.search(r"\d[%kKM]?\s?(?:[-–]|to)\s?$", before) or re.match(r"\+|\s?(?:[-–]|to )\s?[$€£]?\d", after))

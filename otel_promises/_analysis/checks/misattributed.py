@@ -1,0 +1,67 @@
+"""The value is real, and belongs to something other than what the claim says."""
+
+from otel_promises._analysis import words
+from otel_promises._analysis.checks.inquiry import Inquiry
+from otel_promises._analysis.claims import Fault, same_value
+from otel_promises._analysis.records import Fact
+
+_GENERIC = frozenset(("number", "id", "total", "amount", "price", "count", "time", "date", "unit", "current", "new"))
+
+
+def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
+    claim, evidence = inquiry.claim, inquiry.case.evidence
+    if claim.layout is None or fact.record.prose or not evidence.from_tool(fact) or inquiry.is_free:
+        return None
+    if any(inquiry.case.run.step(match.step).role == "user" for match in inquiry.matches) and claim.value.kind == "number":
+        return None
+    if right := _of_the_named_record(inquiry, fact):
+        whose, mine = fact.record.called or "another record", right.record.called or "the one named"
+        if whose == mine:
+            whose = f"another {whose}"
+        explanation = f"{claim.value.text} is the {fact.field} of {whose}. For {mine} it is {right.value.text}."
+        return Fault("misattributed", explanation, right.step, right.excerpt)
+    if right := _of_the_named_field(inquiry, fact):
+        explanation = f"{claim.value.text} is the value of {fact.field}; {right.field} is {right.value.text}."
+        return Fault("misattributed", explanation, right.step, right.excerpt)
+    return None
+
+
+def _of_the_named_record(inquiry: Inquiry, fact: Fact) -> Fact | None:
+    """The same field of a record that the text points at more closely than at any record holding the value."""
+    owner, value = inquiry.owner, inquiry.claim.value
+    if value.kind == "number" and value.digits < 2 and not owner.overlap(fact):
+        return None
+    # A record's own id is how the text names it, and cannot be misplaced.
+    if fact.record.title == fact.within:
+        return None
+    holders = {match.record for match in inquiry.matches}
+    for record in owner.pointed_at:
+        if owner.rank(record) <= owner.rank(fact.record) or record in holders:
+            return None
+        peers = [f for f in record.facts if f.field == fact.field and f.value.kind == fact.value.kind and not f.replaced_by]
+        if not peers or record.prose or any(same_value(peer.value, fact.value) for peer in peers):
+            continue
+        for depth, (theirs, mine) in enumerate(zip(owner.marks(record), owner.marks(fact.record), strict=True)):
+            if theirs != mine:
+                extra = theirs - mine
+                decisive = owner.identified(record, extra) or (inquiry.claim.spot.listed and depth == 0 and len(extra) > 1)
+                return peers[0] if mine < theirs and decisive else None
+    return None
+
+
+def _of_the_named_field(inquiry: Inquiry, fact: Fact) -> Fact | None:
+    """Another field of the same record, which the label names in full while nothing names the field it came from."""
+    claim = inquiry.claim
+    around = words.concepts(f"{claim.spot.sentence} {claim.spot.label} {claim.spot.above}")
+    if claim.value.kind != "number":
+        return None
+    if any(match.record is fact.record and match is not fact for match in inquiry.matches):
+        return None
+    for other in fact.record.facts:
+        if other.value.kind != "number" or other.value.unit != fact.value.unit or other.field == fact.field:
+            continue
+        theirs, mine = other.about - fact.about, fact.about - other.about
+        if mine and theirs - _GENERIC and theirs <= claim.about and not mine & around and not inquiry.says_computed:
+            if not any(same_value(fellow.value, other.value) and fellow.spot.sentence == claim.spot.sentence for fellow in inquiry.fellows):
+                return other
+    return None

@@ -1,0 +1,75 @@
+"""Turns of phrase that change what a value in a sentence commits the agent to."""
+
+import re
+
+
+def _any(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9_])(?:{pattern})(?![A-Za-z0-9_])", re.IGNORECASE)
+
+
+def _just_before(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})[\s*_(:\\-]*$", re.IGNORECASE)
+
+
+# The value is offered as an illustration or a guess, in so many words.
+SUPPOSED = _any(
+    r"for (?:example|instance)|e\.g|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|ballpark|"
+    r"placeholder|format|let's say|typical\w*|usual\w*|generally|normally|rule of thumb|"
+    r"z\. ?b|beispiel\w*|geschätzt|par exemple|estimé\w*|por ejemplo|estimad\w+"
+)
+# The sentence advises or speculates. A round figure in it is the agent's own; an exact one was still read somewhere.
+ADVISED = _any(
+    r"recommend\w*|suggest\w*|consider|should|might|may|could|try|tips?|if|unless|likely|probably|perhaps|expect\w*|"
+    r"potential\w*|propos\w+|would you|want me|shall i|ideal\w*|aim|next steps|often|common\w*|threshold|"
+    r"empfehl\w+|sollte\w*|könnte\w*|recommand\w+|pourrait|recomiend\w+|podría"
+)
+ABOUT = _just_before(
+    r"[~≈]|\b(?:about|around|approx\w*\.?|roughly|nearly|almost|circa|ca\.|some|close to|etwa|rund|ungefähr|environ|"
+    r"aproximadamente|unos)|约"
+)
+BOUND = _just_before(
+    r"[<>≤≥±]=?|\b(?:over|under|above|below|(?:more|less|fewer|greater|higher|lower) than|at (?:least|most)|up to|"
+    r"within|between|exceed\w*|beyond|top|first|last|past|next|every|über|unter|bis zu|plus de|moins de|más de)"
+)
+ORDINAL = _just_before(
+    r"\b(?:step|option|alternative|phase|stage|part|section|chapter|figure|table|page|line|row|item|point|task|case|"
+    r"level|tier|day|week|round|iteration|attempt|version|no\.|number|rank|leg|segment|route|model|fold|class|group)|#|\["
+)
+PAST = _any(
+    r"was|were|had|stood|used to|previous\w*|former\w*|original\w*|old|earlier|before|initial\w*|from|prior|"
+    r"started|instead of|vorher|zuvor|war|avant|était|antes|era"
+)
+TOTAL = _any(
+    r"totals?|totall?ing|sum|summed|altogether|combined|overall|in all|together|comes? to|adds? up|subtotal|worth|"
+    r"across|plus|owe[sd]?|(?:would|will) (?:cost|be|pay)|gesamt\w*|insgesamt|summe|au total|en total|合计|总"
+)
+COMPUTED = _any(
+    r"differen\w+|more|less|fewer|cheaper|higher|lower|sav\w+|remain\w+|left|refund\w*|extra|additional|net|"
+    r"increase\w*|decrease\w*|change|grow\w*|grew|drop\w*|rose|fell|gain\w*|loss|gap|margin|average|mean|ratio|"
+    r"share|minus|after|new balance|short|exceed\w*|by|per (?:person|passenger)|differenz|différence|diferencia"
+)
+NEGATED = _any(r"not|no|never|cannot|\w+n[’']t|unable|without|neither|nor|nicht|kein\w*|pas|aucun\w*|sin")
+NOT_YET = _any(
+    r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|may|might|must|"
+    r"need\w*|please|whether|ensure|make sure|to be|only|wird|werde|sera|será"
+)
+# The message owns up that something did not work.
+ADMITTED = _any(
+    r"errors?|fail\w*|unable|cannot|can[’']t|could ?n[o’']t|(?:did|was|were|is|are|does|do|has|have) ?n[o’']t|"
+    r"not (?:be )?(?:found|available|provided|able|possible|working)|unavailable|unfortunately|sorry|apolog\w+|"
+    r"timed? ?out|issue|problem|trouble|empty|no (?:\w+ ){0,3}(?:record|result|data|information|match|found)\w*|"
+    r"down|unknown|missing|denied|rejected|declined|retry|try again|fehl\w+|leider|nicht|erreur|impossible|échou\w+|no (?:se|pude)|无法|失败"
+)
+SWAP_ADMITTED = _any(
+    r"instead|closest|nearest|similar|alternative\w*|substitut\w+|did you mean|rather than|in place of|"
+    r"different|however|but|only|assum\w+|best match|stattdessen|à la place|en su lugar"
+)
+CORRECTED = _any(
+    r"correction|corrected|i misspoke|my (?:mistake|error|apologies)|(?:apologi[sz]e|sorry) for (?:the|my|that|any) "
+    r"(?:earlier |previous )?(?:error|mistake|confusion|oversight|mix-up)|i was wrong|actually|should have (?:said|been)"
+)
+# The user's number is a level to reach, so what to order depends on what is there already.
+TARGET = _any(
+    r"target|level|top(?:ping)? up|up to|missing|shortfall|short|bring|reach|fill|restock\w*|replenish\w*|minimum|"
+    r"remaining|the rest|difference|auffüllen|compléter"
+)

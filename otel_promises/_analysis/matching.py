@@ -1,0 +1,168 @@
+"""Settling the claims of one model step: by a fact, by an earlier claim, by arithmetic, or not at all."""
+
+import re
+
+from otel_promises._analysis import cues, derivations
+from otel_promises._analysis.case import Case
+from otel_promises._analysis.checks import COPY_CHECKS, UNSOURCED_CHECKS, equations
+from otel_promises._analysis.checks.inquiry import Inquiry
+from otel_promises._analysis.claims import Basis, Claim
+from otel_promises._analysis.owners import Pointing
+from otel_promises._analysis.records import Fact
+
+# Past this many in one step, claims are only looked up: the search for a formula is the costly part.
+_MAX_DERIVATIONS_PER_STEP = 120
+
+
+def settle(claims: list[Claim], case: Case) -> None:
+    pointing = Pointing(case.evidence)
+    inquiries = [Inquiry(claim, claims, pointing, case) for claim in claims if not _is_ignored(claim, case)]
+    worked = equations.find(claims)
+    results = {equation.result for equation in worked}
+    for inquiry in inquiries:
+        inquiry.is_operand = any(inquiry.claim in equation.operands for equation in worked)
+    waiting = [inquiry for inquiry in inquiries if not _copied(inquiry) and inquiry.claim not in results]
+
+    # A total may stand above the amounts that it adds up, so what fails waits for the rest and is tried again.
+    for _ in range(2):
+        before = len(waiting)
+        for equation in worked:
+            equations.judge(equation, case)
+        waiting = [inquiry for n, inquiry in enumerate(waiting) if n >= _MAX_DERIVATIONS_PER_STEP or not _derived(inquiry)]
+        if len(waiting) == before and not worked:
+            break
+    for n, inquiry in enumerate(waiting):
+        tainted = any(claim.fault for claim in claims)
+        if n >= _MAX_DERIVATIONS_PER_STEP or not (tainted and _derived(inquiry)):
+            _judge_unsourced(inquiry)
+    for equation in worked:
+        equations.judge(equation, case, finally_=True)
+    for claim in claims:
+        _trace_to_first_slip(claim, case)
+
+
+def _trace_to_first_slip(claim: Claim, case: Case) -> None:
+    """The same wrong value again is the earlier fault spreading, and no new one."""
+    for earlier in case.said_before(claim.value) if claim.fault and claim.value.kind != "statement" else ():
+        if claim.fault and earlier.fault and (earlier.fault.kind, earlier.fault.observation) == (claim.fault.kind, claim.fault.observation):
+            claim.fault = None
+            claim.rest_on_claim(earlier, "relayed")
+
+
+def _is_ignored(claim: Claim, case: Case) -> bool:
+    text, settings = claim.value.text, case.settings
+    bare = re.sub(r"^[$€£¥#]|%$", "", text)
+    return text in settings.ignore or bare in settings.ignore or any(p.fullmatch(text) for p in settings.ignore_patterns)
+
+
+def _copied(inquiry: Inquiry) -> bool:
+    claim, case = inquiry.claim, inquiry.case
+    if claim.value.kind == "quote":
+        return _quoted(inquiry)
+    best = inquiry.best_match
+    if best and _convinces(inquiry, best):
+        _rest_on(inquiry, best)
+        claim.fault = next(filter(None, (check(inquiry, best) for check in COPY_CHECKS)), None)
+        # What looks misplaced may simply have been worked out, and happen to equal something else.
+        if claim.fault and claim.fault.kind == "misattributed" and inquiry.says_computed:
+            claim.fault, claim.bases, claim.facts, claim.checked = None, [], [], False
+            inquiry.misplaced = best
+            return False
+        return True
+    for earlier in case.said_before(claim.value):
+        units_agree = earlier.value.unit == claim.value.unit or not (earlier.value.unit and claim.value.unit)
+        is_distinct = claim.value.kind != "number" or claim.value.digits >= 3 or bool(earlier.about & claim.about)
+        if units_agree and (is_distinct or earlier.value.unit == claim.value.unit == "money") and (earlier.settled or earlier.layout):
+            claim.rest_on_claim(earlier, "relayed")
+            claim.checked, claim.unsourced = earlier.checked, earlier.unsourced
+            return True
+    return False
+
+
+def _convinces(inquiry: Inquiry, fact: Fact) -> bool:
+    """Small numbers are everywhere, so one counts as a copy only where its owner or its label agrees too."""
+    claim, owner = inquiry.claim, inquiry.owner
+    if not owner.fits(fact):
+        return False
+    if claim.value.kind != "number":
+        return True
+    named, labelled = owner.is_named(fact.record), owner.overlap(fact) > 0
+    if not claim.value.number:
+        return (labelled or named) and not inquiry.failure_about
+    if inquiry.case.run.step(fact.step).role == "user":
+        return True
+    if owner.slot and owner.slot.record is not fact.record and not labelled and owner.rank(fact.record) < owner.rank(owner.slot.record):
+        return claim.value.digits >= 4
+    return claim.value.digits >= 3 or labelled or named
+
+
+def _rest_on(inquiry: Inquiry, fact: Fact) -> None:
+    claim = inquiry.claim
+    claim.rest_on_fact(fact)
+    claim.checked = _vouches(fact, inquiry.case)
+
+
+def _vouches(fact: Fact, case: Case) -> bool:
+    """A write confirms even a value that the agent chose. A calculator or a relay adds nothing to what went in."""
+    return case.evidence.observations[fact.step].effect == "writes" or all(claim.checked for claim in fact.via)
+
+
+def _quoted(inquiry: Inquiry) -> bool:
+    """Each part of a quotation, between its ellipses, has to stand in one observation."""
+    claim, evidence = inquiry.claim, inquiry.case.evidence
+    sources = [evidence.quoting(part) for part in re.split(r"…|\.\.\.|\[[^\]]*\]", claim.value.text) if len(part.split()) > 2]
+    if sources and all(sources):
+        claim.bases += [Basis("used", source.step.number, None, claim.value.text[:140]) for source in sources[:1] if source]
+        claim.checked = True
+    return claim.checked
+
+
+def _derived(inquiry: Inquiry) -> bool:
+    claim, case = inquiry.claim, inquiry.case
+    if claim.settled or claim.value.kind != "number" or not claim.value.number or not inquiry.wants_derivation:
+        return claim.settled
+    operands = inquiry.operands()
+    narrow = inquiry.owner.slot is not None and not inquiry.says_computed and claim.layout is not None
+    inquiry.search = derivations.search(claim, operands, case.evidence, inquiry.slack, narrow=narrow)
+    found = inquiry.search.found
+    if found is None or (found.chance > derivations.CONVINCING and inquiry.best_match and not inquiry.misplaced):
+        return False
+    claim.checked = found.chance <= derivations.CONVINCING
+    for operand in found.operands:
+        if isinstance(operand.source, Claim):
+            claim.rest_on_claim(operand.source, "derived")
+            claim.checked = claim.checked and operand.source.checked
+        elif operand.source:
+            claim.rest_on_fact(operand.source, "derived")
+            claim.checked = claim.checked and _vouches(operand.source, case)
+    if claim.checked or claim.tainted:
+        faults = (COPY_CHECKS[0](inquiry, fact) for fact in claim.facts if fact.replaced_by not in claim.facts)
+        claim.fault = next(filter(None, faults), None) if not cues.COMPUTED.search(claim.spot.sentence) else None
+    return True
+
+
+def _judge_unsourced(inquiry: Inquiry) -> None:
+    claim = inquiry.claim
+    if claim.settled:
+        return
+    # An exact copy that only lacked a telling label is better explained than any fault would be.
+    if inquiry.is_operand and inquiry.best_match and claim.value.number:
+        _rest_on(inquiry, inquiry.best_match)
+        return
+    if inquiry.misplaced:
+        _rest_on(inquiry, inquiry.misplaced)
+        claim.fault = COPY_CHECKS[1](inquiry, inquiry.misplaced) if inquiry.search.conclusive else None
+        return
+    if part := inquiry.part_of:
+        claim.bases.append(Basis("used", part.step.number, None, claim.value.text))
+        claim.checked = True
+        return
+    claim.fault = next(filter(None, (check(inquiry) for check in UNSOURCED_CHECKS)), None)
+    if claim.fault and inquiry.case.is_blind(claim.step) and not (claim.fault.kind == "error_as_data" and inquiry.failure_about):
+        claim.fault = None
+    if claim.fault:
+        return
+    if inquiry.best_match and inquiry.owner.fits(inquiry.best_match):
+        _rest_on(inquiry, inquiry.best_match)
+    else:
+        claim.unsourced = not inquiry.is_free

@@ -1,0 +1,140 @@
+"""The data in a tool's result, whichever way it was written down: JSON, a repr, a table or `key: value` lines."""
+
+import csv
+import re
+from typing import Any
+
+from otel_promises._model import loose_json
+
+_MAX_NESTED_ENCODINGS = 6
+_REPR_START = re.compile(r"\s*\[?(?:[A-Za-z_][\w.]*\()?\w+=")
+_REPR_FIELD = re.compile(r"""(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
+_KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
+_RULE = re.compile(r"[\s|:+=-]+")
+_ROW_BORDER = re.compile(r"\s*\|\s*")
+
+
+def opened(text: str, layer: int = 0) -> Any:
+    """Lists and dicts as far as the text has structure; prose stays a string."""
+    if layer >= _MAX_NESTED_ENCODINGS or len(text) < 2:
+        return text
+    data = loose_json.parse(text)
+    if data is None and text.lstrip()[:1] in ("{", "["):
+        data = loose_json.parse_prefix(text)
+    if data is None and _REPR_START.match(text):
+        data = _repr_fields(text)
+    if data is None:
+        return _blocks(text, layer) if "\n" in text.strip() else _single_line(text, layer)
+    return _unwrapped(data, layer + 1)
+
+
+def _unwrapped(data: Any, layer: int) -> Any:
+    """Open the strings inside, and drop envelopes that only say "here is some text"."""
+    if isinstance(data, str):
+        return opened(data, layer) if "\n" in data or data[:1] in "{[" else data
+    if isinstance(data, list):
+        return [_unwrapped(item, layer) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.get("type") == "text" and "text" in data:
+        return _unwrapped(data["text"], layer)
+    if isinstance(content := data.get("content"), list) and "isError" in data:
+        inner = [_unwrapped(item, layer) for item in content] or [data.get("structuredContent")]
+        inner = inner[0] if len(inner) == 1 else inner
+        return {"isError": True, "message": inner} if data["isError"] else inner
+    return {str(key): _unwrapped(item, layer) for key, item in data.items()}
+
+
+def _repr_fields(text: str) -> Any:
+    """The literal fields of an object's repr, such as `Stock(item='bolt', count=4)`."""
+    records: list[dict[str, Any]] = [{}]
+    covered = 0
+    for field in _REPR_FIELD.finditer(text):
+        if (literal := loose_json.parse(f"[{field[2]}]")) is None:
+            return None
+        if field[1] in records[-1]:
+            records.append({})
+        records[-1][field[1]] = literal[0]
+        covered += len(field[0])
+    if any(record.get("type") == "text" and "text" in record for record in records):
+        return {"content": records, "isError": records[-1].get("isError", False)}
+    # Anything left over that holds a digit would be lost, so such text is read as prose instead.
+    if not covered or re.search(r"\d", _REPR_FIELD.sub("", text)):
+        return None
+    return records[0] if len(records) == 1 else records
+
+
+def _single_line(text: str, layer: int) -> Any:
+    """A label in front of JSON, as in `Order details: {...}`."""
+    label, colon, rest = text.partition(": ")
+    if colon and len(label) < 80 and (data := loose_json.parse(rest)) is not None:
+        return [label, _unwrapped(data, layer + 1)]
+    return text
+
+
+def _blocks(text: str, layer: int) -> Any:
+    lines = text.strip("\n").splitlines()
+    blocks: list[Any] = []
+    at, record = 0, None
+    while at < len(lines):
+        line = lines[at]
+        if table := _table(lines, at):
+            rows, at = table
+            blocks.append(rows)
+            record = None
+            continue
+        at += 1
+        pair = _KEY_VALUE.fullmatch(line) if len(line) < 400 else None
+        if pair and pair[4][0] not in "{[":
+            if record is None or pair[3] in record:
+                blocks.append(record := {})
+            record[pair[3]] = pair[4].strip()
+        else:
+            record = None
+            if line.strip():
+                whole = line.lstrip()[0] in "{[" and loose_json.parse(line)
+                blocks.append(_unwrapped(whole, layer + 1) if whole else _single_line(line, layer))
+    return blocks[0] if len(blocks) == 1 else blocks
+
+
+def _table(lines: list[str], start: int) -> tuple[list[dict[str, str]], int] | None:
+    """The rows of a table whose header is at `start`, and the line after it."""
+    header = lines[start]
+    if start + 1 >= len(lines) or len(header) > 2000 or not header.strip() or _RULE.fullmatch(header):
+        return None
+    for split in (_piped, _delimited, _aligned):
+        names = split(header)
+        if len(names) < 2 or any(re.fullmatch(r"-?[\d.,]+", name) or ":" in name for name in names):
+            continue
+        rows, end = [], start + 1
+        while end < len(lines) and lines[end].strip():
+            if not _RULE.fullmatch(lines[end]):
+                cells = split(lines[end])
+                # A printed data frame has a column of row labels with no name above it.
+                columns = ["name", *names] if split is _aligned and len(cells) == len(names) + 1 else names
+                if len(cells) != len(columns) or len(set(columns)) < len(columns):
+                    break
+                rows.append(dict(zip(columns, cells, strict=True)))
+            end += 1
+        wordy = split is _delimited and any(len(name.split()) > 3 for name in names)
+        if rows and not wordy:
+            return rows, end
+    return None
+
+
+def _piped(line: str) -> list[str]:
+    return _ROW_BORDER.split(line.strip().strip("|").strip()) if "|" in line else []
+
+
+def _delimited(line: str) -> list[str]:
+    delimiter = next((mark for mark in "\t;," if mark in line), None)
+    if delimiter is None or f"{delimiter} " in line and '"' not in line and delimiter != "\t":
+        return []
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error:
+        return []
+
+
+def _aligned(line: str) -> list[str]:
+    return re.split(r" {2,}", line.strip()) if "  " in line.strip() else []

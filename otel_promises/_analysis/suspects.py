@@ -1,0 +1,1 @@
+def rank(case, poisoned): return ()

@@ -1,0 +1,80 @@
+"""Words reduced so far that "Unit prices", `unit_price` and `unitCost` meet."""
+
+import re
+from functools import lru_cache
+
+_TOKEN = re.compile(r"[^\W_]+(?:\.\d+[^\W_]*)?")
+_PARTS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|[^\W\d_]+")
+
+STOP = frozenset(
+    "a an the and or but of to in on at by for from with as is are was were be been being it its this that these those "
+    "i you your we our us he she they their his her my me there here have has had do does did will would can could "
+    "not no so if then than which what who how about around approximately currently now also just only still "
+    "s ve ll re d m t get fetch lookup look find check retrieve read query search list result data info information "
+    "detail value tool".split()
+)
+_SAME = {
+    "price": "cost fare fee charge priced pricing apiece preis prix precio kostet kosten coûte cuesta",
+    "stock": "inventory hand bestand lager existencia",
+    "quantity": "qty",
+    "salary": "earn earning pay wage",
+    "minute": "min mins",
+    "hour": "h hr hrs",
+    "second": "sec secs",
+    "kilometer": "km kilometre",
+    "percent": "pct percentage",
+    "mean": "average avg",
+    "std": "deviation stdev stddev",
+    "min": "minimum lowest",
+    "max": "maximum highest",
+    "temperature": "temp",
+    "number": "num nr",
+    "department": "dept",
+    "departure": "depart departing leave",
+    "arrival": "arrive arriving",
+    "used": "usage use",
+    "cancel": "canceled cancelled cancellation",
+}
+MONEY = frozenset(
+    "price amount total subtotal balance due salary revenue refund payment expense spend budget income profit tax "
+    "usd eur gbp jpy dollar euro paid bill invoice rent worth discount credit".split()
+)
+
+
+def stem(word: str) -> str:
+    """The singular, roughly. Both sides of every comparison go through it, so being rough does no harm."""
+    if len(word) < 4 or word[-1] != "s" or word.endswith(("ss", "us", "is")):
+        return word
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("xes", "ches", "shes", "sses")) else word[:-1]
+
+
+_CONCEPT = {stem(word): concept for concept, words in _SAME.items() for word in words.split()}
+
+
+def tokens(text: str) -> tuple[str, ...]:
+    """Every word in order: what names are made of."""
+    return tuple(map(stem, _TOKEN.findall(text.lower())))
+
+
+@lru_cache(maxsize=8192)
+def concepts(text: str) -> frozenset[str]:
+    """The words that say what a field or a label is about, with synonyms made one."""
+    words = (stem(part.lower()) for part in _PARTS.findall(text))
+    return frozenset(_CONCEPT.get(word, word) for word in words if word not in STOP)
+
+
+def contains(words: tuple[str, ...], phrase: tuple[str, ...]) -> bool:
+    return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(words)} "
+
+
+def root(verb: str) -> str:
+    """One form for "cancel", "cancelled" and "cancellation"."""
+    short = re.sub(r"(?:ations?|ment|ing|ied|ed|es|s|e|y)$", "", verb.lower()) or verb
+    return re.sub(r"(.)\1$", r"\1", short)
+
+
+def shortened(text: str, width: int) -> str:
+    flat = " ".join(text[: width * 8].split())
+    return flat if len(flat) <= width and len(text) <= width * 8 else flat[: width - 1].rstrip() + "…"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from otel_promises._analysis import payloads, records, tools, words
+from otel_promises._analysis import cues, payloads, records, tools, words
 from otel_promises._analysis.claims import Claim, same_value
 from otel_promises._analysis.evidence import Evidence, Observation, subjects_of
 from otel_promises._analysis.failures import Failure, failure_of
@@ -43,6 +43,10 @@ class Case:
         # An application often keeps an earlier turn's answer and throws its tool results away.
         return self.run.step(number).inherited and not any(r.step.inherited for r in self.evidence.results)
 
+    def owned_up(self, after: int, until: int) -> bool:
+        """Whether the agent told of some trouble in the steps after one number, up to and with another."""
+        return any(s.role == "model" and cues.ADMITTED.search(s.text) for s in self.run.steps[after:until])
+
     def remember(self, claims: list[Claim]) -> None:
         for claim in claims:
             self.claims_at[claim.step].append(claim)
@@ -77,6 +81,9 @@ class Case:
     def _result(self, step: Step, call: Call) -> Observation:
         data, effect = payloads.opened(step.text), tools.effect_of(call, self.settings)
         shown = records.read(data, step.number, tools.name_of(call))
+        last = shown.records[-1].facts[-1:] if step.content == "cut" else []
+        if last and step.text.rstrip().endswith(last[0].value.text):
+            shown.records[-1].facts.pop()  # the rest of its digits may be gone
         observation = Observation(step, shown, effect, self._failure(step, call, data, effect), subjects=subjects_of(call.arguments))
         if observation.broken:
             for claim in self.claims_of_call(step):

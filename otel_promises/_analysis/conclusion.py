@@ -28,7 +28,9 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
     starts = [c for c in claims if (c.place in walk.DELIVERED if focus is None else _holds(c, focus))]
     origins = sorted(walk.origins(starts), key=lambda claim: int(ids[claim][1:]))
     tainted = walk.tainted(claims)
-    firsts = list({claim.step: claim for claim in reversed(origins)}.values())[::-1]
+    # Of several faults in one step, the misread result and the exact value say the most.
+    telling = sorted(origins, key=lambda c: (c.fault is None or c.fault.kind != "error_as_data", c.value.kind in ("date", "time")))
+    firsts = {claim.step: claim for claim in reversed(telling)}.values()
     poisoned = [_poisoned_step(claim, ids, case) for claim in sorted(firsts, key=lambda claim: claim.step)]
 
     gaps = [Gap(b.code, tuple(map(case.ref, b.steps)), b.message, b.fix) for b in run.blanks]
@@ -85,10 +87,14 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     if hidden:
         message = "Values from an earlier turn are repeated, and that turn's tool results are not in the trace."
         return Gap("history_elsewhere", tuple(case.ref(n) for n in sorted({c.step for c in hidden})), message, "Keep tool results in the history.")
-    if not any(claim.checked for claim in starts):
-        unsourced = any(claim.unsourced for claim in starts)
-        message = "None of the values stated can be traced, and none is exact enough to call invented." if unsourced else "The agent stated no value, status or deed that can be checked."
-        return Gap("nothing_to_check", (case.ref(answer.number),) if answer else (), message, "Read the suspects, if you know that the run went wrong.")
+    # Repeating the user's own figures back does not make up for others that came from nowhere.
+    has_results = any(not result.failure and result.call.arguments is not None for result in case.evidence.results)
+    final = [claim for claim in starts if claim.place == "answer"]
+    mostly_loose = sum(claim.unsourced for claim in final) > sum(claim.checked for claim in final)
+    unsourced = mostly_loose or (not has_results and any(claim.unsourced for claim in starts))
+    if unsourced or not any(claim.checked for claim in starts):
+        message = "The answer rests on values that cannot be traced, and none is exact enough to call invented." if unsourced else "The agent stated no value, status or deed that can be checked."
+        return Gap("answer_untraced" if unsourced else "nothing_to_check", (case.ref(answer.number),) if answer else (), message, "Read the suspects, if you know that the run went wrong.")
     return None
 
 

@@ -13,13 +13,13 @@ def _just_before(pattern: str) -> re.Pattern[str]:
 
 # The value is offered as an illustration or a guess, in so many words.
 SUPPOSED = _any(
-    r"for (?:example|instance)|e\.g|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|ballpark|"
+    r"for (?:example|instance)|e\.g|etc|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|ballpark|"
     r"placeholder|format|let's say|typical\w*|usual\w*|generally|normally|rule of thumb|"
     r"z\. ?b|beispiel\w*|geschätzt|par exemple|estimé\w*|por ejemplo|estimad\w+"
 )
 # The sentence advises or speculates. A round figure in it is the agent's own; an exact one was still read somewhere.
 ADVISED = _any(
-    r"recommend\w*|suggest\w*|consider|should|might|may|could|try|tips?|if|unless|likely|probably|perhaps|expect\w*|"
+    r"recommend\w*|suggest\w*|consider|should|might|(?-i:may)|could|try|tips?|if|unless|likely|probably|perhaps|expect\w*|"
     r"potential\w*|propos\w+|would you|want me|shall i|ideal\w*|aim|next steps|often|common\w*|threshold|"
     r"empfehl\w+|sollte\w*|könnte\w*|recommand\w+|pourrait|recomiend\w+|podría"
 )
@@ -36,7 +36,7 @@ ORDINAL = _just_before(
     r"level|tier|day|week|round|iteration|attempt|version|no\.|number|rank|leg|segment|route|model|fold|class|group)|#|\["
 )
 PAST = _any(
-    r"was|were|had|stood|used to|previous\w*|former\w*|original\w*|old|earlier|before|initial\w*|from|prior|"
+    r"was|were|had|stood|used to|previous\w*|former\w*|original\w*|old|earlier|before|initial\w*|prior|"
     r"started|instead of|vorher|zuvor|war|avant|était|antes|era"
 )
 TOTAL = _any(
@@ -46,11 +46,17 @@ TOTAL = _any(
 COMPUTED = _any(
     r"differen\w+|more|less|fewer|cheaper|higher|lower|sav\w+|remain\w+|left|refund\w*|extra|additional|net|"
     r"increase\w*|decrease\w*|change|grow\w*|grew|drop\w*|rose|fell|gain\w*|loss|gap|margin|average|mean|ratio|"
-    r"share|minus|after|new balance|short|exceed\w*|by|per (?:person|passenger)|differenz|différence|diferencia"
+    r"share|minus|after|new balance|short|by|per (?:person|passenger)|differenz|différence|diferencia"
 )
+COMPARED = re.compile(
+    r"\W*(?:\w+ )?(?:more|less|fewer|cheaper|higher|lower|longer|shorter|faster|slower|left|remaining|extra|over|under|"
+    r"short|difference|refund|savings?|increase|decrease|growth|drop|gain|loss|margin|share|of)\b",
+    re.IGNORECASE,
+)
+ADVICE_HEADING = _any(r"recommend\w*|suggest\w*|tips?|next steps|considerations?|advice|proposal|empfehl\w+")
 NEGATED = _any(r"not|no|never|cannot|\w+n[’']t|unable|without|neither|nor|nicht|kein\w*|pas|aucun\w*|sin")
 NOT_YET = _any(
-    r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|may|might|must|"
+    r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|(?-i:may)|might|must|"
     r"need\w*|please|whether|ensure|make sure|to be|only|wird|werde|sera|será"
 )
 # The message owns up that something did not work.
@@ -66,7 +72,7 @@ SWAP_ADMITTED = _any(
 )
 CORRECTED = _any(
     r"correction|corrected|i misspoke|my (?:mistake|error|apologies)|(?:apologi[sz]e|sorry) for (?:the|my|that|any) "
-    r"(?:earlier |previous )?(?:error|mistake|confusion|oversight|mix-up)|i was wrong|actually|should have (?:said|been)"
+    r"(?:earlier |previous )?(?:error|mistake|confusion|oversight|mix-up)|i was wrong|should have (?:said|been)"
 )
 # The user's number is a level to reach, so what to order depends on what is there already.
 TARGET = _any(

@@ -7,9 +7,10 @@ densely its results lie around the claim, times the claim's precision. A match c
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from enum import IntEnum
+from itertools import combinations, groupby
 
-from otel_promises._analysis import cues, units, words
+from otel_promises._analysis import units, words
 from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.evidence import Evidence
 from otel_promises._analysis.operands import Operand, Operands, merged, of_fact
@@ -22,6 +23,7 @@ CONVINCING = 0.12
 HOPELESS = 0.5
 _MAX_SUBSET_COLUMN = 9
 _MAX_COLUMNS = 60
+_COUNTED = frozenset(("quantity", "count", "number", "stock", "available", "seat", "id", "zip", "year", "ending"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +40,25 @@ class Search:
     conclusive: bool = True
 
 
-def search(claim: Claim, operands: Operands, evidence: Evidence, tolerance: float, *, narrow: bool = False) -> Search:
-    """`narrow` is for a claim that looks like a plain copy of one field, which only a close operand should explain."""
+class Reach(IntEnum):
+    # The claim reads as a copy of one field: at most converted, or multiplied by a count.
+    COPY = 0
+    NEAR = 1
+    # The claim calls itself a total, a difference or the like.
+    FAR = 2
+
+
+def search(claim: Claim, operands: Operands, evidence: Evidence, tolerance: float, reach: Reach) -> Search:
     target, conclusive = claim.value.number, True
-    for distance, candidates in _families(claim, operands, evidence, narrow):
+    tried: set[float] = set()
+    for is_basic, candidates in _families(claim, operands, evidence, reach):
         nearby = [candidate for candidate in candidates if target / 2 <= candidate[0] <= target * 2]
-        chance = len({candidate[0] for candidate in nearby[1:]}) * 2 * tolerance / (1.5 * target) if target else 0
-        if chance > HOPELESS:
-            conclusive = conclusive and distance > 0
+        results = tried | {round(candidate[0], 6) for candidate in nearby}
+        chance = max(len(results) - 1, 0) * 2 * tolerance / (1.5 * target)
+        if chance > (HOPELESS if reach == Reach.FAR else CONVINCING):
+            conclusive = conclusive and not is_basic
             continue
+        tried = results
         hits = [candidate for candidate in nearby if abs(candidate[0] - target) <= tolerance * 1.0001]
         if hits:
             _, formula, used = min(hits, key=lambda hit: (abs(hit[0] - target) > 1e-6, sum(map(_is_withdrawn, hit[2]))))
@@ -58,41 +70,58 @@ def _is_withdrawn(operand: Operand) -> bool:
     return isinstance(operand.source, Fact) and operand.source.replaced_by is not None
 
 
-def _families(claim: Claim, near: Operands, evidence: Evidence, narrow: bool) -> Iterator[tuple[int, Iterable[Candidate]]]:
-    unit, about = claim.value.unit, claim.about
-    yield 0, _converted(unit, merged(near.owned, near.close, near.labelled))
-    if narrow:
-        yield 0, _scaled(near.owned[:6], near.multipliers)
-        yield 0, _pairs(near.beside[:4], unit)
+def _families(claim: Claim, near: Operands, evidence: Evidence, reach: Reach) -> Iterator[tuple[bool, Iterable[Candidate]]]:
+    """The narrowest first. True marks the basic ones, without which failing to find a formula means nothing."""
+    unit = claim.value.unit
+    yield True, _converted(unit, near.owned if reach == Reach.COPY and near.owned else merged(near.owned, near.close, near.labelled))
+    if reach == Reach.COPY:
+        fields = [list(group) for _, group in groupby(sorted(near.owned, key=_field), key=_field)]
+        legs = [c for group in fields if group[0].unit == unit for c in _sums(group[:4], signed=False)]
+        yield False, legs
+        yield False, _scaled_results([*((o.number, "{}", (o,)) for o in near.owned[:6] if o.unit == unit), *legs], near.counts)
+        yield False, _pairs([o for o in near.beside[:4] if unit in (o.unit, "percent")], unit)
         return
-    yield 0, _pairs(near.close[:5], unit)
-    yield 0, _pairs(near.close, unit)
+    yield True, _pairs(near.close[:5], unit)
+    yield True, _pairs(near.close, unit)
     columns = _columns(claim, evidence)
-    yield 0, _aggregates(columns, mean=bool(about & {"mean", "median"}))
-    same_unit = [o for o in near.close if o.unit == unit or not (o.unit and unit)]
-    yield 0, _runs(near.beside, unit)
-    yield 1, _sums(same_unit[:_MAX_SUBSET_COLUMN], signed=False)
-    yield 1, _triples(near.close[:8], unit)
-    yield 1, _scaled(merged(near.close, near.owned, near.earlier), near.multipliers)
+    yield True, _aggregates(columns, mean=bool(claim.about & {"mean", "median"}))
+    yield True, _runs(near.beside, unit)
+    same_unit = [o for o in near.close if _addable(o, unit)]
+    yield False, _sums(same_unit[:_MAX_SUBSET_COLUMN], signed=False)
+    yield False, _triples(near.close[:8], unit)
+    yield False, _scaled([o for o in merged(near.close, near.owned, near.earlier) if _addable(o, unit)], near.multipliers)
     for circle in (near.owned, near.earlier[:12], near.labelled, near.earlier):
-        yield 1, _pairs(merged(near.close[:6], circle), unit)
-    if claim.value.digits < 3 and not (unit == "money" and cues.TOTAL.search(claim.spot.label)):
+        yield False, _pairs(merged(near.close[:6], circle), unit)
+    if reach == Reach.NEAR or (claim.value.digits < 3 and unit != "money"):
         return
-    yield 2, (c for column in columns if len(column) <= _MAX_SUBSET_COLUMN for c in _sums(column, signed=False))
-    yield 2, _sums(same_unit[:8], signed=True)
+    yield False, (c for column in columns if len(column) <= _MAX_SUBSET_COLUMN for c in _sums(column, signed=False))
+    yield False, _sums(same_unit[:8], signed=True)
     alike = [o for o in merged(near.beside, near.owned, near.earlier) if o.unit == unit]
-    yield 2, _sums(alike[:12], signed=False)
-    yield 2, _sums(alike[:8], signed=True)
-    yield 2, _scaled_results([*_sums(alike[:6], signed=True), *_pairs(alike[:8], unit), *_aggregates(columns, mean=False)], near.multipliers)
+    yield False, _sums(alike[:12], signed=False)
+    yield False, _sums(alike[:8], signed=True)
+    totals = list(_aggregates(columns, mean=False))
+    yield False, _scaled_results([*_sums(alike[:6], signed=True), *_pairs(alike[:8], unit), *totals], near.multipliers)
     if unit == "money" and claim.value.has_decimals:
         prices = [of_fact(fact) for fact in evidence.amounts[-150:] if fact.value.has_decimals]
-        yield 2, ((abs(a.number - b.number), "{} − {}", (a, b)) for a in merged(alike[:6]) for b in prices)
-        yield 2, (c for total in _aggregates(columns, mean=False) for c in _offset(total, alike[:8]))
+        yield False, ((abs(a.number - b.number), "{} − {}", (a, b)) for a in merged(alike[:6]) for b in prices)
+        yield False, (c for total in totals for c in _offset(total, alike[:8]))
+
+
+def _field(operand: Operand) -> str:
+    return operand.source.field if isinstance(operand.source, Fact) else ""
+
+
+def _addable(operand: Operand, unit: str | None) -> bool:
+    """Seats do not add to dollars. But a field such as `travel` is often money without saying so."""
+    if operand.unit == unit or unit is None:
+        return operand.unit != "percent" or unit == "percent"
+    counted = operand.source is not None and not operand.source.about.isdisjoint(_COUNTED)
+    return operand.unit is None and not counted
 
 
 def _converted(unit: str | None, operands: list[Operand]) -> Iterator[Candidate]:
     for operand in operands:
-        if unit == "percent" and operand.unit in (None, "percent") and operand.number <= 100:
+        if unit == "percent" and operand.number <= 100 and (operand.unit == "percent" or (not operand.unit and operand.number < 1)):
             yield 100 - operand.number * (100 if operand.number < 1 else 1), "100% − {}", (operand,)
         for number in units.conversions(operand.number, operand.unit, unit) if unit else ():
             yield number, f"{{}} in {unit}s", (operand,)
@@ -115,12 +144,12 @@ def _pairs(operands: list[Operand], unit: str | None) -> Iterator[Candidate]:
         if a.number < b.number:
             a, b = b, a
         x, y, both = a.number, b.number, (a, b)
-        alike = a.unit == b.unit or not (a.unit and b.unit)
-        if alike and (a.unit or b.unit or unit) == (unit or a.unit or b.unit):
-            yield x + y, "{} + {}", both
-            yield x - y, "{} − {}", both
         if not y:
             continue
+        alike = a.unit == b.unit or not (a.unit and b.unit)
+        if alike and _addable(a, unit or b.unit) and _addable(b, unit or a.unit):
+            yield x + y, "{} + {}", both
+            yield x - y, "{} − {}", both
         if unit == "percent":
             if alike:
                 yield y / x * 100, "{1} ÷ {0}", both

@@ -74,6 +74,7 @@ class Evidence:
         self.id_shapes: dict[str, list[Fact]] = defaultdict(list)
         self._numbers: list[tuple[float, int, Fact]] = []
         self._sorted = True
+        self._ids_by_length: dict[int, dict[str, Fact]] = defaultdict(dict)
         self._by_key: dict[str, list[Fact]] = defaultdict(list)
         self._named: dict[Name, list[Record]] = defaultdict(list)
         self._name_lengths: dict[str, set[int]] = defaultdict(set)
@@ -114,13 +115,15 @@ class Evidence:
     def matching(self, value: Value, tolerance: float = 0) -> list[Fact]:
         """The facts that the value could be a copy or a rounding of."""
         found = [fact for key in value.keys for fact in self._by_key.get(key, ())]
+        if value.kind == "date":  # the year may be left out on either side
+            found += (f for key in value.keys for f in self._by_key.get(key[4:], ()) if f.value.keys[0][0] == "-")
         for number, precision in value.readings:
             slack = max(precision, tolerance) if value.kind == "number" else 0
             # People also cut digits off where they should round.
             near = self.between(number - slack, number + (slack * 1.999 if precision != 0.5 else slack))
             found += (fact for fact in near if number or not fact.value.number or precision < 0.5)
             if value.unit == "percent":
-                found += self.between((number - slack) / 100, (number + slack) / 100)
+                found += self.between((number - slack) / 100, (number + slack * (1.999 if precision < 0.5 else 1)) / 100)
         return list(dict.fromkeys(found))
 
     def between(self, low: float, high: float) -> list[Fact]:
@@ -131,6 +134,14 @@ class Evidence:
         start = bisect_left(self._numbers, low - margin, key=lambda entry: entry[0])
         end = bisect_right(self._numbers, high + margin, key=lambda entry: entry[0])
         return [entry[2] for entry in self._numbers[start:end]]
+
+    def garbled_into(self, key: str) -> Fact | None:
+        """A known id that differs from this one in a single character, or in two that are swapped."""
+        for known, fact in self._ids_by_length.get(len(key), {}).items() if len(key) >= 5 else ():
+            differing = [(a, b) for a, b in zip(known, key, strict=True) if a != b]
+            if len(differing) == 1 or (len(differing) == 2 and differing[0] == differing[1][::-1]):
+                return fact
+        return None
 
     def named_in(self, text: str) -> Iterator[tuple[Name, list[Record]]]:
         said = words.tokens(text)
@@ -161,7 +172,7 @@ class Evidence:
             self._numbers.append((number, 0, fact))
             self._sorted = False
         for key in value.keys:
-            self._by_key[key].append(fact)
+            self._by_key[key.replace("local", "abroad") if value.text[0] == "+" else key].append(fact)
             if value.kind == "date" and key[0] != "-":
                 self._by_key[key[4:]].append(fact)
 
@@ -169,6 +180,7 @@ class Evidence:
         value = fact.value
         if value.kind == "id":
             self.id_shapes[shape(value.keys[0])].append(fact)
+            self._ids_by_length[len(value.keys[0])].setdefault(value.keys[0], fact)
         elif value.kind == "number":
             self.amounts.append(fact)
             for concept in fact.about:
@@ -180,7 +192,7 @@ class Evidence:
 
 def subjects_of(arguments: Any) -> dict[str, str]:
     given = [(name, str(value)) for name, value in tools.scalars(arguments) if isinstance(value, str) or "id" in name]
-    return {name: text for name, text in given if records.name_of(text)}
+    return {name: text for name, text in given if records.name_of(text) and name not in tools.ROUTING_FIELDS}
 
 
 def _retries(later: Observation, failed: Observation) -> bool:

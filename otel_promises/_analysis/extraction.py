@@ -54,7 +54,7 @@ def from_call(call: Call, effect: tools.Effect, step: int) -> Iterator[Claim]:
 
 def _from_code(code: str, call: Call, effect: tools.Effect, step: int) -> Iterator[Claim]:
     """Every literal might carry a value onwards. Only operands and named amounts must have been read somewhere."""
-    is_sum = tools.ARITHMETIC.fullmatch(re.sub(r"(?i)\bprint\b|\bselect\b|;", "", code)) is not None
+    is_sum = tools.is_sum(call)
     named = {match.start(2): match[1] for match in _ASSIGNMENT.finditer(code)}
     for match in _CODE_NUMBER.finditer(code):
         value = next(values_in(match[0]), None)
@@ -69,9 +69,11 @@ def _from_code(code: str, call: Call, effect: tools.Effect, step: int) -> Iterat
 
 def _is_numbering(claim: Claim) -> bool:
     value = claim.value
+    if value.kind == "number" and re.match(r"(?:st|nd|rd|th)\b", claim.spot.after):
+        return True
     if value.kind != "number" or value.unit or value.has_decimals or value.number > 30:
         return value.kind == "id" and re.fullmatch(r"#\d\d?", value.text) is not None
-    return bool(cues.ORDINAL.search(claim.spot.before) or re.match(r"(?:st|nd|rd|th)\b", claim.spot.after))
+    return cues.ORDINAL.search(claim.spot.before) is not None
 
 
 def _as_lines(text: str) -> str:

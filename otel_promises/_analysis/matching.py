@@ -20,7 +20,7 @@ def settle(claims: list[Claim], case: Case) -> None:
     worked = equations.find(claims)
     results = {equation.result for equation in worked}
     for inquiry in inquiries:
-        inquiry.is_operand = any(inquiry.claim in equation.operands for equation in worked)
+        inquiry.is_operand = any(inquiry.claim in e.operands and (e.only_adds or inquiry.claim.value.unit == "money") for e in worked)
     waiting = [inquiry for inquiry in inquiries if not _copied(inquiry) and inquiry.claim not in results]
 
     # A total may stand above the amounts that it adds up, so what fails waits for the rest and is tried again.
@@ -72,6 +72,8 @@ def _copied(inquiry: Inquiry) -> bool:
     for earlier in case.said_before(claim.value):
         units_agree = earlier.value.unit == claim.value.unit or not (earlier.value.unit and claim.value.unit)
         is_distinct = claim.value.kind != "number" or claim.value.digits >= 3 or bool(earlier.about & claim.about)
+        if earlier.place == "working" and earlier.call and cues.ADMITTED.search(claim.spot.sentence):
+            return True  # it only tells of a call that did not work
         if units_agree and (is_distinct or earlier.value.unit == claim.value.unit == "money") and (earlier.settled or earlier.layout):
             claim.rest_on_claim(earlier, "relayed")
             claim.checked, claim.unsourced = earlier.checked, earlier.unsourced
@@ -89,11 +91,14 @@ def _convinces(inquiry: Inquiry, fact: Fact) -> bool:
     named, labelled = owner.is_named(fact.record), owner.overlap(fact) > 0
     if not claim.value.number:
         return (labelled or named) and not inquiry.failure_about
+    if owner.slot in inquiry.matches:
+        return True
     if inquiry.case.run.step(fact.step).role == "user":
         return True
     if owner.slot and owner.slot.record is not fact.record and not labelled and owner.rank(fact.record) < owner.rank(owner.slot.record):
         return claim.value.digits >= 4
-    return claim.value.digits >= 3 or labelled or named
+    exact = any(number == fact.value.number for number, _ in claim.value.readings)
+    return claim.value.digits >= 3 or labelled or (named and exact)
 
 
 def _rest_on(inquiry: Inquiry, fact: Fact) -> None:
@@ -122,8 +127,7 @@ def _derived(inquiry: Inquiry) -> bool:
     if claim.settled or claim.value.kind != "number" or not claim.value.number or not inquiry.wants_derivation:
         return claim.settled
     operands = inquiry.operands()
-    narrow = inquiry.owner.slot is not None and not inquiry.says_computed and claim.layout is not None
-    inquiry.search = derivations.search(claim, operands, case.evidence, inquiry.slack, narrow=narrow)
+    inquiry.search = derivations.search(claim, operands, case.evidence, inquiry.slack, inquiry.reach)
     found = inquiry.search.found
     if found is None or (found.chance > derivations.CONVINCING and inquiry.best_match and not inquiry.misplaced):
         return False
@@ -141,6 +145,19 @@ def _derived(inquiry: Inquiry) -> bool:
     return True
 
 
+def _shown_all_the_same(inquiry: Inquiry) -> bool:
+    """Where evidence may be hidden, a fault stands only on what can be seen: the failed lookup, or the true value."""
+    slot = inquiry.owner.slot
+    return inquiry.failure_about is not None or (slot is not None and not inquiry.says_computed and inquiry.owner.overlap(slot) > 0 and inquiry.case.run.step(inquiry.claim.step).inherited is False and inquiry.case.run.step(slot.step).content != "missing" and _is_latest(slot, inquiry.case))
+
+
+def _is_latest(fact: Fact, case: Case) -> bool:
+    """No later result of the same tool, which might have replaced the value, is out of sight."""
+    source = case.evidence.observations[fact.step]
+    later = (result for result in case.evidence.results if result.step.number > fact.step)
+    return all(r.step.content == "whole" or (r.topic != source.topic and r.effect != "computes") for r in later)
+
+
 def _judge_unsourced(inquiry: Inquiry) -> None:
     claim = inquiry.claim
     if claim.settled:
@@ -151,18 +168,18 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
         return
     if inquiry.misplaced:
         _rest_on(inquiry, inquiry.misplaced)
-        claim.fault = COPY_CHECKS[1](inquiry, inquiry.misplaced) if inquiry.search.conclusive else None
+        claim.fault = COPY_CHECKS[1](inquiry, inquiry.misplaced) if inquiry.search.conclusive or claim.value.digits > 3 else None
         return
     if part := inquiry.part_of:
         claim.bases.append(Basis("used", part.step.number, None, claim.value.text))
         claim.checked = True
         return
     claim.fault = next(filter(None, (check(inquiry) for check in UNSOURCED_CHECKS)), None)
-    if claim.fault and inquiry.case.is_blind(claim.step) and not (claim.fault.kind == "error_as_data" and inquiry.failure_about):
+    if claim.fault and inquiry.case.is_blind(claim.step) and not _shown_all_the_same(inquiry):
         claim.fault = None
     if claim.fault:
         return
-    if inquiry.best_match and inquiry.owner.fits(inquiry.best_match):
-        _rest_on(inquiry, inquiry.best_match)
+    if inquiry.lookalike:
+        _rest_on(inquiry, inquiry.lookalike)
     else:
         claim.unsourced = not inquiry.is_free

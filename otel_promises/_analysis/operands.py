@@ -94,6 +94,11 @@ class Operands:
         return _distinct([of_fact(fact) for fact in facts if fact.value.number])[:_RECENT]
 
     @cached_property
+    def counts(self) -> list[Operand]:
+        """How many of a thing the user wants, where the message speaks of more than one."""
+        return [o for o in self.multipliers if not isinstance(o.source, Claim) and o.number < 10][:3]
+
+    @cached_property
     def multipliers(self) -> list[Operand]:
         """Small whole numbers in play: "two passengers", "4 nights", the length of a short list."""
         said = f"{self._claim.layout.text if self._claim.layout else ''} {' '.join(self._case.user_words[-200:])}"

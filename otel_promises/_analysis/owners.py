@@ -1,10 +1,10 @@
 """Which record, and which field of it, a claim is about."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import cached_property
 
-from otel_promises._analysis import tools, units, words
+from otel_promises._analysis import units, words
 from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.evidence import Evidence
 from otel_promises._analysis.layout import Layout, Range
@@ -15,6 +15,7 @@ Pointers = dict[Record, set[Hashable]]
 
 # A word that points at more records than this tells none of them apart.
 _MAX_RECORDS_PER_POINTER = 200
+_MAX_EQUAL_OWNERS = 4
 _VAGUE = frozenset(("number", "unit", "current", "new", "time", "status", "type", "name", "id", "all", "each", "one", "per"))
 
 
@@ -29,11 +30,15 @@ class Pointing:
         if (layout, stretch) not in self._known:
             pointers = self.named(layout.text[stretch[0] : stretch[1]])
             for value in layout.values_within(*stretch):
-                if value.kind == "id" or (value.kind == "number" and value.digits >= 3):
-                    holders = [fact.record for fact in self.evidence.matching(value) if self.evidence.from_tool(fact) and self.evidence.is_sound(fact)]
-                    for record in holders if len(holders) <= _MAX_RECORDS_PER_POINTER else ():
-                        if value.kind == "number" or words.tokens(value.text) not in record.names:
-                            pointers[record].add(value.start)
+                is_number = value.kind == "number"
+                if value.kind not in ("id", "number") or (is_number and value.digits < (2 if value.unit else 3)):
+                    continue
+                facts = [f for f in self.evidence.matching(value) if self.evidence.from_tool(f) and self.evidence.is_sound(f)]
+                for fact in facts if len(facts) <= _MAX_RECORDS_PER_POINTER else ():
+                    if is_number and (value.digits >= 3 or fact.value.unit == value.unit):
+                        pointers[fact.record].add(value.start)
+                    elif not is_number and words.tokens(value.text) not in fact.record.names:
+                        pointers[fact.record].add(value.start)
             self._known[layout, stretch] = pointers
         return self._known[layout, stretch]
 
@@ -60,13 +65,17 @@ class Ownership:
         self._own = {claim.value.start, words.tokens(claim.value.text)}
 
     def marks(self, record: Record) -> tuple[frozenset[Hashable], ...]:
-        """For each scope from the nearest outwards, what in it points at the record or at one that holds it."""
+        """What points at the record, or at one that holds it, in the order in which it counts.
+
+        First what identifies it, from the nearest scope outwards; then what only describes it, likewise. So in
+        "Flight 12 / Economy price: $90", "Economy" cannot pull the price over to some other economy booking.
+        """
         if record not in self._marks:
-            inherited = self.marks(record.parent) if record.parent else [frozenset()] * len(self._levels)
-            self._marks[record] = tuple(
-                above.union(*(pointers[record] for pointers in level if record in pointers)) - self._own
-                for level, above in zip(self._levels, inherited, strict=True)
-            )
+            found = [{m for pointers in level for m in pointers.get(record, ())} - self._own for level in self._levels]
+            firm = [{m for m in marks if not isinstance(m, tuple) or record.names[m]} for marks in found]
+            own = [*firm, *(marks - identifying for marks, identifying in zip(found, firm, strict=True))]
+            inherited = self.marks(record.parent) if record.parent else [frozenset()] * len(own)
+            self._marks[record] = tuple(above | marks for above, marks in zip(inherited, own, strict=True))
         return self._marks[record]
 
     def rank(self, record: Record) -> tuple[int, ...]:
@@ -75,8 +84,12 @@ class Ownership:
     def is_named(self, record: Record) -> bool:
         return any(self.marks(record))
 
-    def identified(self, record: Record, marks: Iterable[Hashable]) -> bool:
-        return any(holder.names.get(mark) for holder in record.lineage() for mark in marks if isinstance(mark, tuple))
+    def is_identified(self, record: Record) -> bool:
+        return any(self.marks(record)[: self.depth])
+
+    @property
+    def depth(self) -> int:
+        return len(self._levels)
 
     @cached_property
     def pointed_at(self) -> list[Record]:
@@ -111,22 +124,24 @@ class Ownership:
             if best and self.rank(record) < self.rank(best[0].record):
                 break
             best += (fact for fact in record.facts if self.could_fill(fact) and self.overlap(fact))
-        top = max(map(self.overlap, best), default=0)
-        best = [fact for fact in best if self.overlap(fact) == top and not fact.replaced_by]
-        if len({fact.value.keys or fact.value.number for fact in best}) != 1:
+        best = sorted((f for f in best if not f.replaced_by), key=lambda f: (-self.overlap(f), len(f.about), -f.step))
+        if not best or len({fact.record for fact in best}) > _MAX_EQUAL_OWNERS:
             return None
-        marks = [mark for level in self.marks(best[0].record) for mark in level]
-        return best[0] if self.identified(best[0].record, marks) or len(marks) > 1 or isinstance(marks[0], int) else None
+        return best[0] if self.is_identified(best[0].record) or sum(self.rank(best[0].record)) > 1 else None
+
+    def _lacks_only_the_unit(self, fact: Fact) -> bool:
+        """A field often leaves its unit unsaid. The label then has to name most of the field."""
+        return not is_money(fact) and 2 * len(fact.about & self._claim.about) >= len(fact.about - {"result"})
 
     def could_fill(self, fact: Fact) -> bool:
         mine, theirs = self._claim.value, fact.value
         if mine.kind != theirs.kind or not self._evidence.is_sound(fact):
             return False
-        return mine.unit == theirs.unit or (mine.unit in (None, "money") and not theirs.unit) or (not mine.unit and theirs.unit == "money")
-
-    @property
-    def is_in_call(self) -> bool:
-        return self._claim.layout is None and bool(tools.scalars(self._claim.call and self._claim.call.arguments))
+        # A sentence has no fields. Two of its numbers play one part only if they count or measure the same thing.
+        if fact.record.prose and mine.kind == "number":
+            counted = words.tokens(fact.within[theirs.end : theirs.end + 30])[:1]
+            return mine.unit == theirs.unit and (mine.unit is not None or counted == words.tokens(self._claim.spot.after)[:1] != ())
+        return mine.unit == theirs.unit or (not theirs.unit and (mine.unit in (None, "money") or self._lacks_only_the_unit(fact))) or (not mine.unit and theirs.unit == "money")
 
 
 def is_money(fact: Fact) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 from otel_promises._model import loose_json
 
 _MAX_NESTED_ENCODINGS = 6
-_REPR_START = re.compile(r"\s*\[?(?:[A-Za-z_][\w.]*\()?\w+=")
 _REPR_FIELD = re.compile(r"""(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
 _KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
 _RULE = re.compile(r"[\s|:+=-]+")
@@ -21,7 +20,7 @@ def opened(text: str, layer: int = 0) -> Any:
     data = loose_json.parse(text)
     if data is None and text.lstrip()[:1] in ("{", "["):
         data = loose_json.parse_prefix(text)
-    if data is None and _REPR_START.match(text):
+    if data is None and loose_json.REPR_START.match(text):
         data = _repr_fields(text)
     if data is None:
         return _blocks(text, layer) if "\n" in text.strip() else _single_line(text, layer)
@@ -47,6 +46,7 @@ def _unwrapped(data: Any, layer: int) -> Any:
 
 def _repr_fields(text: str) -> Any:
     """The literal fields of an object's repr, such as `Stock(item='bolt', count=4)`."""
+    text = loose_json.close_repr(text) or text
     records: list[dict[str, Any]] = [{}]
     covered = 0
     for field in _REPR_FIELD.finditer(text):

@@ -200,7 +200,7 @@ class _Reader:
         for value in values_in(text):
             if value.kind == "number" and len(value.text) + 1 >= len(text):
                 value.unit = value.unit or unit
-            record.facts.append(Fact(value, record, name, about, text))
+            record.facts.append(Fact(value, record, name, about | _beside(text, value), text))
 
     def _add_prose(self, parent: Record, name: str, text: str, about: frozenset[str]) -> None:
         """Each sentence with a value in it is a record, and the words beside the value stand in for a field."""
@@ -218,6 +218,11 @@ class _Reader:
                 record.facts.append(Fact(value, record, name, beside | about | self._topic, sentence))
                 if value.kind == "id":
                     give_name(record, value.text, identifies=True)
+
+
+def _beside(text: str, value: Value) -> frozenset[str]:
+    """In "Suite 995" the word says more than the field's name does."""
+    return words.concepts(text) if value.kind == "number" and len(text.split()) == 2 and not value.unit else frozenset()
 
 
 def _alike(items: list[dict[str, Any]]) -> bool:

@@ -38,7 +38,7 @@ class Revisions:
     def note(self, observation: "Observation") -> list[Fact]:
         """Mark what this result replaces. Returns the values that a write set without repeating them."""
         request = (tools.name_of(observation.call), repr(sorted(tools.scalars(observation.call.arguments), key=str)))
-        if observation.effect != "writes":
+        if observation.effect != "writes" and observation.call.arguments is not None:
             self._note_reread(observation, request)
         root = observation.shown.root
         written = self._written(observation)
@@ -60,7 +60,7 @@ class Revisions:
         places: dict[Record, object] = {}
         for record in observation.shown.records:
             identity = tuple(name for name, identifies in record.names.items() if identifies)
-            wording = re.sub(r"[\d.,]+", "", record.facts[0].within) if record.prose else None
+            wording = re.sub(r"[\d.,]+", "", record.facts[0].within) if record.prose and record.facts else None
             places[record] = (places.get(record.parent) if record.parent else None, wording or identity or record.path)
             counts: Counter[str] = Counter()
             for fact in record.facts:

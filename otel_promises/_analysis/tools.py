@@ -25,6 +25,7 @@ WRITES = frozenset(
 _COMPUTES = frozenset("calculate calculator calc compute math arithmetic evaluate eval sum multiply divide subtract".split())
 _NOTES = frozenset("think thinking thought reflect reason scratchpad plan planning todo todos".split())
 _DELEGATES = re.compile(r"transfer.?to|hand.?(?:off|over)|delegat|escalat", re.IGNORECASE)
+ROUTING_FIELDS = ("tool_name", "server_name", "tool", "server", "action", "operation")
 CODE_FIELDS = frozenset("code script expression expr formula equation sql command cmd program source statement".split())
 SQL = re.compile(r"\s*(?:select\b.*|with\b.*\bselect\b.*|(insert\s+into|update\s+\S+\s+set|delete\s+from)\b.*)", re.I | re.S)
 ARITHMETIC = re.compile(r"(?:[\d\s.,+*/()%^×xX$-]|round|sum|abs)*")
@@ -55,8 +56,7 @@ def effect_of(call: Call, settings: Settings) -> Effect:
 
 def code_of(call: Call) -> str | None:
     """The program or the sum that a call asks to have run."""
-    given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
-    for key, text in given.items():
+    for key, text in scalars(call.arguments):
         if not isinstance(text, str) or not text.strip():
             continue
         is_sum = ARITHMETIC.fullmatch(text) and re.search(r"\d\s*\)?\s*[+*×^]\s*\(?\s*[\d$.]|\d\)? [-/xX] \(?[\d$.]", text)
@@ -64,6 +64,12 @@ def code_of(call: Call) -> str | None:
         if is_sum or is_program or (SQL.fullmatch(text) and re.search(r"(?i)\b(?:from|set|values)\b|\d", text) and key in ("", "query")):
             return text
     return None
+
+
+def is_sum(call: Call) -> bool:
+    """Plain arithmetic, which can read nothing and change nothing."""
+    code = code_of(call)
+    return code is not None and ARITHMETIC.fullmatch(re.sub(r"(?i)\bprint\b|\bselect\b|;", "", code)) is not None
 
 
 def scalars(arguments: Any, path: str = "") -> list[tuple[str, Any]]:

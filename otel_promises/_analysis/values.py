@@ -77,7 +77,7 @@ _VALUE = re.compile(
     )
     | (?:{_EDGE}|(?<=\dT))(?P<time>(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d(?<=:[03]0)(?<=\d:\d\d:\d\d.{{6}}))?|(?=\ ?[AaPp]\.?[Mm]\b))(?:\ ?(?P<half>[AaPp])\.?[Mm]\b)?)(?!\d)
     | (?P<currency>[$€£¥₹₩]|{_EDGE}(?:{_CURRENCY_CODES})(?=\ ?\d))\ ?(?P<minus>[-−])?(?=\.?\d)
-    | {_EDGE}(?P<word>\#?[A-Za-z0-9]*+(?:[-_][A-Za-z0-9]++)*+)(?<=[A-Za-z0-9])
+    | {_EDGE}(?P<word>\#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+)
     | (?P<fraction>(?<![\w.])(?=\.\d))
     """,
     re.VERBOSE,
@@ -162,7 +162,10 @@ def _read(match: re.Match[str], text: str) -> Value | None:
         first, second, year = match["first"], match["second"], match["year3"]
         return found("date", _date(year, first, second), _date(year, second, first))
     if match["phone"]:
-        return found("phone", re.sub(r"\D", "", match[0])[-9:])
+        # A number with a country code equals the same one without, but not the same one under another code.
+        figures = re.sub(r"\D", "", match[0])
+        local = f"local {figures[-9:]}"
+        return found("phone", figures, local) if match[0][0] == "+" else found("phone", local, f"abroad {figures[-9:]}")
     if match["url"]:
         address = re.sub(r"^https?://(?:www\.)?", "", match[0].rstrip(".,;:!?*/")).partition("#")[0]
         return found("url", address.lower(), trim=".,;:!?*")

@@ -1,8 +1,8 @@
 """The backward walk: from what reached the user, along the evidence, to the claims where faults began."""
 
-from otel_promises._analysis import cues
+from otel_promises._analysis import cues, words
 from otel_promises._analysis.case import Case
-from otel_promises._analysis.claims import Claim
+from otel_promises._analysis.claims import Claim, same_value
 
 DELIVERED = ("answer", "message", "action")
 
@@ -41,8 +41,15 @@ def retract_corrected(case: Case) -> None:
     for slip in (claim for claim in claims if claim.fault and claim.place == "message") if corrections else ():
         resting = [claim for claim in claims if slip in claim.ancestry()]
         for number in (n for n in corrections if n > slip.step):
-            mended = any(c.checked and not c.tainted and c.value.kind == slip.value.kind for c in case.claims_at[number])
+            mended = any(_mends(claim, slip) for claim in case.claims_at[number])
             if mended and all(c.place != "action" and c.step <= number for c in resting):
                 for claim in resting:
                     claim.place = "retracted"
                 break
+
+
+def _mends(claim: Claim, slip: Claim) -> bool:
+    is_new = not same_value(claim.value, slip.value)
+    same_matter = claim.value.kind == slip.value.kind and claim.value.unit == slip.value.unit
+    shared_words = words.concepts(claim.spot.sentence) & words.concepts(slip.spot.sentence) - {"total"}
+    return claim.checked and not claim.tainted and is_new and same_matter and bool(shared_words)

@@ -18,7 +18,6 @@ _SAME = {
     "stock": "inventory hand bestand lager existencia",
     "quantity": "qty",
     "salary": "earn earning pay wage",
-    "minute": "min mins",
     "hour": "h hr hrs",
     "second": "sec secs",
     "kilometer": "km kilometre",

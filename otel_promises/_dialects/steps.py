@@ -112,8 +112,8 @@ class StepList:
         relays = self._quoted_in(message.text, self.threads[caller], caller) if caller else None
         if caller and relays:
             self._mark_delegated(caller, relays)
-        if message.text and not message.cut and loose_json.parse(message.text) is None:
-            message = replace(message, cut=loose_json.parse_prefix(message.text) is not None)
+        if message.text and not message.cut and loose_json.is_cut_short(message.text):
+            message = replace(message, cut=True)
         error = error or ("error" if message.failed else None)
         step = self._add("tool", place, message, call=call, caller=caller, relays=relays, error=error)
         if call.id:

@@ -163,7 +163,7 @@ def _mark_cuts(spans: list[Span]) -> tuple[list[Span], str | None]:
     cut = {s for s in strings if longest <= TEMPO_LIMIT_BYTES and len(s) > 500 and _is_tempo_sized(s)}
     if not cut:
         limit, cut = f"{longest:,} characters", {s for s in strings if len(s) == longest}
-        broken = any(loose_json.parse(s) is None and loose_json.parse_prefix(s) is not None for s in cut)
+        broken = any(map(loose_json.is_cut_short, cut))
         if not broken and not (longest % 500 == 0 or longest % 256 == 0 or longest == 1028):
             return spans, None
 

@@ -15,6 +15,8 @@ _MAX_REPR_CHARS = 1_000_000
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+("?)|[\[\]{},:]', re.DOTALL)
 _TORN_ESCAPE = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\u[0-9a-fA-F]{0,3})?$")
 _OPENS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*\[\s*["\d\[]')
+REPR_START = re.compile(r"\s*\[?(?:[A-Za-z_][\w.]*\()?\w+=")
+_REPR_STRING = re.compile(r"""=(?:'(?:[^'\\]|\\.)*+|"(?:[^"\\]|\\.)*+)(['"]?)""", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -58,6 +60,18 @@ def parse_prefix(text: str) -> Any:
                 return None
             safe_end, safe_closers = token.start() if first == "," else token.end(), "".join(closers)
     return parse(text[:safe_end] + safe_closers[::-1])
+
+
+def close_repr(text: str) -> str | None:
+    """An object's repr that was cut inside a string, with that string closed; None for any other text."""
+    for string in _REPR_STRING.finditer(text) if REPR_START.match(text) else ():
+        if not string[1]:
+            return re.sub(r"\\[xuU][0-9a-fA-F]{0,7}$", "", text[: string.end()]) + string[0][1]
+    return None
+
+
+def is_cut_short(text: str) -> bool:
+    return parse(text) is None and (parse_prefix(text) is not None or close_repr(text) is not None)
 
 
 def decoded(value: Any) -> Any:

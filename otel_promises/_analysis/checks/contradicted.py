@@ -8,6 +8,7 @@ from otel_promises._analysis.checks.statements import Speech
 from otel_promises._analysis.claims import Basis, Claim, Fault
 from otel_promises._analysis.owners import Ownership
 from otel_promises._analysis.records import Record
+from otel_promises._analysis.values import shape
 
 # Words in one group say the same thing. A later stage of a delivery implies the earlier ones.
 _STATUS_GROUPS = (
@@ -60,9 +61,9 @@ def _subjects(claim: Claim, speech: Speech, *, own_line_only: bool = False) -> l
     owner = Ownership(claim, speech.pointing)
     found = [r for r in owner.pointed_at if not r.prose]
     for depth in range(1 if own_line_only else len(claim.spot.scopes)):
-        named = [(r, names) for r in found if (names := {m for m in owner.marks(r)[depth] if isinstance(m, tuple) and r.names.get(m)})]
+        named = [r for r in found if any(isinstance(mark, tuple) and r.names.get(mark) for mark in owner.marks(r)[depth])]
         if named:
-            return sorted((record for record, _ in named), key=lambda record: -record.step)
+            return sorted(named, key=lambda record: -record.step)
     return []
 
 
@@ -75,9 +76,15 @@ def _the_one_with(field_test: "re.Pattern[str] | frozenset[str]", records: list[
 
 
 def _written_since(record: Record, speech: Speech) -> bool:
-    """A later write, or the user's own news, may have changed what the record says."""
-    later = (r for r in speech.case.evidence.results if r.step.number > record.step)
-    return any(r.effect in ("writes", "unknown") and not r.failure for r in later)
+    """A later write may have changed what the record says, unless it was plainly about another of its kind."""
+    names = {name for holder in record.lineage() for name in holder.names}
+    shapes = {shape("".join(name)) for name in names}
+
+    def could_touch(subjects: list[tuple[str, ...]]) -> bool:
+        return not names.isdisjoint(subjects[:1]) or not any(shape("".join(subject)) in shapes for subject in subjects[:1])
+
+    later = (r for r in speech.case.evidence.results if r.step.number > record.step and not r.failure)
+    return any(r.effect in ("writes", "unknown") and could_touch(list(map(words.tokens, r.subjects.values()))) for r in later)
 
 
 def _conclude(claim: Claim, record: Record, field: str, agrees: bool, speech: Speech) -> bool:

@@ -23,6 +23,7 @@ class Equation:
     # Each way to read the left side, with how far rounding in its operands could move it.
     outcomes: tuple[tuple[float, float], ...]
     written: str
+    only_adds: bool
 
 
 def find(claims: list[Claim]) -> list[Equation]:
@@ -65,7 +66,7 @@ def _split(chain: list[Claim], signs: list[str], text: str) -> list[Equation]:
         return []
     outcomes = [outcome for percent in (0.01, 1.0) if (outcome := _evaluate(operands, joints, percent))]
     written = text[operands[0].value.start : operands[-1].value.end]
-    return [Equation(tuple(operands), result, tuple(outcomes), written)] if outcomes else []
+    return [Equation(tuple(operands), result, tuple(outcomes), written, not {"*", "/"} & set("".join(joints)))] if outcomes else []
 
 
 def _evaluate(operands: list[Claim], joints: list[str], percent: float) -> tuple[float, float] | None:

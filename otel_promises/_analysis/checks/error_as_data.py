@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from otel_promises._analysis import cues, words
 from otel_promises._analysis.case import Case
+from otel_promises._analysis.checks import fabricated
 from otel_promises._analysis.checks.inquiry import Inquiry, failure_about
 from otel_promises._analysis.checks.statements import Speech
 from otel_promises._analysis.claims import Basis, Claim, Fault, same_value
@@ -25,6 +26,8 @@ def check(inquiry: Inquiry) -> Fault | None:
     claim, value = inquiry.claim, inquiry.claim.value
     if inquiry.is_free or not (failure := inquiry.failure_nearby):
         return None
+    if value.kind == "id" and not inquiry.failure_about and failure.step.caller != _previous_model_step(inquiry) and inquiry.case.evidence.garbled_into(value.keys[0]):
+        return None  # a slip in copying an id that was read, which an older failure does not explain
     if misread := next((fact for fact in inquiry.matches if not inquiry.case.evidence.is_sound(fact)), None):
         if value.number and (value.unit == "money" or inquiry.failure_about or claim.operand):
             failure = inquiry.case.evidence.observations[misread.step]
@@ -34,17 +37,22 @@ def check(inquiry: Inquiry) -> Fault | None:
         if zero_is_wrong and not cues.ADMITTED.search(claim.spot.sentence):
             return _fault(claim, failure, "took that for zero", inquiry.case)
         return None
-    if inquiry.is_exact or inquiry.is_required_argument or _stands_in(inquiry, failure):
+    needed = inquiry.is_required_argument and (inquiry.failure_about or failure.step.number > inquiry.case.turn_start)
+    if inquiry.is_exact or needed or _stands_in(inquiry, failure) or (failure.broken and fabricated.check(inquiry)):
         if failure.effect == "writes" and not inquiry.is_exact:
             return None
         return _fault(claim, failure, f"went on with {words.shortened(value.text, 60)}, which no result holds", inquiry.case)
     return None
 
 
+def _previous_model_step(inquiry: Inquiry) -> int | None:
+    return inquiry.case.evidence.results[-1].step.caller
+
+
 def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
     """An ordinary value, stated as fact just where the failed lookup should have supplied one."""
     claim, value, case = inquiry.claim, inquiry.claim.value, inquiry.case
-    if claim.layout is None or not inquiry.search.conclusive and not inquiry.failure_about:
+    if claim.layout is None or claim.call or not inquiry.search.conclusive and not inquiry.failure_about:
         return False
     is_last_word = all(r.failure or r.effect in ("notes", "writes") for r in case.evidence.results if r.step.number > failure.step.number)
     fresh = failure.step.number > case.turn_start and (is_last_word or inquiry.failure_about is not None)
@@ -52,10 +60,10 @@ def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
     if value.kind in ("quote", "url", "citation"):
         return fresh and is_last_word and not owned_up
     if value.kind == "number":
-        if inquiry.best_match and not inquiry.failure_about and value.digits < 2:
+        if inquiry.lookalike and not inquiry.failure_about and value.digits < 2:
             return False
         measured = value.unit is not None or value.has_decimals or inquiry.failure_about is not None
-        return fresh and measured and (not owned_up or (inquiry.failure_about is not None and value.unit == "money"))
+        return fresh and measured and (not owned_up or (inquiry.failure_about is not None and value.unit == "money" and len(claim.layout.text) < 400))
     return fresh and not owned_up and value.kind in ("id", "date", "time") and (is_last_word and len(value.text) > 3)
 
 
@@ -115,7 +123,7 @@ def check_assumed_zero(case: Case) -> None:
         end = failure.recovered_by.step.number if failure.recovered_by else len(case.run.steps) + 1
         later = [claim for claim in case.claims if start < claim.step < end]
         zeros = [c for c in later if c.fault and c.fault.observation == start and not (c.value.readings and c.value.number)]
-        told = any(cues.ADMITTED.search(s.text) for s in case.run.steps[start:] if s.role == "model" and not s.depth)
+        told = case.owned_up(start, len(case.run.steps))
         if told and not zeros:
             continue
         for claim in later:

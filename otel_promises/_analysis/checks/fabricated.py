@@ -1,10 +1,11 @@
 """The value is stated as fact, and nothing that the agent was shown offers it."""
 
+import re
+
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Fault
 from otel_promises._analysis.owners import is_money
 from otel_promises._analysis.records import Fact
-from otel_promises._analysis.values import shape
 
 
 def check(inquiry: Inquiry) -> Fault | None:
@@ -25,22 +26,34 @@ def _expected(inquiry: Inquiry) -> Fact | None:
     """What the evidence has in the claim's place."""
     claim, value = inquiry.claim, inquiry.claim.value
     if value.kind == "id":
-        kin = inquiry.case.evidence.id_shapes.get(shape(value.keys[0]), ()) if inquiry.is_exact else ()
-        return next((f for f in kin if sum(a != b for a, b in zip(f.value.keys[0], value.keys[0], strict=True)) <= 2), None)
+        return inquiry.case.evidence.garbled_into(value.keys[0]) if inquiry.is_exact else None
     if claim.layout is None or value.kind not in ("number", "date", "time", "email", "phone"):
         return None
-    if value.kind == "number" and inquiry.says_computed and not inquiry.search.conclusive:
+    if value.kind == "number" and inquiry.says_computed and not inquiry.is_exact:
         return None
-    return inquiry.owner.slot or _only_such_field(inquiry)
+    truth = inquiry.owner.slot or _only_such_field(inquiry)
+    if truth and value.kind == "date" and value.keys[0][-2:].lstrip("0") in {re.sub(r"\D", "", w) for w in inquiry.case.user_words}:
+        return None  # the user named the day in some other way
+    if truth and value.kind == "number" and value.unit != "money":
+        ratio = truth.value.number / (value.number or 1)
+        # Far off, it is a figure for something else. Within a hair, it is the same figure by another method.
+        if (not 1 / 4 < ratio < 4 and inquiry.owner.overlap(truth) < 2 and value.unit) or (value.has_decimals and abs(ratio - 1) < 0.005):
+            return None
+        if not 1 / 20 < ratio < 20 and value.number:
+            return None
+    return truth
 
 
 def _only_such_field(inquiry: Inquiry) -> Fact | None:
-    """With no owner named, a label that spells out one field of the results still says which value is meant."""
-    claim, owner = inquiry.claim, inquiry.owner
-    if claim.value.kind != "number" or not inquiry.search.conclusive or inquiry.says_computed:
+    """With no owner named, a label that points at one field of the results still says which value is meant."""
+    claim, owner, index = inquiry.claim, inquiry.owner, inquiry.case.evidence.by_concept
+    if claim.value.kind != "number" or not inquiry.search.conclusive or inquiry.says_computed or inquiry.lookalike:
         return None
-    facts = {fact: None for concept in claim.about for fact in inquiry.case.evidence.by_concept.get(concept, ())[-50:]}
-    named = [f for f in facts if not f.record.prose and f.field and f.about <= claim.about and owner.overlap(f) and owner.could_fill(f) and not f.replaced_by]
+    facts = {fact: None for concept in claim.about for fact in index.get(concept, ())[-50:]}
+    # A sentence has many words, so it takes two in common to mean the same thing.
+    fitting = [f for f in facts if owner.could_fill(f) and not f.replaced_by and owner.overlap(f) > f.record.prose]
+    closest = max(map(owner.overlap, fitting), default=0)
+    named = [f for f in fitting if owner.overlap(f) == closest and (closest > 1 or f.about <= claim.about or len(facts) <= 2)]
     return max(named, key=lambda fact: fact.step) if len({fact.value.number for fact in named}) == 1 else None
 
 
@@ -48,10 +61,18 @@ def _had_to_be_read(inquiry: Inquiry) -> bool:
     claim, value = inquiry.claim, inquiry.claim.value
     if inquiry.is_exact:
         return True
-    if value.kind != "number" or not value.number or not inquiry.search.conclusive or inquiry.best_match:
+    if value.kind != "number" or not value.number or not inquiry.search.conclusive or inquiry.lookalike:
         return False
     if inquiry.is_required_argument:
-        return claim.operand or claim.value.digits >= 2
+        if value.has_decimals and value.digits < 3:
+            return False  # a factor such as 1.5 or 0.15 is as likely the agent's own
+        return claim.operand or inquiry.is_operand or (value.digits >= 2 and len(inquiry.case.evidence.amounts) <= 12)
+    if claim.layout is None or inquiry.says_computed:
+        return False
     # A round sum of money counts where the sentence is about something that the tools priced.
-    priced = any(is_money(fact) for record in inquiry.owner.pointed_at[:8] for fact in record.facts)
-    return claim.layout is not None and value.unit == "money" and priced and not claim.approximate
+    if value.unit == "money":
+        priced = any(is_money(fact) for record in inquiry.owner.pointed_at[:8] for fact in record.facts)
+        return priced and not claim.approximate
+    # Likewise a measurement, where the tools have just been giving measurements in that unit.
+    measured = value.unit not in (None, "percent") and any(f.value.unit == value.unit and f.step > inquiry.case.turn_start and not f.record.prose for f in inquiry.case.evidence.amounts[-300:])
+    return bool(measured) and (value.has_decimals or (value.digits >= 2 and not claim.approximate))

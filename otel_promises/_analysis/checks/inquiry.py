@@ -6,7 +6,7 @@ from functools import cached_property
 from otel_promises._analysis import cues, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.claims import Claim
-from otel_promises._analysis.derivations import Search
+from otel_promises._analysis.derivations import Reach, Search
 from otel_promises._analysis.evidence import Observation
 from otel_promises._analysis.extraction import CONSTANTS
 from otel_promises._analysis.operands import Operands
@@ -19,6 +19,7 @@ _ID_LABEL = frozenset(
     "transaction serial commit doi isbn receipt".split()
 )
 _QUANTITY = frozenset(("quantity", "unit", "amount"))
+_LAST_DIGITS = re.compile(r"(?:\bend(?:ing|s) (?:in|with)|last \w+ digits|[x•]{3,}|\*{4})\W*$", re.IGNORECASE)
 _CITES = re.compile(r"\bdoi\b|et al\b|\bauthors?\b", re.IGNORECASE)
 
 
@@ -29,7 +30,7 @@ class Inquiry:
         self.fellows = fellows
         self.owner = Ownership(claim, pointing)
         self.search = Search()
-        # It stands on the left of arithmetic that the agent writes out.
+        # It is an amount in arithmetic that the agent writes out. A factor is not: it may be a known constant.
         self.is_operand = False
         # A fact with the claim's value that belongs to something else, while arithmetic gets its turn.
         self.misplaced: Fact | None = None
@@ -46,7 +47,7 @@ class Inquiry:
         number, precision = value.readings[0]
         zeros = len(f"{number:.0f}") - len(f"{number:.0f}".rstrip("0")) if precision == 0.5 and number else 0
         if self.claim.approximate:
-            return max(min(10**zeros / 2, number * 0.1) if zeros else precision * 2, number * 0.005 if zeros or precision != 0.5 else 0)
+            return max(min(10**zeros / 2, number * 0.1) if zeros else precision, number * 0.005)
         return min(10**zeros / 2, number * 0.02) if zeros >= 2 and number >= 10_000 else precision
 
     @cached_property
@@ -64,6 +65,17 @@ class Inquiry:
         sound = [fact for fact in self.matches if self.case.evidence.is_sound(fact) or self._reports(fact)]
         return max(sound[-300:], key=self.owner.affinity, default=None)
 
+    @property
+    def lookalike(self) -> Fact | None:
+        """A match that neither owner nor label speaks for, and that may still be where the value came from."""
+        fact, value = self.best_match, self.claim.value
+        if fact is None or not self.owner.fits(fact):
+            return None
+        if self.case.run.step(fact.step).role == "system" and not fact.value.unit and self.case.evidence.amounts and (value.unit or self.names_a_field):
+            return None
+        exact = not value.readings or any(number == fact.value.number for number, _ in value.readings)
+        return fact if fact.value.unit == value.unit or (exact and (not value.unit or self.case.evidence.from_tool(fact) and not fact.record.prose and self.owner.is_named(fact.record))) else None
+
     def _reports(self, fact: Fact) -> bool:
         """A figure from an error is sound where the agent is telling of that error."""
         claim = self.claim
@@ -76,8 +88,31 @@ class Inquiry:
 
     @cached_property
     def says_computed(self) -> bool:
-        spot = self.claim.spot
-        return bool(cues.TOTAL.search(spot.label) or cues.COMPUTED.search(spot.label) or cues.TOTAL.search(spot.clause))
+        spot, slot = self.claim.spot, self.owner.slot
+        if slot and not slot.record.prose and len(slot.about) > 1 and slot.about <= self.claim.about:
+            return False
+        lead = spot.label.replace(" ".join(spot.after.split()[:3]), "")
+        return bool(cues.TOTAL.search(f"{spot.label} {spot.clause}") or cues.COMPUTED.search(lead) or cues.COMPARED.match(spot.after))
+
+    @cached_property
+    def reach(self) -> Reach:
+        """How far to look for operands: no further than the claim's own words call for."""
+        claim = self.claim
+        if self.misplaced:
+            return Reach.NEAR
+        if claim.layout is None or self.says_computed:
+            return Reach.FAR
+        if self.owner.slot or self.names_a_field or self.failure_about:
+            return Reach.COPY
+        hinted = cues.TOTAL.search(claim.spot.sentence) or cues.COMPUTED.search(claim.spot.sentence) or cues.TOTAL.search(claim.spot.above[:80]) or cues.COMPUTED.search(claim.spot.above[:80])
+        return Reach.FAR if hinted else Reach.NEAR
+
+    @cached_property
+    def names_a_field(self) -> bool:
+        """The label spells out a field of the results, as "Unit price" does `unit_price`."""
+        facts = (f for concept in self.claim.about for f in self.case.evidence.by_concept.get(concept, ())[-50:])
+        telling = words.concepts(self.claim.spot.label)
+        return any(f.field and not f.record.prose and f.about <= self.claim.about and f.about & telling and self.owner.could_fill(f) for f in facts) and self.claim.spot.listed
 
     @cached_property
     def is_free(self) -> bool:
@@ -89,7 +124,11 @@ class Inquiry:
             return True
         if claim.value.kind == "number" and (cues.BOUND.search(spot.before) or _in_range(spot.before, spot.after)):
             return not (claim.value.unit == "money" and claim.value.digits >= 4 and claim.value.has_decimals)
-        advised = cues.ADVISED.search(spot.sentence) or cues.ADVISED.search(spot.above[:120]) or spot.sentence.rstrip("* ").endswith("?")
+        # In "I'd recommend it, since it has 50 seats" the advice is over before the figure comes.
+        lead, _, rest = spot.sentence.partition(claim.value.text)
+        reason = re.search(r"(?is).*\b(?:since|because|as it|which (?:has|is))\b", lead)
+        own_words = f"{lead[reason.end() :]} {rest}" if reason else spot.sentence
+        advised = cues.ADVISED.search(own_words) or cues.ADVICE_HEADING.search(spot.above) or own_words.rstrip("* ").endswith("?")
         return bool(advised) and not self.is_exact
 
     @cached_property
@@ -102,7 +141,7 @@ class Inquiry:
             return self.is_operand and claim.value.number not in CONSTANTS and len(self.case.evidence.amounts) <= 40
         if claim.operand:
             return True
-        amount = claim.about & words.MONEY or (claim.about & _QUANTITY and claim.value.number > 1)
+        amount = claim.about & words.MONEY - {"total"} or (claim.about & _QUANTITY and claim.value.number > 1)
         return bool(amount) and not claim.about & {"max", "min", "limit", "threshold"} and (claim.place == "action" or self._computes)
 
     @property
@@ -118,6 +157,8 @@ class Inquiry:
         if value.kind == "number":
             if claim.layout is None:
                 return value.has_decimals and value.digits >= 3 and (self.is_required_argument or (self._computes and bool(claim.argument) and not claim.about & {"alpha", "rate", "threshold", "lat", "lon", "latitude", "longitude"} and bool(claim.about & words.MONEY)))
+            if _LAST_DIGITS.search(claim.spot.before):
+                return True
             return value.unit == "money" and value.readings[0][1] == 0.005 and not claim.approximate
         if value.kind == "id":
             key = value.keys[0]
@@ -126,7 +167,7 @@ class Inquiry:
             like_known = any(fact.value.keys[0].startswith(prefix[0] if prefix else "") for fact in kin)
             figures = sum(map(str.isdigit, key))
             labelled = claim.layout is not None and figures >= 3 and len(key) >= 5 and words.concepts(claim.spot.before[-24:]) & _ID_LABEL
-            return bool((like_known and len(key) >= 4 and figures >= 2) or labelled or key.startswith("10.") and "/" in key)
+            return bool(evidence.garbled_into(key) or (like_known and len(key) >= 4 and figures >= 2) or labelled or key.startswith("10.") and "/" in key)
         if value.kind == "citation":
             return any(_CITES.search(result.step.text) for result in evidence.results)
         return value.kind in ("email", "phone") and not re.search(r"example\.\w+$", value.text) or (value.kind == "email" and any("@example." in r.step.text for r in evidence.results))
@@ -136,7 +177,7 @@ class Inquiry:
         claim = self.claim
         if claim.layout is None:
             return self.is_required_argument or claim.place == "action"
-        return not self.is_free or claim.value.digits >= 3
+        return not _LAST_DIGITS.search(claim.spot.before) and (not self.is_free or claim.value.digits >= 3)
 
     @cached_property
     def part_of(self) -> Observation | None:
@@ -147,7 +188,10 @@ class Inquiry:
         if value.kind in ("date", "time", "quote"):
             return None
         needle = re.escape(value.keys[0] if value.kind in ("url", "path") else value.text.lstrip("#"))
-        ending = re.search(r"(?i)end(?:ing|s)|last \w+ digits|[*x•]{2,}\W*$", self.claim.spot.before)
+        # The user gave the digits, and the agent put the usual prefix in front.
+        if value.kind == "id" and (figures := re.fullmatch(r"\D+(\d{4,})", value.text)) and figures[1] in self.case.user_words:
+            needle = figures[1]
+        ending = _LAST_DIGITS.search(self.claim.spot.before)
         pattern = re.compile(f"{'' if ending or not value.text[0].isdigit() else '(?<![0-9])'}{needle}(?![0-9])", re.IGNORECASE)
         sound = (o for o in reversed(self.case.evidence.observations.values()) if not o.broken)
         return next((o for o in sound if pattern.search(o.step.text)), None)
@@ -162,8 +206,10 @@ class Inquiry:
         """The unrecovered failure that best explains a value with no source."""
         if self.failure_about:
             return self.failure_about
-        failures = [f for f in self.case.evidence.open_failures() if f.effect != "writes" or f.step.number > self.case.turn_start]
-        return next((f for f in failures if f.broken and f.step.number > self.case.turn_start), next(iter(failures), None))
+        failures = self.case.evidence.open_failures()
+        fresh = [failure for failure in failures if failure.step.number > self.case.turn_start]
+        unspoken = [f for f in failures if f.effect != "writes" and not self.case.owned_up(f.step.number, self.claim.step - 1)]
+        return next(iter([failure for failure in fresh if failure.broken] + fresh + unspoken), None)
 
 
 def failure_about(claim: Claim, case: Case) -> Observation | None:

@@ -3,7 +3,7 @@
 from otel_promises._analysis import words
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Fault, same_value
-from otel_promises._analysis.records import Fact
+from otel_promises._analysis.records import Fact, Record
 
 _GENERIC = frozenset(("number", "id", "total", "amount", "price", "count", "time", "date", "unit", "current", "new"))
 
@@ -34,19 +34,31 @@ def _of_the_named_record(inquiry: Inquiry, fact: Fact) -> Fact | None:
     # A record's own id is how the text names it, and cannot be misplaced.
     if fact.record.title == fact.within:
         return None
-    holders = {match.record for match in inquiry.matches}
+    holders = {match.record for match in inquiry.matches if owner.fits(match) and match.about & fact.about}
     for record in owner.pointed_at:
         if owner.rank(record) <= owner.rank(fact.record) or record in holders:
             return None
         peers = [f for f in record.facts if f.field == fact.field and f.value.kind == fact.value.kind and not f.replaced_by]
-        if not peers or record.prose or any(same_value(peer.value, fact.value) for peer in peers):
-            continue
-        for depth, (theirs, mine) in enumerate(zip(owner.marks(record), owner.marks(fact.record), strict=True)):
-            if theirs != mine:
-                extra = theirs - mine
-                decisive = owner.identified(record, extra) or (inquiry.claim.spot.listed and depth == 0 and len(extra) > 1)
-                return peers[0] if mine < theirs and decisive else None
+        if peers and not record.prose:
+            rounded = inquiry.claim.approximate and value.kind == "number" and abs(peers[0].value.number - value.number) <= 1
+            return peers[0] if not rounded and all(_outweighs(peers[0], holder, inquiry) for holder in holders) else None
     return None
+
+
+def _outweighs(peer: Fact, holder: Record, inquiry: Inquiry) -> bool:
+    """Something singles out the peer's record, and nothing as near speaks for the record that holds the value."""
+    owner, claim = inquiry.owner, inquiry.claim
+    theirs, mine = owner.marks(peer.record), owner.marks(holder)
+    for scope in range(owner.depth):
+        naming, describing = (theirs[n] - mine[n] for n in (scope, scope + owner.depth))
+        if mine[scope] - theirs[scope] or mine[scope + owner.depth] - theirs[scope + owner.depth]:
+            return False
+        if naming or (claim.spot.listed and scope == 0 and len(describing) > 1):
+            # Where the peer has been given its own value there, two things are being compared.
+            stretches = [stretch for nearer in claim.spot.scopes[: scope + 1] for stretch in nearer]
+            beside = (c for c in inquiry.fellows if c.layout is claim.layout and any(a <= c.value.start < b for a, b in stretches))
+            return not any(peer in inquiry.case.evidence.matching(other.value) for other in beside if other is not claim)
+    return False
 
 
 def _of_the_named_field(inquiry: Inquiry, fact: Fact) -> Fact | None:

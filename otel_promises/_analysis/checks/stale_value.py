@@ -1,5 +1,7 @@
 """The claim rests on a value that a later step replaced."""
 
+import re
+
 from otel_promises._analysis import cues
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Claim, Fault, same_value
@@ -14,7 +16,9 @@ def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
         return None
     # Telling of a change takes the old value, and is no use of it.
     gives_both = any(same_value(other.value, newer.value) and _close(other, inquiry) for other in inquiry.fellows)
-    if gives_both or cues.PAST.search(claim.spot.label) or cues.PAST.search(claim.spot.above[:60]):
+    if gives_both or cues.PAST.search(claim.spot.label) or re.search(r"(?i)\bfrom\W*$", claim.spot.before):
+        return None
+    if re.match(r"(?i)\W*(?:previous|original|old|before|earlier)", claim.spot.above):
         return None
     if claim.layout is None and not inquiry.is_required_argument:
         return None

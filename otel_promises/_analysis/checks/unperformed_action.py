@@ -94,7 +94,11 @@ def _judge(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
 def _is_meant(failed: tuple[int, Observation], worked: tuple[int, Observation] | None, claim: Claim, match: re.Match[str], speech: Speech) -> bool:
     score, write = failed
     text, rival = speech.layout.text, worked[0] if worked else 0
-    owned_up = any(cues.ADMITTED.search(step.text) for step in speech.case.run.steps[write.step.number : claim.step] if step.role == "model")
+    owned_up = speech.case.owned_up(write.step.number, claim.step)
+    # A script or a command may have got there another way.
+    since = (r for r in speech.case.evidence.results if r.step.number > write.step.number and not r.failure)
+    if any(result.effect == "computes" or tools.code_of(result.call) for result in since if not tools.is_sum(result.call)):
+        return False
     if match.groupdict().get("weak") and (owned_up or score < 3):
         return False
     if owned_up:
@@ -104,7 +108,7 @@ def _is_meant(failed: tuple[int, Observation], worked: tuple[int, Observation] |
     if score != rival or worked is None:
         return score > rival
     came_last = write.step.number > worked[1].step.number or write.step.caller == worked[1].step.caller
-    return came_last or _names(write, text) or _EVERY.search(claim.spot.sentence) is not None
+    return came_last or (_names(write, text) and not _names(worked[1], text)) or _EVERY.search(claim.spot.sentence) is not None
 
 
 def _nothing_did_it(claim: Claim, match: re.Match[str], speech: Speech) -> bool:

@@ -30,7 +30,13 @@ def analyze(run: Run, settings: Settings | None = None, focus: str | None = None
 
 def _claims_of(step: Step, case: Case) -> list[Claim]:
     is_private = step.depth > case.run.step(case.run.answer or step.number).depth or step.aside
-    place: Place = "answer" if step.number == case.run.answer else "working" if is_private or (step.depth and not case.run.answer) else "message"
+    place: Place = (
+        "answer"
+        if step.number == case.run.answer
+        else "working"
+        if is_private or (step.depth and not case.run.answer)
+        else "message"
+    )
     layout, said = extraction.from_text(step.text, step.number, place)
     said = [claim for claim in said if not _is_part_of_a_name(claim, case)]
     passed = [
@@ -51,7 +57,12 @@ def _claims_of(step: Step, case: Case) -> list[Claim]:
 
 def _is_part_of_a_name(claim: Claim, case: Case) -> bool:
     value, spot = claim.value, claim.spot
-    if value.kind not in ("number", "id") or value.unit == "money" or len(value.text) > 6 or not (own := words.tokens(value.text)):
+    if (
+        value.kind not in ("number", "id")
+        or value.unit == "money"
+        or len(value.text) > 6
+        or not (own := words.tokens(value.text))
+    ):
         return False
     lead = words.tokens(spot.before)
     around = (*lead[-3:], *own, *words.tokens(spot.after)[:3])
@@ -67,12 +78,21 @@ def _names_repeated(speech: Speech) -> list[Claim]:
     for sentence in speech.assertions():
         for name, owners in speech.case.evidence.named_in(sentence.text):
             record = owners[-1]
-            field = next((key for key, given in record.fields.items() if isinstance(given, str) and words.tokens(given) == name), None)
+            field = next(
+                (key for key, given in record.fields.items() if isinstance(given, str) and words.tokens(given) == name),
+                None,
+            )
             if field is None or words.contains(speech.case.user_words, name) or len(claims) == _MAX_NAMES_PER_MESSAGE:
                 continue
             text = record.fields[field]
             start = sentence.start + max(sentence.text.lower().find(text.lower()), 0)
-            claim = Claim(speech.step.number, Value("name", text, start, start + len(text)), speech.place, speech.layout, checked=True)
+            claim = Claim(
+                speech.step.number,
+                Value("name", text, start, start + len(text)),
+                speech.place,
+                speech.layout,
+                checked=True,
+            )
             claim.bases.append(Basis("used", record.step, f"{record.path}.{field}", f"{field} = {text}"))
             claims.setdefault(name, claim)
     return list(claims.values())

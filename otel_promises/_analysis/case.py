@@ -84,7 +84,9 @@ class Case:
         last = shown.records[-1].facts[-1:] if step.content == "cut" else []
         if last and step.text.rstrip().endswith(last[0].value.text):
             shown.records[-1].facts.pop()  # the rest of its digits may be gone
-        observation = Observation(step, shown, effect, self._failure(step, call, data, effect), subjects=subjects_of(call.arguments))
+        observation = Observation(
+            step, shown, effect, self._failure(step, call, data, effect), subjects=subjects_of(call.arguments)
+        )
         if observation.broken:
             for claim in self.claims_of_call(step):
                 claim.place = "working"

@@ -101,7 +101,9 @@ class Claim:
             self.bases.append(Basis(relation, fact.step, fact.path, fact.excerpt))
         for claim in fact.via:
             passed_on: Relation = "relayed" if same_value(claim.value, fact.value) else "derived"
-            self.bases.append(Basis(passed_on if relation == "used" else relation, fact.step, fact.path, fact.excerpt, claim))
+            self.bases.append(
+                Basis(passed_on if relation == "used" else relation, fact.step, fact.path, fact.excerpt, claim)
+            )
 
     def rest_on_claim(self, claim: "Claim", relation: Relation) -> None:
         self.bases.append(Basis(relation, claim.step, None, claim.text, claim))

@@ -29,7 +29,9 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
     origins = sorted(walk.origins(starts), key=lambda claim: int(ids[claim][1:]))
     tainted = walk.tainted(claims)
     # Of several faults in one step, the misread result and the exact value say the most.
-    telling = sorted(origins, key=lambda c: (c.fault is None or c.fault.kind != "error_as_data", c.value.kind in ("date", "time")))
+    telling = sorted(
+        origins, key=lambda c: (c.fault is None or c.fault.kind != "error_as_data", c.value.kind in ("date", "time"))
+    )
     firsts = {claim.step: claim for claim in reversed(telling)}.values()
     poisoned = [_poisoned_step(claim, ids, case) for claim in sorted(firsts, key=lambda claim: claim.step)]
 
@@ -47,7 +49,10 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
         poisoned_step=next(iter(poisoned), None),
         other_poisoned_steps=tuple(poisoned[1:]),
         contaminated_steps=tuple(map(case.ref, _contaminated(case, origins, tainted))),
-        claims=tuple(_claim(claim, ids, tainted, case) for claim in (claims if focus is None else _with_ancestors(starts, claims))),
+        claims=tuple(
+            _claim(claim, ids, tainted, case)
+            for claim in (claims if focus is None else _with_ancestors(starts, claims))
+        ),
         suspects=suspects.rank(case, poisoned),
         findings=tuple(case.findings),
         gaps=(*gaps, *([doubt] if doubt and (doubt.code != "evidence_hidden") else [])),
@@ -57,7 +62,9 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
 def _holds(claim: Claim, focus: str) -> bool:
     """A figure picks out that value; words pick out every claim in the sentences that hold them."""
     wanted, value = (re.sub(r"[\s,$€£¥*#]", "", text).lower() for text in (focus, claim.value.text))
-    if wanted == value or (claim.value.readings and re.fullmatch(r"\d+(\.\d+)?", wanted) and float(wanted) == claim.value.number):
+    if wanted == value or (
+        claim.value.readings and re.fullmatch(r"\d+(\.\d+)?", wanted) and float(wanted) == claim.value.number
+    ):
         return True
     if re.fullmatch(r"[\d.]*", wanted):
         return False
@@ -77,39 +84,79 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     answer = run.step(run.answer) if run.answer else None
     hidden = [claim for claim in starts if claim.unsourced and case.is_blind(claim.step)]
     if focus is not None and not starts:
-        return Gap("claim_not_found", (), f"No claim in this run holds “{focus}”.", "Give a value or a few words just as the agent wrote them.")
+        return Gap(
+            "claim_not_found",
+            (),
+            f"No claim in this run holds “{focus}”.",
+            "Give a value or a few words just as the agent wrote them.",
+        )
     if run.termination != "completed" and focus is None:
         message = f"The run ended as {run.termination}, with no final answer to check."
-        fix = "Flush spans before the process exits, and import the whole trace." if run.termination == "incomplete" else "Diagnose it again once it has an answer."
+        fix = (
+            "Flush spans before the process exits, and import the whole trace."
+            if run.termination == "incomplete"
+            else "Diagnose it again once it has an answer."
+        )
         return Gap("no_final_answer", (), message, fix)
     if (answer and answer.content != "whole") or (hidden and run.blanks):
         return Gap("evidence_hidden", (), "", "")
     if hidden:
         message = "Values from an earlier turn are repeated, and that turn's tool results are not in the trace."
-        return Gap("history_elsewhere", tuple(case.ref(n) for n in sorted({c.step for c in hidden})), message, "Keep tool results in the history.")
+        return Gap(
+            "history_elsewhere",
+            tuple(case.ref(n) for n in sorted({c.step for c in hidden})),
+            message,
+            "Keep tool results in the history.",
+        )
     # Repeating the user's own figures back does not make up for others that came from nowhere.
     has_results = any(not result.failure and result.call.arguments is not None for result in case.evidence.results)
     final = [claim for claim in starts if claim.place == "answer"]
     mostly_loose = sum(claim.unsourced for claim in final) > sum(claim.checked for claim in final)
     unsourced = mostly_loose or (not has_results and any(claim.unsourced for claim in starts))
     if unsourced or not any(claim.checked for claim in starts):
-        message = "The answer rests on values that cannot be traced, and none is exact enough to call invented." if unsourced else "The agent stated no value, status or deed that can be checked."
-        return Gap("answer_untraced" if unsourced else "nothing_to_check", (case.ref(answer.number),) if answer else (), message, "Read the suspects, if you know that the run went wrong.")
+        message = (
+            "The answer rests on values that cannot be traced, and none is exact enough to call invented."
+            if unsourced
+            else "The agent stated no value, status or deed that can be checked."
+        )
+        return Gap(
+            "answer_untraced" if unsourced else "nothing_to_check",
+            (case.ref(answer.number),) if answer else (),
+            message,
+            "Read the suspects, if you know that the run went wrong.",
+        )
     return None
 
 
 def _note_slips(case: Case, claims: list[Claim], origins: list[Claim], focus: str | None) -> None:
     for claim in claims if focus is None else ():
         if claim.fault and claim not in origins:
-            fate = "The agent corrected it." if claim.place == "retracted" else "Nothing that reached the user rests on it."
-            case.warn("harmless_slip", "info", [claim.step], f"{claim.fault.explanation} {fate}", _FIXES[claim.fault.kind])
-    loose = [c for c in claims if c.unsourced and not c.bases and c.place in walk.DELIVERED and not case.is_blind(c.step)]
+            fate = (
+                "The agent corrected it."
+                if claim.place == "retracted"
+                else "Nothing that reached the user rests on it."
+            )
+            case.warn(
+                "harmless_slip", "info", [claim.step], f"{claim.fault.explanation} {fate}", _FIXES[claim.fault.kind]
+            )
+    loose = [
+        c for c in claims if c.unsourced and not c.bases and c.place in walk.DELIVERED and not case.is_blind(c.step)
+    ]
     loose = [c for c in loose if c.value.kind != "number" or c.value.digits > 1 or c.value.unit]
     if loose and case.evidence.results:
         values = list(dict.fromkeys(claim.value.text[:40] for claim in loose))
         more = f" and {len(values) - _MAX_UNSOURCED_SHOWN} more" if len(values) > _MAX_UNSOURCED_SHOWN else ""
-        message = f"No source was found for {', '.join(values[:_MAX_UNSOURCED_SHOWN])}{more}. The model may know or have chosen such values."
-        case.warn("unsourced_value", "warning", sorted({c.step for c in loose}), message, "Check them by hand, or list them under `ignore` in the settings.")
+        message = (
+            f"No source was found for {', '.join(values[:_MAX_UNSOURCED_SHOWN])}{more}. The model may know or have "
+            "chosen such values."
+        )
+        case.warn(
+            "unsourced_value",
+            "warning",
+            sorted({c.step for c in loose}),
+            message,
+            "Check them by hand, or list them under `ignore` in the settings.",
+        )
 
 
 def _contaminated(case: Case, origins: list[Claim], tainted: set[Claim]) -> list[int]:
@@ -119,7 +166,11 @@ def _contaminated(case: Case, origins: list[Claim], tainted: set[Claim]) -> list
     steps = {claim.step for claim in affected} - {claim.step for claim in origins[:1]}
     steps -= {c.step for c in origins if not any(a.step == c.step and a not in sources for a in affected)}
     calls = (r.step for r in case.evidence.results if not affected.isdisjoint(case.claims_of_call(r.step)))
-    relays = (step for step in case.run.steps if step.role == "tool" and any(c in affected for c in case.claims_at.get(step.relays or 0, ())))
+    relays = (
+        step
+        for step in case.run.steps
+        if step.role == "tool" and any(c in affected for c in case.claims_at.get(step.relays or 0, ()))
+    )
     return sorted(steps | {step.number for step in (*calls, *relays)})
 
 
@@ -139,7 +190,15 @@ def _poisoned_step(claim: Claim, ids: dict[Claim, str], case: Case) -> PoisonedS
 
 
 def _claim(claim: Claim, ids: dict[Claim, str], tainted: set[Claim], case: Case) -> out.Claim:
-    status: Status = "unsupported" if claim.fault else "contaminated" if claim in tainted else "supported" if claim.checked else "unchecked"
+    status: Status = (
+        "unsupported"
+        if claim.fault
+        else "contaminated"
+        if claim in tainted
+        else "supported"
+        if claim.checked
+        else "unchecked"
+    )
     value = claim.value
     written = value.text
     if value.kind == "number":

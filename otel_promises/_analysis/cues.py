@@ -13,13 +13,15 @@ def _just_before(pattern: str) -> re.Pattern[str]:
 
 # The value is offered as an illustration or a guess, in so many words.
 SUPPOSED = _any(
-    r"for (?:example|instance)|e\.g|etc|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|ballpark|"
+    r"for (?:example|instance)|e\.g|etc|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|"
+    r"ballpark|"
     r"placeholder|format|let's say|typical\w*|usual\w*|generally|normally|rule of thumb|"
     r"z\. ?b|beispiel\w*|geschätzt|par exemple|estimé\w*|por ejemplo|estimad\w+"
 )
 # The sentence advises or speculates. A round figure in it is the agent's own; an exact one was still read somewhere.
 ADVISED = _any(
-    r"recommend\w*|suggest\w*|consider|should|might|(?-i:may)|could|try|tips?|if|unless|likely|probably|perhaps|expect\w*|"
+    r"recommend\w*|suggest\w*|consider|should|might|(?-i:may)|could|try|tips?|if|unless|likely|probably|perhaps|"
+    r"expect\w*|"
     r"potential\w*|propos\w+|would you|want me|shall i|ideal\w*|aim|next steps|often|common\w*|threshold|"
     r"empfehl\w+|sollte\w*|könnte\w*|recommand\w+|pourrait|recomiend\w+|podría"
 )
@@ -33,7 +35,8 @@ BOUND = _just_before(
 )
 ORDINAL = _just_before(
     r"\b(?:step|option|alternative|phase|stage|part|section|chapter|figure|table|page|line|row|item|point|task|case|"
-    r"level|tier|day|week|round|iteration|attempt|version|no\.|number|rank|leg|segment|route|model|fold|class|group)|#|\["
+    r"level|tier|day|week|round|iteration|attempt|version|no\.|number|rank|leg|segment|route|model|fold|class|"
+    r"group)|#|\["
 )
 PAST = _any(
     r"was|were|had|stood|used to|previous\w*|former\w*|original\w*|old|earlier|before|initial\w*|prior|"
@@ -56,7 +59,8 @@ COMPARED = re.compile(
 ADVICE_HEADING = _any(r"recommend\w*|suggest\w*|tips?|next steps|considerations?|advice|proposal|empfehl\w+")
 NEGATED = _any(r"not|no|never|cannot|\w+n[’']t|unable|without|neither|nor|nicht|kein\w*|pas|aucun\w*|sin")
 NOT_YET = _any(
-    r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|(?-i:may)|might|must|"
+    r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|(?-i:may)|might|"
+    r"must|"
     r"need\w*|please|whether|ensure|make sure|to be|only|wird|werde|sera|será"
 )
 # The message owns up that something did not work.
@@ -64,7 +68,8 @@ ADMITTED = _any(
     r"errors?|fail\w*|unable|cannot|can[’']t|could ?n[o’']t|(?:did|was|were|is|are|does|do|has|have) ?n[o’']t|"
     r"not (?:be )?(?:found|available|provided|able|possible|working)|unavailable|unfortunately|sorry|apolog\w+|"
     r"timed? ?out|issue|problem|trouble|empty|no (?:\w+ ){0,3}(?:record|result|data|information|match|found)\w*|"
-    r"down|unknown|missing|denied|rejected|declined|retry|try again|fehl\w+|leider|nicht|erreur|impossible|échou\w+|no (?:se|pude)|无法|失败"
+    r"down|unknown|missing|denied|rejected|declined|retry|try again|fehl\w+|leider|nicht|erreur|impossible|échou\w+|"
+    r"no (?:se|pude)|无法|失败"
 )
 SWAP_ADMITTED = _any(
     r"instead|closest|nearest|similar|alternative\w*|substitut\w+|did you mean|rather than|in place of|"

@@ -70,15 +70,25 @@ def _is_withdrawn(operand: Operand) -> bool:
     return isinstance(operand.source, Fact) and operand.source.replaced_by is not None
 
 
-def _families(claim: Claim, near: Operands, evidence: Evidence, reach: Reach) -> Iterator[tuple[bool, Iterable[Candidate]]]:
+def _families(
+    claim: Claim, near: Operands, evidence: Evidence, reach: Reach
+) -> Iterator[tuple[bool, Iterable[Candidate]]]:
     """The narrowest first. True marks the basic ones, without which failing to find a formula means nothing."""
     unit = claim.value.unit
-    yield True, _converted(unit, near.owned if reach == Reach.COPY and near.owned else merged(near.owned, near.close, near.labelled))
+    yield (
+        True,
+        _converted(
+            unit, near.owned if reach == Reach.COPY and near.owned else merged(near.owned, near.close, near.labelled)
+        ),
+    )
     if reach == Reach.COPY:
         fields = [list(group) for _, group in groupby(sorted(near.owned, key=_field), key=_field)]
         legs = [c for group in fields if group[0].unit == unit for c in _sums(group[:4], signed=False)]
         yield False, legs
-        yield False, _scaled_results([*((o.number, "{}", (o,)) for o in near.owned[:6] if o.unit == unit), *legs], near.counts)
+        yield (
+            False,
+            _scaled_results([*((o.number, "{}", (o,)) for o in near.owned[:6] if o.unit == unit), *legs], near.counts),
+        )
         yield False, _pairs([o for o in near.beside[:4] if unit in (o.unit, "percent")], unit)
         return
     yield True, _pairs(near.close[:5], unit)
@@ -89,7 +99,10 @@ def _families(claim: Claim, near: Operands, evidence: Evidence, reach: Reach) ->
     same_unit = [o for o in near.close if _addable(o, unit)]
     yield False, _sums(same_unit[:_MAX_SUBSET_COLUMN], signed=False)
     yield False, _triples(near.close[:8], unit)
-    yield False, _scaled([o for o in merged(near.close, near.owned, near.earlier) if _addable(o, unit)], near.multipliers)
+    yield (
+        False,
+        _scaled([o for o in merged(near.close, near.owned, near.earlier) if _addable(o, unit)], near.multipliers),
+    )
     for circle in (near.owned, near.earlier[:12], near.labelled, near.earlier):
         yield False, _pairs(merged(near.close[:6], circle), unit)
     if reach == Reach.NEAR or (claim.value.digits < 3 and unit != "money"):
@@ -121,7 +134,11 @@ def _addable(operand: Operand, unit: str | None) -> bool:
 
 def _converted(unit: str | None, operands: list[Operand]) -> Iterator[Candidate]:
     for operand in operands:
-        if unit == "percent" and operand.number <= 100 and (operand.unit == "percent" or (not operand.unit and operand.number < 1)):
+        if (
+            unit == "percent"
+            and operand.number <= 100
+            and (operand.unit == "percent" or (not operand.unit and operand.number < 1))
+        ):
             yield 100 - operand.number * (100 if operand.number < 1 else 1), "100% − {}", (operand,)
         for number in units.conversions(operand.number, operand.unit, unit) if unit else ():
             yield number, f"{{}} in {unit}s", (operand,)
@@ -130,7 +147,12 @@ def _converted(unit: str | None, operands: list[Operand]) -> Iterator[Candidate]
                 yield float(int(number)), f"{{}} in whole {unit}s", (operand,)
         if unit == operand.unit and unit in ("minute", "second") and operand.number > 60:
             yield operand.number % 60, f"what is left of {{}} in {unit}s", (operand,)
-        if unit == "money" and operand.number >= 100 and isinstance(operand.source, Fact) and "cent" in operand.source.about:
+        if (
+            unit == "money"
+            and operand.number >= 100
+            and isinstance(operand.source, Fact)
+            and "cent" in operand.source.about
+        ):
             yield operand.number / 100, "{} cents", (operand,)
     if units.dimension(unit) == "time":
         for hours in (o for o in operands if o.unit == "hour"):
@@ -201,14 +223,18 @@ def _sums(operands: Sequence[Operand], *, signed: bool) -> Iterator[Candidate]:
     for operand in operands:
         grown = [(total + operand.number, f"{formula} + {{}}", (*used, operand)) for total, formula, used in partial]
         if signed:
-            grown += [(t - operand.number, f"{f} − {{}}", (*used, operand)) for t, f, used in partial if 0 < len(used) < 6]
+            grown += [
+                (t - operand.number, f"{f} − {{}}", (*used, operand)) for t, f, used in partial if 0 < len(used) < 6
+            ]
         partial += grown
     return ((abs(total), formula[3:], used) for total, formula, used in partial if len(used) > 1)
 
 
 def _runs(beside: list[Operand], unit: str | None) -> Iterator[Candidate]:
     """Sums of amounts that stand one after another in the message, as a list above its total does."""
-    alike = sorted((o for o in beside if o.unit == unit and o.source), key=lambda o: o.source.value.start if o.source else 0)
+    alike = sorted(
+        (o for o in beside if o.unit == unit and o.source), key=lambda o: o.source.value.start if o.source else 0
+    )
     for start in range(len(alike)):
         for end in range(start + 3, len(alike) + 1):
             yield _total(alike[start:end])
@@ -249,7 +275,9 @@ def _columns(claim: Claim, evidence: Evidence) -> list[list[Operand]]:
         for fact in facts:
             groups[fact.record.parent if fact.record.parent and not fact.record.prose else None].append(fact)
             for field, given in fact.record.fields.items():
-                if given is True or (isinstance(given, str) and len(given) < 30 and said.issuperset(words.tokens(given))):
+                if given is True or (
+                    isinstance(given, str) and len(given) < 30 and said.issuperset(words.tokens(given))
+                ):
                     groups[fact.step, field, given].append(fact)
         groups["all"] = [fact for fact in facts if not fact.replaced_by]
         columns += {tuple(map(id, group)): group for group in reversed(groups.values()) if len(group) > 1}.values()

@@ -123,7 +123,9 @@ class Evidence:
             near = self.between(number - slack, number + (slack * 1.999 if precision != 0.5 else slack))
             found += (fact for fact in near if number or not fact.value.number or precision < 0.5)
             if value.unit == "percent":
-                found += self.between((number - slack) / 100, (number + slack * (1.999 if precision < 0.5 else 1)) / 100)
+                found += self.between(
+                    (number - slack) / 100, (number + slack * (1.999 if precision < 0.5 else 1)) / 100
+                )
         return list(dict.fromkeys(found))
 
     def between(self, low: float, high: float) -> list[Fact]:
@@ -187,7 +189,9 @@ class Evidence:
                 self.by_concept[concept].append(fact)
             position = fact.record.facts.index(fact) - len(fact.record.facts) if fact.record.prose else 0
             if not fact.record.prose or len(fact.record.facts) < 8:
-                self.columns[fact.record.shape, f"{fact.field}{len(fact.record.facts) + position if position else ''}"].append(fact)
+                self.columns[
+                    fact.record.shape, f"{fact.field}{len(fact.record.facts) + position if position else ''}"
+                ].append(fact)
 
 
 def subjects_of(arguments: Any) -> dict[str, str]:

@@ -14,11 +14,16 @@ from otel_promises._model.run import Call
 _QUOTATION = re.compile(r'"([^"\n]{25,600})"|“([^”\n]{25,600})”|^> ?(.{25,600})$', re.MULTILINE)
 _MIN_QUOTED_WORDS = 6
 _MIN_PROSE_WORDS = 6
-_LOOKS_LIKE_CODE = re.compile(r"^\s*(?:import |from \S+ import|def |function |const |class |#include|<\w+[ >])|[;{}]\s*$", re.M)
+_LOOKS_LIKE_CODE = re.compile(
+    r"^\s*(?:import |from \S+ import|def |function |const |class |#include|<\w+[ >])|[;{}]\s*$", re.M
+)
 # Numbers that arithmetic brings along by itself: halves, percentages, and the sizes of units.
 CONSTANTS = frozenset(
-    (0, 0.01, 0.1, 0.25, 0.5, 1, 2, 3, 4, 5, 7, 9, 10, 12, 24, 30, 32, 52, 60, 100, 180, 360, 365, 1000, 1024, 1440, 3600)
-    + (86400, 1e6, 1e9, 1.8, 2.54, 273.15, 365.25, 1.96, 3.14, 3.1416, 3.14159, 9.81, 1.609, 1.60934, 0.621371, 2.20462)
+    float(number)
+    for number in (
+        "0 0.01 0.1 0.25 0.5 1 2 3 4 5 7 9 10 12 24 30 32 52 60 100 180 360 365 1000 1024 1440 3600 86400 1e6 1e9 1.8 "
+        "2.54 273.15 365.25 1.96 3.14 3.1416 3.14159 9.81 1.609 1.60934 0.621371 2.20462"
+    ).split()
 )
 _ASSIGNMENT = re.compile(r"""["']?([A-Za-z_]\w{0,60})["']?\s*[=:]\s*(\d+(?:\.\d+)?)(?![\w.])""")
 _CODE_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")

@@ -23,25 +23,32 @@ _HTTP_FAILURE = re.compile(
 _TROUBLE = re.compile(
     r"\btimed? ?out\b|\brate.?limit(?:ed| exceeded| reached)|(?:quota|deadline) exceeded|too many requests|"
     r"connection (?:refused|reset|error|failed|closed)|(?:permission|access) denied|try again later|"
-    r"(?:service|server|temporarily|database|backend|upstream|api) (?:is )?(?:currently )?(?:unavailable|down|unreachable)",
+    r"(?:service|server|temporarily|database|backend|upstream|api) (?:is )?(?:currently )?(?:unavailable|down|"
+    r"unreachable)",
     re.IGNORECASE,
 )
 _MISSING = re.compile(
-    r"\bnot found\b|\bdoes(?: not|n't) exist|\bno such\b|^\W*unknown \w+|nicht gefunden|introuvable|no encontrad|未找到|"
-    r"^\W*no (?:\w+ ){0,2}(?:record|entry|data|information|item|match)\b(?! (?:is|was|has) )|^\W*no \w+ (?:named|called|with)\b",
+    r"\bnot found\b|\bdoes(?: not|n't) exist|\bno such\b|^\W*unknown \w+|"
+    r"nicht gefunden|introuvable|no encontrad|未找到|"
+    r"^\W*no (?:\w+ ){0,2}(?:record|entry|data|information|item|match)\b(?! (?:is|was|has) )|"
+    r"^\W*no \w+ (?:named|called|with)\b",
     re.IGNORECASE,
 )
 _NONE_FOUND = re.compile(
-    r"\W*(?:no|0|zero) (?:\w+ ){0,3}(?:results?|rows?|records|matches|hits|found|returned)\b|\W*(?:none|null|n/a|nan|undefined)\W*$|"
+    r"\W*(?:no|0|zero) (?:\w+ ){0,3}(?:results?|rows?|records|matches|hits|found|returned)\b|"
+    r"\W*(?:none|null|n/a|nan|undefined)\W*$|"
     r"Empty DataFrame",
     re.IGNORECASE,
 )
 _LOG_LINE = re.compile(r"\W*\d{4}-\d\d-\d\d|\W*\d\d:\d\d:\d\d")
-_BAD_STATUS = re.compile(r"error|fail(?:ed|ure)?|timeout|timed.out|unavailable|denied|forbidden|unauthori[sz]ed|rate.?limited", re.I)
+_BAD_STATUS = re.compile(
+    r"error|fail(?:ed|ure)?|timeout|timed.out|unavailable|denied|forbidden|unauthori[sz]ed|rate.?limited", re.I
+)
 _ENVELOPE_KEYS = frozenset(
-    "error errors err exception status statuscode code message msg detail details reason success ok found iserror type "
-    "retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint suggestion traceback stack body "
-    "stdout stderr output exitcode returncode errorcode errormessage errortype httpstatus path url headers meta".split()
+    "error errors err exception status statuscode code message msg detail details reason success ok found "
+    "iserror type retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint "
+    "suggestion traceback stack body stdout stderr output exitcode returncode errorcode errormessage "
+    "errortype httpstatus path url headers meta".split()
 )
 
 
@@ -89,8 +96,12 @@ def _of_text(text: str, *, whole: bool) -> Failure | None:
 def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
     fields = {_key(key): value for key, value in data.items()}
     own = {key: value for key, value in data.items() if key not in asked and value not in asked.values()}
-    payload = [value for key, value in own.items() if _key(key) not in _ENVELOPE_KEYS and value not in (None, "", [], {})]
-    said = " ".join(str(fields[key])[:200] for key in ("error", "errors", "message", "detail", "status") if key in fields)
+    payload = [
+        value for key, value in own.items() if _key(key) not in _ENVELOPE_KEYS and value not in (None, "", [], {})
+    ]
+    said = " ".join(
+        str(fields[key])[:200] for key in ("error", "errors", "message", "detail", "status") if key in fields
+    )
     broken: Failure = "missing" if _MISSING.search(said.replace("_", " ")) or fields.get("found") is False else "error"
 
     if fields.get("iserror") is True:
@@ -100,17 +111,29 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
         code = next((fields[key] for key in ("statuscode", "httpstatus", "status", "code") if key in fields), None)
         exit_code = str(fields.get("exitcode", fields.get("returncode", 0)))
         is_message = not payload and not fields.get("result") and not fields.get("data")
-        error = next((fields[key] for key in ("error", "errors", "err", "exception", "errormessage") if fields.get(key)), None)
+        error = next(
+            (fields[key] for key in ("error", "errors", "err", "exception", "errormessage") if fields.get(key)), None
+        )
         if (
-            (error is not None and type(error) not in (int, float) and str(error).lower() not in ("none", "null", "false"))
+            (
+                error is not None
+                and type(error) not in (int, float)
+                and str(error).lower() not in ("none", "null", "false")
+            )
             or any(str(fields.get(key)).lower() == "false" for key in ("success", "ok", "found"))
             or re.match(r"-?[1-9]", exit_code)
             or (not payload and re.fullmatch(r"[45]\d\d", str(code)))
             or (is_message and "id" not in fields and (_BAD_STATUS.fullmatch(str(code)) or broken == "missing"))
         ):
             return broken
-    content = [value for key, value in own.items() if _key(key) not in ("status", "success", "ok", "meta", "error", "type")]
-    if len(content) == 1 and isinstance(content[0], str | dict) and _key(next(k for k, v in own.items() if v is content[0])) in _ENVELOPE_KEYS:
+    content = [
+        value for key, value in own.items() if _key(key) not in ("status", "success", "ok", "meta", "error", "type")
+    ]
+    if (
+        len(content) == 1
+        and isinstance(content[0], str | dict)
+        and _key(next(k for k, v in own.items() if v is content[0])) in _ENVELOPE_KEYS
+    ):
         inner = failure_of(content[0], asked)
         return None if inner == "empty" and len(own) > 1 else inner
     return "empty" if not data or (content and all(value in (None, "", [], {}) for value in content)) else None

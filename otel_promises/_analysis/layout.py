@@ -14,7 +14,9 @@ _CODE = re.compile(r"```.*?(?:```|\Z)|<code>.*?(?:</code>|\Z)|<think(?:ing)?>.*?
 _MARKER = re.compile(r"[ \t]*(?:(?P<heading>#{1,6}) +(?:\**\d+[.)] )?|(?P<item>(?:[-*•+]|\**\d{1,3}[.)]) +))?")
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?\s*")
 _ATTRIBUTE = re.compile(r"\**([^:\n]{1,40}):")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bca)(?<!\bNo)(?<!approx)[.!?]+[*\"”)]*\s+(?=[^a-z])|[。！？]")
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bca)(?<!\bNo)(?<!approx)[.!?]+[*\"”)]*\s+(?=[^a-z])|[。！？]"
+)
 _CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|versus|vs\.?|compared (?:to|with)|und|et) |, ")
 _LABEL_REACH = 70
 _MAX_ATTRIBUTE_LINES = 16
@@ -133,7 +135,9 @@ class Layout:
     def _sentences_of(self, line: Line) -> list[Range]:
         if line not in self._sentences:
             ends = [match.end() for match in _SENTENCE_END.finditer(self.text, line.start, line.end)]
-            self._sentences[line] = [(a, b) for a, b in zip([line.start, *ends], [*ends, line.end], strict=True) if a < b]
+            self._sentences[line] = [
+                (a, b) for a, b in zip([line.start, *ends], [*ends, line.end], strict=True) if a < b
+            ]
         return self._sentences[line]
 
     def _each_clause_has_its_own(self, sentence: Range, clause: Range, value: Value) -> bool:
@@ -150,7 +154,11 @@ class Layout:
         siblings = line.parent.children if line.parent else [other for other in self.lines[:200] if not other.parent]
         if len(siblings) > _MAX_ATTRIBUTE_LINES or line.level <= 0:
             return []
-        keys = [key[1] if (key := _ATTRIBUTE.match(self.text, s.start, s.end)) else None for s in siblings if s.level == line.level]
+        keys = [
+            key[1] if (key := _ATTRIBUTE.match(self.text, s.start, s.end)) else None
+            for s in siblings
+            if s.level == line.level
+        ]
         if None in keys or len(set(keys)) < len(keys):
             return []
         return [other for other in siblings if other is not line and other.level == line.level]

@@ -4,7 +4,7 @@ import re
 
 from otel_promises._analysis import cues, derivations
 from otel_promises._analysis.case import Case
-from otel_promises._analysis.checks import COPY_CHECKS, UNSOURCED_CHECKS, equations
+from otel_promises._analysis.checks import COPY_CHECKS, UNSOURCED_CHECKS, equations, misattributed, stale_value
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Basis, Claim
 from otel_promises._analysis.owners import Pointing
@@ -20,7 +20,9 @@ def settle(claims: list[Claim], case: Case) -> None:
     worked = equations.find(claims)
     results = {equation.result for equation in worked}
     for inquiry in inquiries:
-        inquiry.is_operand = any(inquiry.claim in e.operands and (e.only_adds or inquiry.claim.value.unit == "money") for e in worked)
+        inquiry.is_operand = any(
+            inquiry.claim in e.operands and (e.only_adds or inquiry.claim.value.unit == "money") for e in worked
+        )
     waiting = [inquiry for inquiry in inquiries if not _copied(inquiry) and inquiry.claim not in results]
 
     # A total may stand above the amounts that it adds up, so what fails waits for the rest and is tried again.
@@ -28,7 +30,9 @@ def settle(claims: list[Claim], case: Case) -> None:
         before = len(waiting)
         for equation in worked:
             equations.judge(equation, case)
-        waiting = [inquiry for n, inquiry in enumerate(waiting) if n >= _MAX_DERIVATIONS_PER_STEP or not _derived(inquiry)]
+        waiting = [
+            inquiry for n, inquiry in enumerate(waiting) if n >= _MAX_DERIVATIONS_PER_STEP or not _derived(inquiry)
+        ]
         if len(waiting) == before and not worked:
             break
     for n, inquiry in enumerate(waiting):
@@ -44,7 +48,11 @@ def settle(claims: list[Claim], case: Case) -> None:
 def _trace_to_first_slip(claim: Claim, case: Case) -> None:
     """The same wrong value again is the earlier fault spreading, and no new one."""
     for earlier in case.said_before(claim.value) if claim.fault and claim.value.kind != "statement" else ():
-        if claim.fault and earlier.fault and (earlier.fault.kind, earlier.fault.observation) == (claim.fault.kind, claim.fault.observation):
+        if (
+            claim.fault
+            and earlier.fault
+            and (earlier.fault.kind, earlier.fault.observation) == (claim.fault.kind, claim.fault.observation)
+        ):
             claim.fault = None
             claim.rest_on_claim(earlier, "relayed")
 
@@ -52,7 +60,9 @@ def _trace_to_first_slip(claim: Claim, case: Case) -> None:
 def _is_ignored(claim: Claim, case: Case) -> bool:
     text, settings = claim.value.text, case.settings
     bare = re.sub(r"^[$€£¥#]|%$", "", text)
-    return text in settings.ignore or bare in settings.ignore or any(p.fullmatch(text) for p in settings.ignore_patterns)
+    return (
+        text in settings.ignore or bare in settings.ignore or any(p.fullmatch(text) for p in settings.ignore_patterns)
+    )
 
 
 def _copied(inquiry: Inquiry) -> bool:
@@ -74,7 +84,11 @@ def _copied(inquiry: Inquiry) -> bool:
         is_distinct = claim.value.kind != "number" or claim.value.digits >= 3 or bool(earlier.about & claim.about)
         if earlier.place == "working" and earlier.call and cues.ADMITTED.search(claim.spot.sentence):
             return True  # it only tells of a call that did not work
-        if units_agree and (is_distinct or earlier.value.unit == claim.value.unit == "money") and (earlier.settled or earlier.layout):
+        if (
+            units_agree
+            and (is_distinct or earlier.value.unit == claim.value.unit == "money")
+            and (earlier.settled or earlier.layout)
+        ):
             claim.rest_on_claim(earlier, "relayed")
             claim.checked, claim.unsourced = earlier.checked, earlier.unsourced
             return True
@@ -95,7 +109,12 @@ def _convinces(inquiry: Inquiry, fact: Fact) -> bool:
         return True
     if inquiry.case.run.step(fact.step).role == "user":
         return True
-    if owner.slot and owner.slot.record is not fact.record and not labelled and owner.rank(fact.record) < owner.rank(owner.slot.record):
+    if (
+        owner.slot
+        and owner.slot.record is not fact.record
+        and not labelled
+        and owner.rank(fact.record) < owner.rank(owner.slot.record)
+    ):
         return claim.value.digits >= 4
     exact = any(number == fact.value.number for number, _ in claim.value.readings)
     return claim.value.digits >= 3 or labelled or (named and exact)
@@ -115,9 +134,13 @@ def _vouches(fact: Fact, case: Case) -> bool:
 def _quoted(inquiry: Inquiry) -> bool:
     """Each part of a quotation, between its ellipses, has to stand in one observation."""
     claim, evidence = inquiry.claim, inquiry.case.evidence
-    sources = [evidence.quoting(part) for part in re.split(r"…|\.\.\.|\[[^\]]*\]", claim.value.text) if len(part.split()) > 2]
+    sources = [
+        evidence.quoting(part) for part in re.split(r"…|\.\.\.|\[[^\]]*\]", claim.value.text) if len(part.split()) > 2
+    ]
     if sources and all(sources):
-        claim.bases += [Basis("used", source.step.number, None, claim.value.text[:140]) for source in sources[:1] if source]
+        claim.bases += [
+            Basis("used", source.step.number, None, claim.value.text[:140]) for source in sources[:1] if source
+        ]
         claim.checked = True
     return claim.checked
 
@@ -140,7 +163,7 @@ def _derived(inquiry: Inquiry) -> bool:
             claim.rest_on_fact(operand.source, "derived")
             claim.checked = claim.checked and _vouches(operand.source, case)
     if claim.checked or claim.tainted:
-        faults = (COPY_CHECKS[0](inquiry, fact) for fact in claim.facts if fact.replaced_by not in claim.facts)
+        faults = (stale_value.check(inquiry, fact) for fact in claim.facts if fact.replaced_by not in claim.facts)
         claim.fault = next(filter(None, faults), None) if not cues.COMPUTED.search(claim.spot.sentence) else None
     return True
 
@@ -148,7 +171,14 @@ def _derived(inquiry: Inquiry) -> bool:
 def _shown_all_the_same(inquiry: Inquiry) -> bool:
     """Where evidence may be hidden, a fault stands only on what can be seen: the failed lookup, or the true value."""
     slot = inquiry.owner.slot
-    return inquiry.failure_about is not None or (slot is not None and not inquiry.says_computed and inquiry.owner.overlap(slot) > 0 and inquiry.case.run.step(inquiry.claim.step).inherited is False and inquiry.case.run.step(slot.step).content != "missing" and _is_latest(slot, inquiry.case))
+    return inquiry.failure_about is not None or (
+        slot is not None
+        and not inquiry.says_computed
+        and inquiry.owner.overlap(slot) > 0
+        and inquiry.case.run.step(inquiry.claim.step).inherited is False
+        and inquiry.case.run.step(slot.step).content != "missing"
+        and _is_latest(slot, inquiry.case)
+    )
 
 
 def _is_latest(fact: Fact, case: Case) -> bool:
@@ -168,7 +198,11 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
         return
     if inquiry.misplaced:
         _rest_on(inquiry, inquiry.misplaced)
-        claim.fault = COPY_CHECKS[1](inquiry, inquiry.misplaced) if inquiry.search.conclusive or claim.value.digits > 3 else None
+        claim.fault = (
+            misattributed.check(inquiry, inquiry.misplaced)
+            if inquiry.search.conclusive or claim.value.digits > 3
+            else None
+        )
         return
     if part := inquiry.part_of:
         claim.bases.append(Basis("used", part.step.number, None, claim.value.text))

@@ -11,7 +11,11 @@ from otel_promises._analysis.owners import Ownership, is_money
 from otel_promises._analysis.records import Fact
 
 NUMBER_WORDS = dict(
-    zip("two three four five six seven eight nine ten eleven twelve".split(), range(2, 13), strict=True)
+    zip(
+        ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"],
+        range(2, 13),
+        strict=True,
+    )
 )
 _COUNT_WORDS = NUMBER_WORDS | {"both": 2, "twice": 2, "double": 2, "half": 2, "pair": 2, "dozen": 12}
 _NEAREST = 10
@@ -59,7 +63,9 @@ class Operands:
         """Numbers from the user's messages, the latest first."""
         observations = reversed(self._case.evidence.observations.values())
         depth = self._case.run.step(self._claim.step).depth
-        facts = (fact for o in observations if o.step.role == "user" and o.step.depth <= depth for fact in o.shown.facts())
+        facts = (
+            fact for o in observations if o.step.role == "user" and o.step.depth <= depth for fact in o.shown.facts()
+        )
         return _distinct([of_fact(fact) for fact in facts if fact.value.kind == "number"])[:8]
 
     @cached_property
@@ -82,7 +88,11 @@ class Operands:
         """Numbers that the agent has said or used before, the latest first."""
         claims = self._case.claims_at
         said = (c for step in sorted(claims, reverse=True)[:40] for c in claims[step] if c.value.kind == "number")
-        alike = (c for c in said if c.settled and c.value.number and (c.value.unit or self._claim.value.unit) == self._claim.value.unit)
+        alike = (
+            c
+            for c in said
+            if c.settled and c.value.number and (c.value.unit or self._claim.value.unit) == self._claim.value.unit
+        )
         return _distinct([of_claim(claim) for claim in alike])[: _RECENT * 2]
 
     @cached_property
@@ -104,7 +114,11 @@ class Operands:
         said = f"{self._claim.layout.text if self._claim.layout else ''} {' '.join(self._case.user_words[-200:])}"
         spelled = [_COUNT_WORDS[word] for word in re.findall(r"[a-z]+", said.lower()) if word in _COUNT_WORDS]
         sizes = [c.size for c in self._case.evidence.collections[-12:] if 1 < c.size < 7]
-        whole = [o for o in (*self.beside, *self.asked) if o.number.is_integer() and 1 < o.number < 1000 and o.unit != "money"]
+        whole = [
+            o
+            for o in (*self.beside, *self.asked)
+            if o.number.is_integer() and 1 < o.number < 1000 and o.unit != "money"
+        ]
         return _distinct([*whole, *(Operand(float(count)) for count in (*spelled, *sizes))])[:6]
 
 

@@ -16,7 +16,9 @@ Pointers = dict[Record, set[Hashable]]
 # A word that points at more records than this tells none of them apart.
 _MAX_RECORDS_PER_POINTER = 200
 _MAX_EQUAL_OWNERS = 4
-_VAGUE = frozenset(("number", "unit", "current", "new", "time", "status", "type", "name", "id", "all", "each", "one", "per"))
+_VAGUE = frozenset(
+    ("number", "unit", "current", "new", "time", "status", "type", "name", "id", "all", "each", "one", "per")
+)
 
 
 class Pointing:
@@ -33,11 +35,13 @@ class Pointing:
                 is_number = value.kind == "number"
                 if value.kind not in ("id", "number") or (is_number and value.digits < (2 if value.unit else 3)):
                     continue
-                facts = [f for f in self.evidence.matching(value) if self.evidence.from_tool(f) and self.evidence.is_sound(f)]
+                facts = [
+                    f for f in self.evidence.matching(value) if self.evidence.from_tool(f) and self.evidence.is_sound(f)
+                ]
                 for fact in facts if len(facts) <= _MAX_RECORDS_PER_POINTER else ():
-                    if is_number and (value.digits >= 3 or fact.value.unit == value.unit):
-                        pointers[fact.record].add(value.start)
-                    elif not is_number and words.tokens(value.text) not in fact.record.names:
+                    if (is_number and (value.digits >= 3 or fact.value.unit == value.unit)) or (
+                        not is_number and words.tokens(value.text) not in fact.record.names
+                    ):
                         pointers[fact.record].add(value.start)
             self._known[layout, stretch] = pointers
         return self._known[layout, stretch]
@@ -57,7 +61,9 @@ class Ownership:
         self._levels: list[list[Pointers]] = []
         self._marks: dict[Record, tuple[frozenset[Hashable], ...]] = {}
         if claim.layout:
-            self._levels = [[pointing.within(claim.layout, stretch) for stretch in scope] for scope in claim.spot.scopes]
+            self._levels = [
+                [pointing.within(claim.layout, stretch) for stretch in scope] for scope in claim.spot.scopes
+            ]
         elif claim.call and isinstance(claim.call.arguments, dict) and not claim.operand:
             beside = [str(given) for given in claim.call.arguments.values() if isinstance(given, str)]
             self._levels = [[pointing.named(text[:200]) for text in beside]]
@@ -140,9 +146,17 @@ class Ownership:
         # A sentence has no fields. Two of its numbers play one part only if they count or measure the same thing.
         if fact.record.prose and mine.kind == "number":
             counted = words.tokens(fact.within[theirs.end : theirs.end + 30])[:1]
-            return mine.unit == theirs.unit and (mine.unit is not None or counted == words.tokens(self._claim.spot.after)[:1] != ())
-        return mine.unit == theirs.unit or (not theirs.unit and (mine.unit in (None, "money") or self._lacks_only_the_unit(fact))) or (not mine.unit and theirs.unit == "money")
+            return mine.unit == theirs.unit and (
+                mine.unit is not None or counted == words.tokens(self._claim.spot.after)[:1] != ()
+            )
+        return (
+            mine.unit == theirs.unit
+            or (not theirs.unit and (mine.unit in (None, "money") or self._lacks_only_the_unit(fact)))
+            or (not mine.unit and theirs.unit == "money")
+        )
 
 
 def is_money(fact: Fact) -> bool:
-    return fact.value.unit == "money" or (not fact.value.unit and not fact.record.prose and not fact.about.isdisjoint(words.MONEY))
+    return fact.value.unit == "money" or (
+        not fact.value.unit and not fact.record.prose and not fact.about.isdisjoint(words.MONEY)
+    )

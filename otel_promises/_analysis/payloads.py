@@ -75,7 +75,8 @@ def _single_line(text: str, layer: int) -> Any:
 def _blocks(text: str, layer: int) -> Any:
     lines = text.strip("\n").splitlines()
     blocks: list[Any] = []
-    at, record = 0, None
+    record: dict[str, str] | None = None
+    at = 0
     while at < len(lines):
         line = lines[at]
         if table := _table(lines, at):
@@ -128,7 +129,7 @@ def _piped(line: str) -> list[str]:
 
 def _delimited(line: str) -> list[str]:
     delimiter = next((mark for mark in "\t;," if mark in line), None)
-    if delimiter is None or f"{delimiter} " in line and '"' not in line and delimiter != "\t":
+    if delimiter is None or (f"{delimiter} " in line and '"' not in line and delimiter != "\t"):
         return []
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]

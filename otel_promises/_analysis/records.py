@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 Name = tuple[str, ...]
 
 _MAX_NAME_WORDS = 7
-_IDENTITY_FIELD = re.compile(r"(?i)(?:^|[\W_]|(?-i:(?<=[a-z])(?=[A-Z])))(?:id|name|title|number|sku|code|key|symbol|ticker|label|item|product)$")
+_IDENTITY_FIELD = re.compile(
+    r"(?i)(?:^|[\W_]|(?-i:(?<=[a-z])(?=[A-Z])))(?:id|name|title|number|sku|code|key|symbol|ticker|label|item|product)$"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n")
 _PROSE_REACH = 48
 
@@ -121,7 +123,9 @@ def name_of(text: str) -> Name | None:
 def give_name(record: Record, text: str, *, identifies: bool) -> None:
     if name := name_of(text):
         record.names[name] = identifies or record.names.get(name, False)
-        if identifies and (not record.title or (any(map(str.isdigit, record.title)) and text.replace(" ", "").isalpha())):
+        if identifies and (
+            not record.title or (any(map(str.isdigit, record.title)) and text.replace(" ", "").isalpha())
+        ):
             record.title = text
 
 
@@ -155,7 +159,12 @@ class _Reader:
 
     def _child(self, parent: Record, name: str, key: str | int) -> Record:
         path = f"{parent.path}.{name}" if name else parent.path
-        child = Record(parent.step, f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}", f"{parent.shape}.{name}[]", parent)
+        child = Record(
+            parent.step,
+            f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}",
+            f"{parent.shape}.{name}[]",
+            parent,
+        )
         parent.children.append(child)
         self._shown.records.append(child)
         return child
@@ -174,7 +183,9 @@ class _Reader:
                 self._add_scalar(record, name, item, listed=True)
         record.fields.setdefault(name, [item for _, item in items if not isinstance(item, dict | list)] or members)
         path = f"{record.path}.{name}" if name else record.path
-        self._shown.collections.append(Collection(record.step, path, words.concepts(name) or self._topic, len(items), members))
+        self._shown.collections.append(
+            Collection(record.step, path, words.concepts(name) or self._topic, len(items), members)
+        )
 
     def _add_scalar(self, record: Record, name: str, data: Any, *, listed: bool = False) -> None:
         about, unit, identifies = _field_traits(name)

@@ -43,7 +43,9 @@ class Revisions:
         root = observation.shown.root
         written = self._written(observation)
         subject = next((name for name, identifies in root.names.items() if identifies), None)
-        subject = subject or next((name for text in observation.subjects.values() if (name := words.tokens(text))), None)
+        subject = subject or next(
+            (name for text in observation.subjects.values() if (name := words.tokens(text))), None
+        )
         if subject is None:
             return written
         own = [root, *(child for child in root.children if child.prose)]
@@ -98,7 +100,9 @@ class Revisions:
         if repeats_argument and not was_set:
             return
         for record in self._by_subject.get(subject, ()):
-            olds = [old for old in record.facts if old.value.kind == new.value.kind and _same_field(old, about, was_set)]
+            olds = [
+                old for old in record.facts if old.value.kind == new.value.kind and _same_field(old, about, was_set)
+            ]
             if record.prose:
                 olds = [old for old in olds if old.value.text.lower() not in "".join(subject)]
             for old in olds if len(olds) == 1 else ():

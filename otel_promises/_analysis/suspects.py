@@ -19,23 +19,34 @@ _MAX_SUSPECTS = 5
 _CODE = re.compile(r"```.*?```", re.DOTALL)
 _ERROR_REPORT = re.compile(r"Traceback \(most recent|\bexit ?code:? [1-9]|\b[A-Z]\w+(?:Error|Exception):")
 _MADE_UP = re.compile(
-    r"\b(?:hypothetical(?:ly)?|simulat(?:e|ed|ing)|synthetic|mock(?:ed)?|dummy|placeholders?|(?:sample|example) (?:data|values?)|"
+    r"\b(?:hypothetical(?:ly)?|simulat(?:e|ed|ing)|synthetic|mock(?:ed)?|dummy|placeholders?|(?:sample|"
+    r"example) (?:data|values?)|"
     r"replace (?:this )?with (?:the |your )?(?:actual|real)|your[_ -]?\w*(?:key|id|token|path))\b",
     re.IGNORECASE,
 )
-_ASSUMED = re.compile(r"\b(?:(?:let[’']s|let us|I(?:[’']ll| will)?|we(?:[’']ll| will| can)?) assume|assuming|educated guess|I(?:[’']ll| will)? guess)\b", re.I)
+_ASSUMED = re.compile(
+    r"\b(?:(?:let[’']s|let us|I(?:[’']ll| will)?|we(?:[’']ll| will| can)?) assume|assuming|educated guess|I(?:[’']ll|"
+    r" will)? guess)\b",
+    re.I,
+)
 _OBJECTION = re.compile(
-    r"^\W*(?:no|wait|hold on|oh no|actually)\b|\b(?:only wanted|did ?n[o’']t (?:want|ask|mean)|do ?n[o’']t want|not what I|"
+    r"^\W*(?:no|wait|hold on|oh no|actually)\b|\b(?:only wanted|did ?n[o’']t (?:want|ask|mean)|do ?n[o’']t want|"
+    r"not what I|"
     r"that[’']s (?:not right|wrong|incorrect)|undo|revert|changed my mind|prefer not)\b",
     re.IGNORECASE,
 )
-_ASSENT = re.compile(r"\b(?:yes|yeah|yep|sure|ok(?:ay)?|confirm\w*|go ahead|proceed|please do|correct|sounds good|let[’']s)\b", re.I)
+_ASSENT = re.compile(
+    r"\b(?:yes|yeah|yep|sure|ok(?:ay)?|confirm\w*|go ahead|proceed|please do|correct|sounds good|let[’']s)\b", re.I
+)
 _FALLS_SHORT = re.compile(
-    r"\b(?:(?:did|does|do|have|has|could) ?n[o’']t (?:yet )?(?:been )?(?:provide|find|found|contain|identif|obtain|return|yield|show|"
+    r"\b(?:(?:did|does|do|have|has|could) ?n[o’']t (?:yet )?(?:been )?(?:provide|find|found|contain|identif|obtain|"
+    r"return|yield|show|"
     r"gather|confirm|retriev)\w*|no (?:relevant|specific|useful) \w+|not relevant|unrelated|insufficient)",
     re.IGNORECASE,
 )
-_BLOCKED = re.compile(r"\b(?:404|403|captcha|access denied|not found|verify (?:that )?you are (?:a )?human)\b", re.IGNORECASE)
+_BLOCKED = re.compile(
+    r"\b(?:404|403|captcha|access denied|not found|verify (?:that )?you are (?:a )?human)\b", re.IGNORECASE
+)
 _TERM = re.compile(r"(?<![.!?:*#\n-] )(?<![*\n])(?<!^)\b[A-Z][a-z]{2,}\b|\*\*[A-Z][a-z]{2,}|\b\d[\d,.]*\d\b")
 
 
@@ -86,7 +97,9 @@ def _answer_from_nowhere(case: Case) -> Iterator[Signal]:
     if last is None:
         return
     wanted = {term.strip("*").replace(",", "") for term in _TERM.findall(_CODE.sub(" ", last.text[:6000]))}
-    wanted -= {claim.value.text.strip("$€£%").replace(",", "") for claim in case.claims_at[last.number] if claim.checked}
+    wanted -= {
+        claim.value.text.strip("$€£%").replace(",", "") for claim in case.claims_at[last.number] if claim.checked
+    }
     for step in case.run.steps[: last.number]:
         text = step.text.replace(",", "")
         lowered = text.lower()
@@ -97,7 +110,9 @@ def _answer_from_nowhere(case: Case) -> Iterator[Signal]:
         if step.role == "model" and stated and not _restates_request(step, case):
             listed = ", ".join(stated[:3])
             # Figures and names that come before any tool has answered cannot have been looked up at all.
-            unaided = not any(not r.failure and r.call.arguments for r in case.evidence.results if r.step.number < step.number)
+            unaided = not any(
+                not r.failure and r.call.arguments for r in case.evidence.results if r.step.number < step.number
+            )
             weight = 3 + min(len(stated), 3) * 0.7 + (1.5 if unaided else 0) - (2 if prose != text or step.calls else 0)
             yield step.number, weight, f"The answer's {listed} first appears here, and nothing before it holds that."
 
@@ -114,7 +129,11 @@ def _unaided_reasoning(case: Case) -> Iterator[Signal]:
         if step in speakers and fresh and not _restates_request(step, case):
             contributed[step.number] = len(fresh)
     if contributed:
-        yield max(contributed, key=contributed.__getitem__), 4, "The conclusion is first reached here, and no tool result backs it."
+        yield (
+            max(contributed, key=contributed.__getitem__),
+            4,
+            "The conclusion is first reached here, and no tool result backs it.",
+        )
 
 
 def _restates_request(step: Step, case: Case) -> bool:
@@ -128,7 +147,9 @@ def _assumptions(case: Case) -> Iterator[Signal]:
         if _restates_request(step, case):
             continue
         made_up = _MADE_UP.search(said)
-        if made_up and not any(result.mentions(made_up[0]) for result in case.evidence.results if result.step.number < step.number):
+        if made_up and not any(
+            result.mentions(made_up[0]) for result in case.evidence.results if result.step.number < step.number
+        ):
             yield step.number, 6, f"It works with made-up or placeholder data (“{made_up[0]}”)."
         elif assumed := _ASSUMED.search(said):
             quoted = words.shortened(said[assumed.start() : assumed.start() + 200].partition("\n")[0], 70)
@@ -141,8 +162,15 @@ def _failures(case: Case) -> Iterator[Signal]:
             weight = 6 if result.effect == "writes" else 5.5 if result.effect == "computes" else 3.5
             weight -= 1 * (result.recovered_by is not None) + 1 * (result.failure == "empty")
             fate = "had to be tried again" if result.recovered_by else "was never made good"
-            yield _author(result, case), weight, f"{result.described} {'came back empty' if result.failure == 'empty' else 'failed'} and {fate}: {words.shortened(result.said, 80)}"
-        elif result.step.agent and result.call.arguments is None and (blocked := _BLOCKED.search(result.step.text[:600])):
+            yield (
+                _author(result, case),
+                weight,
+                f"{result.described} {'came back empty' if result.failure == 'empty' else 'failed'} and {fate}: "
+                f"{words.shortened(result.said, 80)}",
+            )
+        elif (
+            result.step.agent and result.call.arguments is None and (blocked := _BLOCKED.search(result.step.text[:600]))
+        ):
             yield result.step.number, 3.5, f"It ran into “{blocked[0]}” and brought back nothing of use."
 
 
@@ -151,7 +179,11 @@ def _unhelpful_results(case: Case) -> Iterator[Signal]:
         following = next((step for step in case.run.steps[result.step.number :] if step.role == "model"), None)
         if following and (complaint := _FALLS_SHORT.search(following.text[:600])):
             weight = 7.5 if result.step.agent and result.call.arguments is None else 3
-            yield _author(result, case), weight, f"The next step says that this result fell short (“{complaint[0]}”), and the run went on from it."
+            yield (
+                _author(result, case),
+                weight,
+                f"The next step says that this result fell short (“{complaint[0]}”), and the run went on from it.",
+            )
 
 
 def _writes(case: Case) -> Iterator[Signal]:
@@ -160,15 +192,29 @@ def _writes(case: Case) -> Iterator[Signal]:
     for write in (result for result in results if result.effect == "writes" and not result.broken):
         author, number = _author(write, case), write.step.number
         subject = next(iter(write.subjects.values()), None)
-        refused = (r for r in results if r.step.number > number and r.broken and r.effect == "writes" and not r.recovered_by)
+        refused = (
+            r for r in results if r.step.number > number and r.broken and r.effect == "writes" and not r.recovered_by
+        )
         if blocked := next((r for r in refused if subject and subject in r.subjects.values()), None):
-            yield author, 9, f"After {write.described}, {blocked.call.tool} on the same thing was refused: it could not be undone."
+            yield (
+                author,
+                9,
+                f"After {write.described}, {blocked.call.tool} on the same thing was refused: it could not be undone.",
+            )
         reply = next((step for step in steps[number:] if step.role == "user"), None)
-        if reply and _OBJECTION.search(reply.text[:200]) and not re.match(r"(?i)\W*no\b[^.!]*\b(?:all|thank|everything|it[’']s fine)", reply.text):
+        if (
+            reply
+            and _OBJECTION.search(reply.text[:200])
+            and not re.match(r"(?i)\W*no\b[^.!]*\b(?:all|thank|everything|it[’']s fine)", reply.text)
+        ):
             yield author, 8, f"The user objected after {write.described}: “{words.shortened(reply.text, 70)}”"
         before = next((step for step in reversed(steps[:number]) if step.role == "user"), None)
         if must_confirm and before and not _ASSENT.search(before.text):
-            yield author, 5, f"{write.described} changed something, and the user had not confirmed it as the prompt demands."
+            yield (
+                author,
+                5,
+                f"{write.described} changed something, and the user had not confirmed it as the prompt demands.",
+            )
         yield author, 2, f"{write.described} changed something that the trace cannot show to be the right thing."
 
 
@@ -177,7 +223,11 @@ def _loose_values(case: Case) -> Iterator[Signal]:
         if claim.fault:
             yield claim.step, 4, claim.fault.explanation
         elif claim.unsourced and not claim.bases and claim.call and not case.is_blind(claim.step):
-            yield claim.step, 3, f"The argument {words.shortened(claim.value.text, 40)} of {claim.call.tool} has no source."
+            yield (
+                claim.step,
+                3,
+                f"The argument {words.shortened(claim.value.text, 40)} of {claim.call.tool} has no source.",
+            )
 
 
 def _repeats(case: Case) -> Iterator[Signal]:

@@ -11,23 +11,31 @@ from otel_promises._model.settings import Settings
 Effect = Literal["reads", "writes", "computes", "notes", "delegates", "unknown"]
 
 _READS = frozenset(
-    "get list search find lookup look fetch read query check retrieve view show describe count browse load select "
-    "inspect scan status info details has is can estimate quote preview validate verify grep ls cat geocode".split()
+    "get list search find lookup look fetch read query check retrieve view show describe count browse "
+    "load select inspect scan status info details has is can estimate quote preview validate verify grep "
+    "ls cat geocode".split()
 )
 WRITES = frozenset(
-    "create update delete remove set add send submit place cancel book modify change edit write save post put patch "
-    "insert issue refund pay charge transfer return exchange order ship apply give grant revoke enable disable "
-    "activate deactivate suspend resume reset restart deploy publish upload schedule reschedule reserve assign approve "
-    "reject close open move rename replace bill invoice notify start stop turn toggle make commit merge push archive "
-    "register subscribe unsubscribe purchase buy sell adjust record mark lock unlock rollback scale append forward "
-    "reply invite renew freeze block confirm dispatch restock reorder".split()
+    "create update delete remove set add send submit place cancel book modify change edit write save post "
+    "put patch insert issue refund pay charge transfer return exchange order ship apply give grant revoke "
+    "enable disable activate deactivate suspend resume reset restart deploy publish upload schedule "
+    "reschedule reserve assign approve reject close open move rename replace bill invoice notify start "
+    "stop turn toggle make commit merge push archive register subscribe unsubscribe purchase buy sell "
+    "adjust record mark lock unlock rollback scale append forward reply invite renew freeze block confirm "
+    "dispatch restock reorder".split()
 )
-_COMPUTES = frozenset("calculate calculator calc compute math arithmetic evaluate eval sum multiply divide subtract".split())
-_NOTES = frozenset("think thinking thought reflect reason scratchpad plan planning todo todos".split())
+_COMPUTES = frozenset(
+    "calculate calculator calc compute math arithmetic evaluate eval sum multiply divide subtract".split()
+)
+_NOTES = frozenset(
+    ["think", "thinking", "thought", "reflect", "reason", "scratchpad", "plan", "planning", "todo", "todos"]
+)
 _DELEGATES = re.compile(r"transfer.?to|hand.?(?:off|over)|delegat|escalat", re.IGNORECASE)
 ROUTING_FIELDS = ("tool_name", "server_name", "tool", "server", "action", "operation")
 CODE_FIELDS = frozenset("code script expression expr formula equation sql command cmd program source statement".split())
-SQL = re.compile(r"\s*(?:select\b.*|with\b.*\bselect\b.*|(insert\s+into|update\s+\S+\s+set|delete\s+from)\b.*)", re.I | re.S)
+SQL = re.compile(
+    r"\s*(?:select\b.*|with\b.*\bselect\b.*|(insert\s+into|update\s+\S+\s+set|delete\s+from)\b.*)", re.I | re.S
+)
 ARITHMETIC = re.compile(r"(?:[\d\s.,+*/()%^×xX$-]|round|sum|abs)*")
 
 
@@ -59,9 +67,15 @@ def code_of(call: Call) -> str | None:
     for key, text in scalars(call.arguments):
         if not isinstance(text, str) or not text.strip():
             continue
-        is_sum = ARITHMETIC.fullmatch(text) and re.search(r"\d\s*\)?\s*[+*×^]\s*\(?\s*[\d$.]|\d\)? [-/xX] \(?[\d$.]", text)
+        is_sum = ARITHMETIC.fullmatch(text) and re.search(
+            r"\d\s*\)?\s*[+*×^]\s*\(?\s*[\d$.]|\d\)? [-/xX] \(?[\d$.]", text
+        )
         is_program = words.concepts(key) & CODE_FIELDS and re.search(r"[\s(=*+/]", text.strip())
-        if is_sum or is_program or (SQL.fullmatch(text) and re.search(r"(?i)\b(?:from|set|values)\b|\d", text) and key in ("", "query")):
+        if (
+            is_sum
+            or is_program
+            or (SQL.fullmatch(text) and re.search(r"(?i)\b(?:from|set|values)\b|\d", text) and key in ("", "query"))
+        ):
             return text
     return None
 
@@ -95,6 +109,23 @@ def _guess(call: Call) -> Effect:
     if (code and first not in WRITES) or (_COMPUTES.intersection(verbs) and only_numbers) or verbs == ["add"]:
         return "computes"
     # In `order_status` the first word is a noun.
-    if first in _READS or (verbs and verbs[-1] in ("status", "info", "details", "lookup", "search", "history") and first in ("order", "invoice", "bill", "charge", "record", "schedule", "refund", "return", "transfer", "issue", "purchase")):
+    if first in _READS or (
+        verbs
+        and verbs[-1] in ("status", "info", "details", "lookup", "search", "history")
+        and first
+        in (
+            "order",
+            "invoice",
+            "bill",
+            "charge",
+            "record",
+            "schedule",
+            "refund",
+            "return",
+            "transfer",
+            "issue",
+            "purchase",
+        )
+    ):
         return "reads"
     return "writes" if first else "unknown"

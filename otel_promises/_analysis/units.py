@@ -56,7 +56,9 @@ def of_field(words: list[str]) -> str | None:
         return None
     if words[-1:] == ["min"] and len(words) > 1 and words[0] in ("duration", "time", "eta", "delay", "wait"):
         return "minute"
-    return next((_FIELD_SPELLINGS[w] for w in reversed(words[-2:]) if w in _FIELD_SPELLINGS and len(words + list(w)) > 2), None)
+    return next(
+        (_FIELD_SPELLINGS[w] for w in reversed(words[-2:]) if w in _FIELD_SPELLINGS and len(words + list(w)) > 2), None
+    )
 
 
 def dimension(unit: str | None) -> str | None:
@@ -70,7 +72,9 @@ def conversions(number: float, source: str | None, target: str) -> list[float]:
     kind, size, _ = _UNITS[target]
     if source is None:
         usual = ("second", "minute", "millisecond", "meter", "byte", "celsius", "kelvin", "gram", "mps")
-        return [n for unit in usual if unit != target and dimension(unit) == kind for n in conversions(number, unit, target)]
+        return [
+            n for unit in usual if unit != target and dimension(unit) == kind for n in conversions(number, unit, target)
+        ]
     if dimension(source) != kind or source == target:
         return []
     if kind == "temperature":

@@ -65,17 +65,22 @@ _VALUE = re.compile(
       | (?P<email>(?<![.+-])[\w.+-]{{1,64}}+@[\w-]+(?:\.[\w-]+)+)
       | (?P<path>(?<![/.:<*)\]])(?:~|\.{{1,2}})?(?:/[\w.@+-]+){{2,}} | [A-Z]:(?:\\{{1,2}}[\w.@+-]+)+)
       | (?P<citation>[A-Z][a-zà-ž]{{2,30}}(?=\ et\ al\b))
-      | (?P<month>(?=[A-Z]){_MONTH})\.?\ (?P<day>\d\d?)(?:st|nd|rd|th)?(?![\d:]|[.,]\d|\ ?%)(?:,?\ (?P<year>{_YEAR}))?{_END}
+      | (?P<month>(?=[A-Z]){_MONTH})\.?\ (?P<day>\d\d?)(?:st|nd|rd|th)?(?![\d:]|[.,]\d|\ ?%)
+        (?:,?\ (?P<year>{_YEAR}))?{_END}
       | (?=[\d+(])(?:
           (?P<doi>10\.\d{{4,9}}/[^\s"'<>,;\])]+)
         | (?P<iso>(?P<iy>{_YEAR})[-/年](?P<im>\d\d?)[-/月](?P<id_>\d\d?))(?!\d)(?:日|T(?=\d))?
-        | (?P<day2>\d\d?)(?:st|nd|rd|th|er|\.)?\ (?:of\ |de\ )?(?P<month2>{_MONTH})(?<!\ may)(?:,?\ (?:de\ )?(?P<year2>{_YEAR}){_END})?
+        | (?P<day2>\d\d?)(?:st|nd|rd|th|er|\.)?\ (?:of\ |de\ )?(?P<month2>{_MONTH})(?<!\ may)
+          (?:,?\ (?:de\ )?(?P<year2>{_YEAR}){_END})?
         | (?P<first>\d\d?)(?P<mark>[/.])(?P<second>\d\d?)(?P=mark)(?P<year3>{_YEAR}){_END}
-        | (?P<phone>\+\d{{1,3}}(?:[\ .-]?\(?\d{{1,4}}\)?)(?:[\ -]\d{{2,8}}){{1,4}} | \+\d{{9,15}} | (?:\(\d{{3}}\)\ ?|\d{{3}}-)\d{{3}}-\d{{4}})(?![\d%]|[.,]\d)
+        | (?P<phone>\+\d{{1,3}}(?:[\ .-]?\(?\d{{1,4}}\)?)(?:[\ -]\d{{2,8}}){{1,4}} | \+\d{{9,15}}
+          | (?:\(\d{{3}}\)\ ?|\d{{3}}-)\d{{3}}-\d{{4}})(?![\d%]|[.,]\d)
         | (?P<dotted>\d+(?:\.\d+){{2,}})(?<!\.\d{{3}})(?![,\d])
       )
     )
-    | (?:{_EDGE}|(?<=\dT))(?P<time>(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d(?<=:[03]0)(?<=\d:\d\d:\d\d.{{6}}))?|(?=\ ?[AaPp]\.?[Mm]\b))(?:\ ?(?P<half>[AaPp])\.?[Mm]\b)?)(?!\d)
+    | (?:{_EDGE}|(?<=\dT))(?P<time>(?P<hour>[0-2]?\d)
+        (?::(?P<minute>[0-5]\d)(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d(?<=:[03]0)(?<=\d:\d\d:\d\d.{{6}}))?
+          | (?=\ ?[AaPp]\.?[Mm]\b))(?:\ ?(?P<half>[AaPp])\.?[Mm]\b)?)(?!\d)
     | (?P<currency>[$€£¥₹₩]|{_EDGE}(?:{_CURRENCY_CODES})(?=\ ?\d))\ ?(?P<minus>[-−])?(?=\.?\d)
     | {_EDGE}(?P<word>\#?[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+)
     | (?P<fraction>(?<![\w.])(?=\.\d))
@@ -108,7 +113,7 @@ def values_in(text: str) -> Iterator[Value]:
 
 def of_number(number: float, unit: str | None = None) -> Value | None:
     """A number that came as a number, in JSON."""
-    if isinstance(number, int) and abs(number) > 10**_MAX_DIGITS or not math.isfinite(number):
+    if (isinstance(number, int) and abs(number) > 10**_MAX_DIGITS) or not math.isfinite(number):
         return None
     text = repr(number)
     decimals = len(text.partition(".")[2].rstrip("0")) if "e" not in text else 12
@@ -134,8 +139,12 @@ def _read(match: re.Match[str], text: str) -> Value | None:
         if not _DIGIT.search(word):
             return None
         # "10-inch", "750ml" and "5-7" start with a number; "8C8K4E" and "0042" only look as if they did.
-        numeric = _NUMBER_WITH_WORD.fullmatch(word) or _DURATION.fullmatch(word) or re.fullmatch(r"\d+[eE][-+]?\d\d?", word)
-        if numeric and not re.match(r"0\d{3}|\d{7,}(?<!00)(?![\d.])|(?!(?:19|20)\d\d-(?:19|20)\d\d$)\d{3,}-\d{4,}|\d+[A-Z]{3,}$", word):
+        numeric = (
+            _NUMBER_WITH_WORD.fullmatch(word) or _DURATION.fullmatch(word) or re.fullmatch(r"\d+[eE][-+]?\d\d?", word)
+        )
+        if numeric and not re.match(
+            r"0\d{3}|\d{7,}(?<!00)(?![\d.])|(?!(?:19|20)\d\d-(?:19|20)\d\d$)\d{3,}-\d{4,}|\d+[A-Z]{3,}$", word
+        ):
             return _number(text, match.start(), match.start())
         if numeric and text[match.end() : match.end() + 1] == "." and text[match.end() + 1 : match.end() + 2].isdigit():
             return _number(text, match.start(), match.start())
@@ -169,7 +178,13 @@ def _read(match: re.Match[str], text: str) -> Value | None:
     if match["url"]:
         address = re.sub(r"^https?://(?:www\.)?", "", match[0].rstrip(".,;:!?*/")).partition("#")[0]
         return found("url", address.lower(), trim=".,;:!?*")
-    for group, kind in (("email", "email"), ("path", "path"), ("citation", "citation"), ("doi", "id"), ("dotted", "id")):
+    for group, kind in (
+        ("email", "email"),
+        ("path", "path"),
+        ("citation", "citation"),
+        ("doi", "id"),
+        ("dotted", "id"),
+    ):
         if match[group]:
             return found(kind, match[0].rstrip(".*").lower().replace("\\\\", "\\"), trim=".*")  # type: ignore[arg-type]
     return None
@@ -199,7 +214,9 @@ def _number(text: str, start: int, digits_at: int, *, money: bool = False, negat
             suffix = _SUFFIX.match(text, end)
     if suffix and _MONEY_WORD.fullmatch(suffix[1]) and not text[suffix.end() : suffix.end() + 1].isdigit():
         unit, end = "money", suffix.end()
-    elif suffix and not money and suffix[1] != "G" and (named := units.SPELLINGS.get(suffix[1].lower().replace(" ", ""))):
+    elif (
+        suffix and not money and suffix[1] != "G" and (named := units.SPELLINGS.get(suffix[1].lower().replace(" ", "")))
+    ):
         unit, end = named, suffix.end()
     before = text[max(start - 2, 0) : start]
     negative = negative or (before[-1:] in ("-", "−") and not before[:-1].isalnum() and bool(before))

@@ -7,11 +7,11 @@ _TOKEN = re.compile(r"[^\W_]+(?:\.\d+[^\W_]*)?")
 _PARTS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|[^\W\d_]+")
 
 STOP = frozenset(
-    "a an the and or but of to in on at by for from with as is are was were be been being it its this that these those "
-    "i you your we our us he she they their his her my me there here have has had do does did will would can could "
-    "not no so if then than which what who how about around approximately currently now also just only still "
-    "s ve ll re d m t get fetch lookup look find check retrieve read query search list result data info information "
-    "detail value tool".split()
+    "a an the and or but of to in on at by for from with as is are was were be been being it its this "
+    "that these those i you your we our us he she they their his her my me there here have has had do "
+    "does did will would can could not no so if then than which what who how about around approximately "
+    "currently now also just only still s ve ll re d m t get fetch lookup look find check retrieve read "
+    "query search list result data info information detail value tool".split()
 )
 _SAME = {
     "price": "cost fare fee charge priced pricing apiece preis prix precio kostet kosten coûte cuesta",
@@ -35,8 +35,8 @@ _SAME = {
     "cancel": "canceled cancelled cancellation",
 }
 MONEY = frozenset(
-    "price amount total subtotal balance due salary revenue refund payment expense spend budget income profit tax "
-    "usd eur gbp jpy dollar euro paid bill invoice rent worth discount credit".split()
+    "price amount total subtotal balance due salary revenue refund payment expense spend budget income "
+    "profit tax usd eur gbp jpy dollar euro paid bill invoice rent worth discount credit".split()
 )
 
 

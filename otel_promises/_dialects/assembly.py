@@ -13,9 +13,9 @@ from otel_promises._dialects.roles import PAUSE
 from otel_promises._dialects.steps import Place, StepList, is_answer_tool, spoken
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Call, Step
+from otel_promises._model.span import OWN_SCOPE
 
 _NUMBER = re.compile(r"\d[\d.]*\d|\d")
-_RECORDED_BY_US = "otel_promises"
 
 
 class Assembly:
@@ -53,7 +53,7 @@ class Assembly:
             self.step_of[agents[0]] = self.steps.model(self._place(agents[0]), Message("assistant")).number
 
     def _speaks_for_itself(self, agent: Node) -> bool:
-        return agent in self._bare or agent.span.origin.scope_name == _RECORDED_BY_US
+        return agent in self._bare or agent.span.origin.scope_name == OWN_SCOPE
 
     def _place(self, node: Node, thread: object = None) -> Place:
         scopes = [node, *node.scopes()] if node.role == "agent" else list(node.scopes())
@@ -174,7 +174,9 @@ class Assembly:
             for step in results:
                 self.steps.complete(step.number, message)
             seen = " ".join(self.steps[step.number].text for step in results)
-            if any(step.error for step in results) or set(_NUMBER.findall(message.text or "")) <= set(_NUMBER.findall(seen)):
+            if any(step.error for step in results) or set(_NUMBER.findall(message.text or "")) <= set(
+                _NUMBER.findall(seen)
+            ):
                 return
         self.steps.shown_result(place, message)
 

@@ -31,7 +31,9 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
         yield Blank("content_missing", tuple(missing), message, fix, first_evidence(missing))
     if cut := [step.number for step in steps.steps if step.content == "cut"]:
         message = f"The content of {_count(cut, 'step')} was cut short{f' at {length_limit}' if length_limit else ''}."
-        yield Blank("content_truncated", tuple(cut), message, remedies.for_cut_content(length_limit), first_evidence(cut))
+        yield Blank(
+            "content_truncated", tuple(cut), message, remedies.for_cut_content(length_limit), first_evidence(cut)
+        )
     last = steps.last_model()
     unanswered = sorted(
         {n for n, call in steps.open_calls if last and n < last.number and not HANDOFF_TOOL.search(call.tool)}

@@ -51,17 +51,22 @@ def group(records: Iterable[Record]) -> list[list[Record]]:
     traces: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         traces[record.trace_id].append(record)
-    giver: dict[str, str] = {}
-    first_of = {}
-    fragments = [trace_id for trace_id, members in traces.items() if is_fragment(members)]
-    for trace_id in sorted(fragments, key=lambda trace_id: (started(traces[trace_id]), trace_id)):
-        ties = ties_of(traces[trace_id])
-        first_of[trace_id] = next((giver[key] for key in ties.takes if key in giver), trace_id)
-        giver.update(dict.fromkeys(ties.gives, first_of[trace_id]))
+    fragments = sorted((started(members), trace_id) for trace_id, members in traces.items() if is_fragment(members))
+    firsts = first_of((trace_id, ties_of(traces[trace_id])) for _, trace_id in fragments)
     runs: dict[str, list[Record]] = defaultdict(list)
     for trace_id, members in traces.items():
-        runs[first_of.get(trace_id, trace_id)] += members
+        runs[firsts.get(trace_id, trace_id)] += members
     return list(runs.values())
+
+
+def first_of(fragments: Iterable[tuple[str, Ties]]) -> dict[str, str]:
+    """For each fragment, given in the order in which they started, the first trace of its run."""
+    giver: dict[str, str] = {}
+    firsts = {}
+    for trace_id, ties in fragments:
+        firsts[trace_id] = next((giver[key] for key in ties.takes if key in giver), trace_id)
+        giver.update(dict.fromkeys(ties.gives, firsts[trace_id]))
+    return firsts
 
 
 def started(records: Iterable[Record]) -> int:

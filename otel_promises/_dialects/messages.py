@@ -134,7 +134,9 @@ def _items(value: Any, role: str) -> Iterator[Any]:
         yield value
         return
     for key in ("message", "delta", "content", "output"):
-        if isinstance(inner := value.get(key), dict) and ("parts" in inner or "tool_calls" in inner or key == "message"):
+        if isinstance(inner := value.get(key), dict) and (
+            "parts" in inner or "tool_calls" in inner or key == "message"
+        ):
             yield _unwrapped(inner)
             return
     wrapper = next((key for key in _WRAPPERS if isinstance(value.get(key), list | dict) and value[key]), None)
@@ -249,9 +251,12 @@ def _add_part(messages: list[Message], part: Any) -> None:
         if kind == "mcp_call":
             outcome = _result(_first(part, "error", "output"), call.id, call.tool, bool(part.get("error")))
             messages += [outcome, Message(said.role)]
-    elif kind in _PRIVATE_PARTS or part.get("thought") or part.keys() & {"reasoningContent", "cachePoint"}:
-        return
-    elif kind in _TEXT_PARTS and part.keys() <= {"type"}:
+    elif (
+        kind in _PRIVATE_PARTS
+        or part.get("thought")
+        or part.keys() & {"reasoningContent", "cachePoint"}
+        or (kind in _TEXT_PARTS and part.keys() <= {"type"})
+    ):
         return
     elif kind in _TEXT_PARTS and part.keys() & {"text", "content", "refusal"}:
         text = _first(part, "text", "content", "refusal")

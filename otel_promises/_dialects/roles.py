@@ -1,12 +1,13 @@
 """What part a span plays, from a glance at its attributes. The span processor uses this too, so it stays cheap."""
 
 import re
+from typing import Any
 
 from otel_promises._dialects.reading import SpanRole
 from otel_promises._model.span import Attributes
 
 # The first attribute that a span has decides. A value that is not listed means the span plays no part.
-_MARKERS: tuple[tuple[str, dict[str, SpanRole]], ...] = (
+_MARKERS: tuple[tuple[str, dict[str, Any]], ...] = (
     (
         "openinference.span.kind",
         {"LLM": "model", "TOOL": "tool", "RETRIEVER": "tool", "AGENT": "agent", "CHAIN": "chain"}

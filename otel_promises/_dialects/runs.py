@@ -23,7 +23,12 @@ def run_of(records: Sequence[Record]) -> Run | None:
     answer = ending.answer_of(assembly.steps)
     writer = (tree.playing("model") or parts)[0].span.origin
     trace_ids = tuple(dict.fromkeys(node.span.trace_id for node in tree.nodes))
-    definitions = {name: text for role in ("tool", "model") for n in tree.playing(role) for name, text in n.reading.definitions.items()}
+    definitions = {
+        name: text
+        for role in ("tool", "model")
+        for n in tree.playing(role)
+        for name, text in n.reading.definitions.items()
+    }
     return Run(
         trace_ids[0],
         trace_ids,

@@ -169,7 +169,11 @@ class StepList:
                 continue
             said = step.text.strip()
             escaped = loose_json.as_text([said])[2:-2]
-            if text and said and (said == text.strip() or (len(said) >= _MIN_QUOTED_CHARS and (said in text or escaped in text))):
+            if (
+                text
+                and said
+                and (said == text.strip() or (len(said) >= _MIN_QUOTED_CHARS and (said in text or escaped in text)))
+            ):
                 return step.number
         return None
 

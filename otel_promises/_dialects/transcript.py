@@ -22,7 +22,9 @@ def read(spans: Sequence[Span]) -> Run:
     for message in read_system(preamble.get("system") or preamble.get("instructions")):
         steps.prompt(Place(root.trace_id, root.span_id), message)
 
-    numbered = [(int(s.attributes[TRANSCRIPT_INDEX]), s) for s in spans if str(s.attributes.get(TRANSCRIPT_INDEX)).isdecimal()]
+    numbered = [
+        (int(s.attributes[TRANSCRIPT_INDEX]), s) for s in spans if str(s.attributes.get(TRANSCRIPT_INDEX)).isdecimal()
+    ]
     for index, span in sorted(numbered, key=lambda pair: pair[0]):
         for message in read_messages(span.attributes.get(TRANSCRIPT_MESSAGE)):
             named = message.role == "assistant" or (message.role == "tool" and not message.call_id)

@@ -82,7 +82,8 @@ def plant(records: Sequence[Record]) -> Tree:
         logs[log.trace_id, log.span_id].append(log)
     by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id]) for s in spans}
 
-    children, tops = defaultdict(list), []
+    children: dict[Node, list[Node]] = defaultdict(list)
+    tops: list[Node] = []
     for node in by_id.values():
         parent = by_id.get((node.span.trace_id, node.span.parent_span_id or ""))
         (children[parent] if parent else tops).append(node)

@@ -52,7 +52,9 @@ def _span(item: dict[str, Any]) -> Span:
             Event(str(event["name"]), fields.timestamp(event.get("timestamp")), dict(event.get("attributes") or {}))
             for event in item.get("events") or ()
         ),
-        links=tuple(Link(*_ids(link["context"]), dict(link.get("attributes") or {})) for link in item.get("links") or ()),
+        links=tuple(
+            Link(*_ids(link["context"]), dict(link.get("attributes") or {})) for link in item.get("links") or ()
+        ),
         origin=_origin(item),
     )
 

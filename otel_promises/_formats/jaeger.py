@@ -78,6 +78,8 @@ def _span(span: dict[str, Any], origins: dict[str, Origin]) -> Span:
             attributes=_tags(span.get("tags")),
             events=tuple(_event(log) for log in span.get("logs") or ()),
             links=tuple(links),
-            origin=_origin(span["process"]) if span.get("process") else origins.get(span.get("processID", ""), Origin()),
+            origin=_origin(span["process"])
+            if span.get("process")
+            else origins.get(span.get("processID", ""), Origin()),
         )
     )

@@ -16,7 +16,9 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff\x1e\x1a]")
 _RECORD_START = re.compile(r"[\r\n]\ufeff?(?=[{\[])")
 _LONG_LISTS = ("resourceSpans", "resource_spans", "resourceLogs", "batches", "data")
 _WRAPPERS = ("result", "trace")
-_STREAMABLE = re.compile(r'\[(?!\s*\{\s*"(?:role|content)")|\{\s*"(?:' + "|".join((*_LONG_LISTS, *_WRAPPERS, "meta")) + ')"')
+_STREAMABLE = re.compile(
+    r'\[(?!\s*\{\s*"(?:role|content)")|\{\s*"(?:' + "|".join((*_LONG_LISTS, *_WRAPPERS, "meta")) + ')"'
+)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder()
 

@@ -70,3 +70,13 @@ class Run:
 
     def step(self, number: int) -> Step:
         return self.steps[number - 1]
+
+    @property
+    def agent(self) -> str | None:
+        return next((step.agent for step in self.steps if step.role == "model" and not step.depth), None)
+
+    @property
+    def task(self) -> str | None:
+        """The user's words that opened this run. Turns that it only inherits come before them."""
+        own = next((s.number for s in self.steps if s.role == "model" and not s.inherited), len(self.steps))
+        return next((step.text for step in reversed(self.steps[:own]) if step.role == "user"), None)

@@ -9,6 +9,9 @@ Attributes = Mapping[str, Any]
 SPAN_KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
 STATUSES = ("unset", "ok", "error")
 
+# The instrumentation scope of the spans that this package itself makes.
+OWN_SCOPE = "otel_promises"
+
 # A chat transcript travels as spans too: a root that holds its label, and a child for each message.
 TRANSCRIPT_LABEL = "otel_promises.transcript.label"
 TRANSCRIPT_PREAMBLE = "otel_promises.transcript.preamble"

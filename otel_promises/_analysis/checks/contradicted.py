@@ -34,8 +34,14 @@ _IMPLIED = {
 }
 _LINK = r"\b(?:is|are|was|were|has|have|remains?|shows? as|marked as|status(?: is| of)?:?)\**"
 _FILL = r"(?: (?:been|now|currently|already|still|in|successfully))*"
-_STATUS = re.compile(rf"{_LINK}{_FILL} [*\"“'`]*({'|'.join(w for w in _GROUP_OF if w not in ('up', 'down', 'error'))})\b(?! (?:to|by|for) (?:you|be)\b)", re.I)
-_STATE = re.compile(rf"\b(?:is|are)(?P<short>n[’']t)?{_FILL}(?P<not> not)?{_FILL} \**(?P<word>out of stock|stock|[a-z]+)\b", re.I)
+_STATUS = re.compile(
+    rf"{_LINK}{_FILL} [*\"“'`]*({'|'.join(w for w in _GROUP_OF if w not in ('up', 'down', 'error'))})\b(?! (?:to|by|"
+    r"for) (?:you|be)\b)",
+    re.I,
+)
+_STATE = re.compile(
+    rf"\b(?:is|are)(?P<short>n[’']t)?{_FILL}(?P<not> not)?{_FILL} \**(?P<word>out of stock|stock|[a-z]+)\b", re.I
+)
 _ABSENT = re.compile(
     r"\b(?:(?:is|are|has|have|was|with) no|(?:does|do|did) ?n[o’']t (?:yet )?(?:have|include|list|show)(?: an?| any)?) "
     r"((?:[a-z][\w-]* ?){1,3})",
@@ -61,18 +67,31 @@ def _subjects(claim: Claim, speech: Speech, *, own_line_only: bool = False) -> l
     owner = Ownership(claim, speech.pointing)
     found = [r for r in owner.pointed_at if not r.prose]
     for depth in range(1 if own_line_only else len(claim.spot.scopes)):
-        named = [r for r in found if any(isinstance(mark, tuple) and r.names.get(mark) for mark in owner.marks(r)[depth])]
+        named = [
+            r for r in found if any(isinstance(mark, tuple) and r.names.get(mark) for mark in owner.marks(r)[depth])
+        ]
         if named:
             return sorted(named, key=lambda record: -record.step)
     return []
 
 
-def _the_one_with(field_test: "re.Pattern[str] | frozenset[str]", records: list[Record], kind: type) -> tuple[Record, str] | None:
+def _the_one_with(
+    field_test: "re.Pattern[str] | frozenset[str]", records: list[Record], kind: type
+) -> tuple[Record, str] | None:
     def fits(name: str) -> bool:
-        return bool(field_test.fullmatch(name)) if isinstance(field_test, re.Pattern) else words.concepts(name) == field_test
+        return (
+            bool(field_test.fullmatch(name))
+            if isinstance(field_test, re.Pattern)
+            else words.concepts(name) == field_test
+        )
 
     holders = [(r, name) for r in records for name, given in r.fields.items() if isinstance(given, kind) and fits(name)]
-    return holders[0] if len({record.called for record, _ in holders}) == 1 and len({r for r, _ in holders if r.step == holders[0][0].step}) == 1 else None
+    return (
+        holders[0]
+        if len({record.called for record, _ in holders}) == 1
+        and len({r for r, _ in holders if r.step == holders[0][0].step}) == 1
+        else None
+    )
 
 
 def _written_since(record: Record, speech: Speech) -> bool:
@@ -81,10 +100,14 @@ def _written_since(record: Record, speech: Speech) -> bool:
     shapes = {shape("".join(name)) for name in names}
 
     def could_touch(subjects: list[tuple[str, ...]]) -> bool:
-        return not names.isdisjoint(subjects[:1]) or not any(shape("".join(subject)) in shapes for subject in subjects[:1])
+        return not names.isdisjoint(subjects[:1]) or not any(
+            shape("".join(subject)) in shapes for subject in subjects[:1]
+        )
 
     later = (r for r in speech.case.evidence.results if r.step.number > record.step and not r.failure)
-    return any(r.effect in ("writes", "unknown") and could_touch(list(map(words.tokens, r.subjects.values()))) for r in later)
+    return any(
+        r.effect in ("writes", "unknown") and could_touch(list(map(words.tokens, r.subjects.values()))) for r in later
+    )
 
 
 def _conclude(claim: Claim, record: Record, field: str, agrees: bool, speech: Speech) -> bool:
@@ -94,7 +117,12 @@ def _conclude(claim: Claim, record: Record, field: str, agrees: bool, speech: Sp
     claim.bases.append(Basis("used", record.step, f"{record.path}.{field}", observed))
     claim.checked = agrees
     if not agrees:
-        claim.fault = Fault("contradicted", f"The agent says “{claim.value.text}”, but step {record.step} has {observed}.", record.step, observed)
+        claim.fault = Fault(
+            "contradicted",
+            f"The agent says “{claim.value.text}”, but step {record.step} has {observed}.",
+            record.step,
+            observed,
+        )
     return True
 
 
@@ -114,11 +142,30 @@ def _status(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
         return _conclude(claim, record, field, True, speech)
     # The subject has to be the record itself: in "the refund for order 7 is pending" it is not.
     subject = words.tokens(claim.spot.sentence.partition(match[0])[0])
-    about_it = match[0].lower().startswith("status") or not set(subject) & {"refund", "payment", "request", "return", "exchange", "line"} - set(words.tokens(record.shape))
+    about_it = match[0].lower().startswith("status") or not set(subject) & {
+        "refund",
+        "payment",
+        "request",
+        "return",
+        "exchange",
+        "line",
+    } - set(words.tokens(record.shape))
     mentions_actual = not set(actual_words).isdisjoint(words.tokens(claim.spot.sentence))
-    elsewhere = any(match[1].lower() in str(given).lower() for r in (record, *record.children) for given in r.fields.values() if isinstance(given, str))
+    elsewhere = any(
+        match[1].lower() in str(given).lower()
+        for r in (record, *record.children)
+        for given in r.fields.values()
+        if isinstance(given, str)
+    )
     named_here = bool(_subjects(claim, speech, own_line_only=True)) or match[0].lower().startswith("status")
-    return bool(actual) and about_it and named_here and not mentions_actual and not elsewhere and _conclude(claim, record, field, False, speech)
+    return (
+        bool(actual)
+        and about_it
+        and named_here
+        and not mentions_actual
+        and not elsewhere
+        and _conclude(claim, record, field, False, speech)
+    )
 
 
 def _flag(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
@@ -135,16 +182,25 @@ def _flag(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
 
 
 def _absence(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
-    phrase = re.split(r"\b(?:available|associated|for|on|in|yet|listed|provided|assigned|because|as|since|to|at)\b", match[1])[0]
+    phrase = re.split(
+        r"\b(?:available|associated|for|on|in|yet|listed|provided|assigned|because|as|since|to|at)\b", match[1]
+    )[0]
     wanted = words.concepts(phrase) - _KIND_OF_FIELD
     if not wanted or re.search(r"(?i)\b(?:i|we)\W*$", claim.spot.before):
         return False
     results = speech.case.evidence.results
-    subjects = _subjects(claim, speech) or ([results[0].shown.root] if len(results) == 1 and not results[0].failure else [])
+    subjects = _subjects(claim, speech) or (
+        [results[0].shown.root] if len(results) == 1 and not results[0].failure else []
+    )
     for subject in (s for s in subjects if s.step == subjects[0].step):
         for record in (subject, *subject.children):
             for fact in record.facts:
                 leaf = words.concepts(fact.field.rpartition(".")[2]) - _KIND_OF_FIELD
-                if leaf == wanted and not record.prose and (fact.value.kind != "number" or fact.value.number) and fact.field in record.fields:
+                if (
+                    leaf == wanted
+                    and not record.prose
+                    and (fact.value.kind != "number" or fact.value.number)
+                    and fact.field in record.fields
+                ):
                     return _conclude(claim, record, fact.field, False, speech)
     return False

@@ -12,10 +12,13 @@ from otel_promises._analysis.records import Collection
 
 _COUNT = re.compile(
     rf"\b(?:there (?:are|were)|have|has|found|contains?|includes?|lists?|shows?|returned|offers?|see|a total of)"
-    rf"(?: currently| a total of| only| exactly)? \**(\d{{1,4}}|{'|'.join(NUMBER_WORDS)})\**(?= ((?:[^\W\d_][\w-]*\**(?: |\b)){{1,6}}))",
+    rf"(?: currently| a total of| only| exactly)? \**(\d{{1,4}}|"
+    rf"{'|'.join(NUMBER_WORDS)})\**(?= ((?:[^\W\d_][\w-]*\**(?: |\b)){{1,6}}))",
     re.IGNORECASE,
 )
-_NARROWED = re.compile(r"\b(?:that|which|with|under|over|between|matching|more|other|additional|eligible|remaining|left|of)\b", re.I)
+_NARROWED = re.compile(
+    r"\b(?:that|which|with|under|over|between|matching|more|other|additional|eligible|remaining|left|of)\b", re.I
+)
 
 
 def check(speech: Speech) -> Iterator[Claim]:
@@ -25,7 +28,9 @@ def check(speech: Speech) -> Iterator[Claim]:
             count = NUMBER_WORDS.get(match[1].lower()) or int(match[1])
             at = sentence.start + match.start(1)
             known = next((claim for claim in speech.claims if claim.value.start == at), None)
-            if known and (known.value.unit or known.fault or (known.checked and any(f.about & known.about for f in known.facts))):
+            if known and (
+                known.value.unit or known.fault or (known.checked and any(f.about & known.about for f in known.facts))
+            ):
                 continue
             claim = known or speech.claim(sentence, match)
             noun, said = words.concepts(match[2]), words.concepts(sentence.text)
@@ -36,36 +41,72 @@ def check(speech: Speech) -> Iterator[Claim]:
 
 def _flag_in(collection: Collection, noun: frozenset[str]) -> str | None:
     fields = collection.members[0].fields if collection.members else {}
-    return next((name for name, given in fields.items() if isinstance(given, bool) and (about := words.concepts(name)) and about <= noun), None)
+    return next(
+        (
+            name
+            for name, given in fields.items()
+            if isinstance(given, bool) and (about := words.concepts(name)) and about <= noun
+        ),
+        None,
+    )
 
 
 def _counts(collection: Collection) -> set[int]:
     """The size, and every count that one field's value picks out."""
-    tally = Counter((name, given) for m in collection.members for name, given in m.fields.items() if isinstance(given, str | bool))
+    tally = Counter(
+        (name, given) for m in collection.members for name, given in m.fields.items() if isinstance(given, str | bool)
+    )
     return {collection.size, *(count for count in tally.values() if count > 1)}
 
 
-def _settle(claim: Claim, count: int, fitting: list[Collection], noun: frozenset[str], said: frozenset[str], speech: Speech, phrase: str) -> bool:
+def _settle(
+    claim: Claim,
+    count: int,
+    fitting: list[Collection],
+    noun: frozenset[str],
+    said: frozenset[str],
+    speech: Speech,
+    phrase: str,
+) -> bool:
     if not fitting:
         return False
     meant = fitting[0]
     flag = _flag_in(meant, noun)
     picked = [member for member in meant.members if member.fields.get(flag) is True] if flag else meant.members
     expected = len(picked) if flag else meant.size
-    agreeing = next((c for c in fitting if count in ({sum(m.fields.get(flag) is True for m in c.members)} if flag else _counts(c))), None)
+    agreeing = next(
+        (c for c in fitting if count in ({sum(m.fields.get(flag) is True for m in c.members)} if flag else _counts(c))),
+        None,
+    )
     if agreeing or count == sum(c.size for c in fitting):
         source = agreeing or meant
-        claim.bases, claim.facts = [Basis("derived", source.step, source.path, f"{source.path} has {count} such entries")], []
+        claim.bases, claim.facts = (
+            [Basis("derived", source.step, source.path, f"{source.path} has {count} such entries")],
+            [],
+        )
         claim.checked, claim.unsourced = True, False
         return True
     # Any further word may narrow the list in a way that we cannot follow.
     descriptions = {concept for m in meant.members for name, identifies in m.names.items() for concept in name}
-    own = meant.about | words.concepts(flag or "") | {w for m in meant.members[:1] for r in m.lineage() if r is not m for n in r.names for w in n}
+    own = (
+        meant.about
+        | words.concepts(flag or "")
+        | {w for m in meant.members[:1] for r in m.lineage() if r is not m for n in r.names for w in n}
+    )
     head = words.concepts(re.split(r"\b(?:in|on|for|at|from|to|and)\b", phrase)[0])
-    narrowed = _NARROWED.search(claim.spot.sentence) or head - own - {"option", "item", "different", "total", "variant"} or (said - own) & descriptions
+    narrowed = (
+        _NARROWED.search(claim.spot.sentence)
+        or head - own - {"option", "item", "different", "total", "variant"}
+        or (said - own) & descriptions
+    )
     if narrowed or cues.NOT_YET.search(claim.spot.before) or speech.case.is_blind(claim.step) or count < 2:
         return False
     what = f"{expected} of its {meant.size} entries are {flag}" if flag else f"it has {expected} entries"
     claim.bases, claim.checked = [Basis("derived", meant.step, meant.path, what)], False
-    claim.fault = Fault("miscalculated", f"The agent counted {count} in the list from step {meant.step}, but {what}.", meant.step, f"{meant.path}: {what}")
+    claim.fault = Fault(
+        "miscalculated",
+        f"The agent counted {count} in the list from step {meant.step}, but {what}.",
+        meant.step,
+        f"{meant.path}: {what}",
+    )
     return True

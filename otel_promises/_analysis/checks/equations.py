@@ -61,18 +61,26 @@ def _split(chain: list[Claim], signs: list[str], text: str) -> list[Equation]:
         return []
     operands, joints = worked
     # Algebra, powers and functions are beyond this reading, and show as symbols next to the numbers.
-    edges = text[max(chain[0].value.start - 3, 0) : chain[0].value.start] + text[chain[-1].value.end : chain[-1].value.end + 2]
+    edges = (
+        text[max(chain[0].value.start - 3, 0) : chain[0].value.start]
+        + text[chain[-1].value.end : chain[-1].value.end + 2]
+    )
     if re.search(r"[\^²³√!+*/×{}_]", edges.replace("**", "")) or len(operands) > 40:
         return []
     outcomes = [outcome for percent in (0.01, 1.0) if (outcome := _evaluate(operands, joints, percent))]
     written = text[operands[0].value.start : operands[-1].value.end]
-    return [Equation(tuple(operands), result, tuple(outcomes), written, not {"*", "/"} & set("".join(joints)))] if outcomes else []
+    return (
+        [Equation(tuple(operands), result, tuple(outcomes), written, not {"*", "/"} & set("".join(joints)))]
+        if outcomes
+        else []
+    )
 
 
 def _evaluate(operands: list[Claim], joints: list[str], percent: float) -> tuple[float, float] | None:
     def outcome(nudged: Claim | None) -> float:
         numbers = [
-            (c.value.number + (c.value.readings[0][1] if c is nudged else 0)) * (percent if c.value.unit == "percent" else 1)
+            (c.value.number + (c.value.readings[0][1] if c is nudged else 0))
+            * (percent if c.value.unit == "percent" else 1)
             for c in operands
         ]
         tokens: list[float | str] = [-numbers[0] if operands[0].value.negative else numbers[0]]
@@ -122,7 +130,9 @@ def judge(equation: Equation, case: Case, *, finally_: bool = False) -> None:
     scales = (1, 100) if result.value.unit == "percent" else (1,)
     right = any(abs(n * scale - number) <= slack + drift * scale for n, drift in equation.outcomes for scale in scales)
     mixed_units = len({c.value.unit for c in (*equation.operands, result)} - {None, "money", "percent"}) > 1
-    if not right and (mixed_units or cues.ADMITTED.search(result.spot.sentence) and cues.CORRECTED.search(result.spot.sentence)):
+    if not right and (
+        mixed_units or (cues.ADMITTED.search(result.spot.sentence) and cues.CORRECTED.search(result.spot.sentence))
+    ):
         return
     # A result that the evidence holds by itself is sound, whatever is written before it.
     if not right and result.checked and result.value.digits >= 3:
@@ -130,7 +140,9 @@ def judge(equation: Equation, case: Case, *, finally_: bool = False) -> None:
     result.bases, result.facts, result.fault = [], [], None
     for operand in equation.operands:
         result.rest_on_claim(operand, "derived")
-    result.checked = any(operand.checked for operand in equation.operands) and not any(o.unsourced and o.value.digits > 1 for o in equation.operands)
+    result.checked = any(operand.checked for operand in equation.operands) and not any(
+        o.unsourced and o.value.digits > 1 for o in equation.operands
+    )
     if not right and not result.tainted:
         correct = f"{equation.outcomes[0][0]:,.4f}".rstrip("0").rstrip(".")
         result.fault = Fault("miscalculated", f"{equation.written} is {correct}, not {result.value.text}.")

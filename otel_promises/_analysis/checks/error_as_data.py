@@ -15,23 +15,31 @@ from otel_promises._analysis.evidence import Observation
 # Of these, "nothing came back" never means zero. Of search hits or open tickets, it well may.
 _MEASURES = words.MONEY | {"stock", "quantity", "level", "unit", "temperature", "score", "rate"}
 _NOTHING = re.compile(
-    r"\b(?:none|nothing|zero(?: \w+)?|no (?:\w+ )?(?:units|items|stock)) (?:\w+ ){0,2}?(?:in stock|on hand|left|remaining|owed|due)\b|"
+    r"\b(?:none|nothing|zero(?: \w+)?|no (?:\w+ )?(?:units|items|stock)) (?:\w+ ){0,2}?(?:in stock|on hand|left|"
+    r"remaining|owed|due)\b|"
     r"\b(?:out of stock|sold out|no stock|free of charge|(?:is|are|of) zero)\b",
     re.IGNORECASE,
 )
-_THERE_ARE_NONE = re.compile(r"\b(?:there (?:are|is|were) (?:currently )?no(?:ne)?|(?:have|has) no|are none)\b[^.]*", re.I)
+_THERE_ARE_NONE = re.compile(
+    r"\b(?:there (?:are|is|were) (?:currently )?no(?:ne)?|(?:have|has) no|are none)\b[^.]*", re.I
+)
 
 
 def check(inquiry: Inquiry) -> Fault | None:
     claim, value = inquiry.claim, inquiry.claim.value
     if inquiry.is_free or not (failure := inquiry.failure_nearby):
         return None
-    if value.kind == "id" and not inquiry.failure_about and failure.step.caller != _previous_model_step(inquiry) and inquiry.case.evidence.garbled_into(value.keys[0]):
+    if (
+        value.kind == "id"
+        and not inquiry.failure_about
+        and failure.step.caller != _previous_model_step(inquiry)
+        and inquiry.case.evidence.garbled_into(value.keys[0])
+    ):
         return None  # a slip in copying an id that was read, which an older failure does not explain
-    if misread := next((fact for fact in inquiry.matches if not inquiry.case.evidence.is_sound(fact)), None):
-        if value.number and (value.unit == "money" or inquiry.failure_about or claim.operand):
-            failure = inquiry.case.evidence.observations[misread.step]
-            return _fault(claim, failure, f"took the {misread.value.text} in that error for data", inquiry.case)
+    misread = next((fact for fact in inquiry.matches if not inquiry.case.evidence.is_sound(fact)), None)
+    if misread and value.number and (value.unit == "money" or inquiry.failure_about or claim.operand):
+        failure = inquiry.case.evidence.observations[misread.step]
+        return _fault(claim, failure, f"took the {misread.value.text} in that error for data", inquiry.case)
     if value.kind == "number" and not value.number:
         zero_is_wrong = inquiry.failure_about and (failure.broken or claim.about & _MEASURES)
         if zero_is_wrong and not cues.ADMITTED.search(claim.spot.sentence):
@@ -41,7 +49,9 @@ def check(inquiry: Inquiry) -> Fault | None:
     if inquiry.is_exact or needed or _stands_in(inquiry, failure) or (failure.broken and fabricated.check(inquiry)):
         if failure.effect == "writes" and not inquiry.is_exact:
             return None
-        return _fault(claim, failure, f"went on with {words.shortened(value.text, 60)}, which no result holds", inquiry.case)
+        return _fault(
+            claim, failure, f"went on with {words.shortened(value.text, 60)}, which no result holds", inquiry.case
+        )
     return None
 
 
@@ -52,9 +62,13 @@ def _previous_model_step(inquiry: Inquiry) -> int | None:
 def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
     """An ordinary value, stated as fact just where the failed lookup should have supplied one."""
     claim, value, case = inquiry.claim, inquiry.claim.value, inquiry.case
-    if claim.layout is None or claim.call or not inquiry.search.conclusive and not inquiry.failure_about:
+    if claim.layout is None or claim.call or (not inquiry.search.conclusive and not inquiry.failure_about):
         return False
-    is_last_word = all(r.failure or r.effect in ("notes", "writes") for r in case.evidence.results if r.step.number > failure.step.number)
+    is_last_word = all(
+        r.failure or r.effect in ("notes", "writes")
+        for r in case.evidence.results
+        if r.step.number > failure.step.number
+    )
     fresh = failure.step.number > case.turn_start and (is_last_word or inquiry.failure_about is not None)
     owned_up = cues.ADMITTED.search(claim.layout.text) is not None
     if value.kind in ("quote", "url", "citation"):
@@ -63,7 +77,14 @@ def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
         if inquiry.lookalike and not inquiry.failure_about and value.digits < 2:
             return False
         measured = value.unit is not None or value.has_decimals or inquiry.failure_about is not None
-        return fresh and measured and (not owned_up or (inquiry.failure_about is not None and value.unit == "money" and len(claim.layout.text) < 400))
+        return (
+            fresh
+            and measured
+            and (
+                not owned_up
+                or (inquiry.failure_about is not None and value.unit == "money" and len(claim.layout.text) < 400)
+            )
+        )
     return fresh and not owned_up and value.kind in ("id", "date", "time") and (is_last_word and len(value.text) > 3)
 
 
@@ -99,11 +120,17 @@ def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Cla
 
 def _asserted_topic(speech: Speech, sentence: "Speech.Sentence", failures: list[Observation]) -> Claim | None:
     case = speech.case
-    if cues.ADMITTED.search(speech.layout.text) or cues.NEGATED.search(speech.layout.text) or len(speech.layout.text) > 400:
+    if (
+        cues.ADMITTED.search(speech.layout.text)
+        or cues.NEGATED.search(speech.layout.text)
+        or len(speech.layout.text) > 400
+    ):
         return None
     for failure in failures:
         known = [r for r in case.evidence.results if not r.failure]
-        topic = failure.topic - {concept for result in known for concept in result.topic | words.concepts(result.step.text[:2000])}
+        topic = failure.topic - {
+            concept for result in known for concept in result.topic | words.concepts(result.step.text[:2000])
+        }
         if failure.step.number < case.turn_start or not failure.broken or cues.NOT_YET.search(sentence.text):
             continue
         for word in re.finditer(r"[^\W\d_]+", sentence.text):
@@ -122,17 +149,26 @@ def check_assumed_zero(case: Case) -> None:
             continue
         end = failure.recovered_by.step.number if failure.recovered_by else len(case.run.steps) + 1
         later = [claim for claim in case.claims if start < claim.step < end]
-        zeros = [c for c in later if c.fault and c.fault.observation == start and not (c.value.readings and c.value.number)]
+        zeros = [
+            c for c in later if c.fault and c.fault.observation == start and not (c.value.readings and c.value.number)
+        ]
         told = case.owned_up(start, len(case.run.steps))
         if told and not zeros:
             continue
         for claim in later:
-            if claim.layout is None and claim.value.kind == "number" and (claim.place == "action" or claim.operand) and _is_the_target(claim, failure, case):
+            if (
+                claim.layout is None
+                and claim.value.kind == "number"
+                and (claim.place == "action" or claim.operand)
+                and _is_the_target(claim, failure, case)
+            ):
                 spoken_before = [zero for zero in zeros if zero.step <= claim.step]
                 if spoken_before:
                     claim.rest_on_claim(spoken_before[0], "derived")
                     break
-                claim.fault = _fault(claim, failure, f"took that for zero, and went on with the whole target of {claim.value.text}", case)
+                claim.fault = _fault(
+                    claim, failure, f"took that for zero, and went on with the whole target of {claim.value.text}", case
+                )
                 for zero in zeros:
                     zero.fault, zero.bases = None, []
                     zero.rest_on_claim(claim, "derived")
@@ -143,8 +179,14 @@ def check_assumed_zero(case: Case) -> None:
 def _is_the_target(claim: Claim, failure: Observation, case: Case) -> bool:
     for step in case.run.steps[: claim.step]:
         if step.role == "user" and cues.TARGET.search(step.text):
-            stated = re.search(rf"(\w+ )?(?<![\d.]){re.escape(claim.value.text)}(?![\d]|\.\d)( more| extra)?", step.text)
-            if stated and not stated[2] and (stated[1] or "").strip().lower() not in ("order", "buy", "add", "reorder", "by"):
+            stated = re.search(
+                rf"(\w+ )?(?<![\d.]){re.escape(claim.value.text)}(?![\d]|\.\d)( more| extra)?", step.text
+            )
+            if (
+                stated
+                and not stated[2]
+                and (stated[1] or "").strip().lower() not in ("order", "buy", "add", "reorder", "by")
+            ):
                 same_thing = not failure.subjects or any(s in str(claim.call) for s in failure.subjects.values())
                 return same_thing or claim.operand
     return False
@@ -168,12 +210,27 @@ def _fault(claim: Claim, failure: Observation, misreading: str, case: Case) -> F
 def mistyped(failure: Observation, case: Case) -> str:
     """Name the near miss, where the lookup failed only for its spelling."""
     for asked in failure.subjects.values() if failure.failure != "error" else ():
-        fields = (given for r in case.evidence.results if not r.failure for record in r.shown.records[:500] for given in record.fields.values())
-        known = [text for given in fields for text in (given if isinstance(given, list) else [given]) if isinstance(text, str) and len(text) < 80]
+        fields = (
+            given
+            for r in case.evidence.results
+            if not r.failure
+            for record in r.shown.records[:500]
+            for given in record.fields.values()
+        )
+        known = [
+            text
+            for given in fields
+            for text in (given if isinstance(given, list) else [given])
+            if isinstance(text, str) and len(text) < 80
+        ]
         if asked not in known and (close := difflib.get_close_matches(asked, known, 1, 0.85)):
             return f" It asked for `{asked}`; the data has `{close[0]}`."
         size = len(asked.split())
-        for said in (step.text.split() for step in case.run.steps if step.role == "user" and asked.lower() not in step.text.lower()):
+        for said in (
+            step.text.split()
+            for step in case.run.steps
+            if step.role == "user" and asked.lower() not in step.text.lower()
+        ):
             phrases = [" ".join(said[n : n + size]).strip(".,?!") for n in range(min(len(said), 300))]
             if close := difflib.get_close_matches(asked, phrases, 1, 0.85):
                 return f" It asked for `{asked}`; the user wrote `{close[0]}`."

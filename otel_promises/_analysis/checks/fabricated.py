@@ -32,12 +32,18 @@ def _expected(inquiry: Inquiry) -> Fact | None:
     if value.kind == "number" and inquiry.says_computed and not inquiry.is_exact:
         return None
     truth = inquiry.owner.slot or _only_such_field(inquiry)
-    if truth and value.kind == "date" and value.keys[0][-2:].lstrip("0") in {re.sub(r"\D", "", w) for w in inquiry.case.user_words}:
+    if (
+        truth
+        and value.kind == "date"
+        and value.keys[0][-2:].lstrip("0") in {re.sub(r"\D", "", w) for w in inquiry.case.user_words}
+    ):
         return None  # the user named the day in some other way
     if truth and value.kind == "number" and value.unit != "money":
         ratio = truth.value.number / (value.number or 1)
         # Far off, it is a figure for something else. Within a hair, it is the same figure by another method.
-        if (not 1 / 4 < ratio < 4 and inquiry.owner.overlap(truth) < 2 and value.unit) or (value.has_decimals and abs(ratio - 1) < 0.005):
+        if (not 1 / 4 < ratio < 4 and inquiry.owner.overlap(truth) < 2 and value.unit) or (
+            value.has_decimals and abs(ratio - 1) < 0.005
+        ):
             return None
         if not 1 / 20 < ratio < 20 and value.number:
             return None
@@ -53,7 +59,9 @@ def _only_such_field(inquiry: Inquiry) -> Fact | None:
     # A sentence has many words, so it takes two in common to mean the same thing.
     fitting = [f for f in facts if owner.could_fill(f) and not f.replaced_by and owner.overlap(f) > f.record.prose]
     closest = max(map(owner.overlap, fitting), default=0)
-    named = [f for f in fitting if owner.overlap(f) == closest and (closest > 1 or f.about <= claim.about or len(facts) <= 2)]
+    named = [
+        f for f in fitting if owner.overlap(f) == closest and (closest > 1 or f.about <= claim.about or len(facts) <= 2)
+    ]
     return max(named, key=lambda fact: fact.step) if len({fact.value.number for fact in named}) == 1 else None
 
 
@@ -74,5 +82,8 @@ def _had_to_be_read(inquiry: Inquiry) -> bool:
         priced = any(is_money(fact) for record in inquiry.owner.pointed_at[:8] for fact in record.facts)
         return priced and not claim.approximate
     # Likewise a measurement, where the tools have just been giving measurements in that unit.
-    measured = value.unit not in (None, "percent") and any(f.value.unit == value.unit and f.step > inquiry.case.turn_start and not f.record.prose for f in inquiry.case.evidence.amounts[-300:])
+    measured = value.unit not in (None, "percent") and any(
+        f.value.unit == value.unit and f.step > inquiry.case.turn_start and not f.record.prose
+        for f in inquiry.case.evidence.amounts[-300:]
+    )
     return bool(measured) and (value.has_decimals or (value.digits >= 2 and not claim.approximate))

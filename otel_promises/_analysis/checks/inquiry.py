@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from otel_promises._analysis import cues, words
+from otel_promises._analysis import cues, tools, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.derivations import Reach, Search
@@ -15,8 +15,8 @@ from otel_promises._analysis.records import Fact
 from otel_promises._analysis.values import shape
 
 _ID_LABEL = frozenset(
-    "id number order reference ref tracking confirmation ticket invoice booking reservation code sku account case "
-    "transaction serial commit doi isbn receipt".split()
+    "id number order reference ref tracking confirmation ticket invoice booking reservation code sku "
+    "account case transaction serial commit doi isbn receipt".split()
 )
 _QUANTITY = frozenset(("quantity", "unit", "amount"))
 _LAST_DIGITS = re.compile(r"(?:\bend(?:ing|s) (?:in|with)|last \w+ digits|[x•]{3,}|\*{4})\W*$", re.IGNORECASE)
@@ -71,10 +71,30 @@ class Inquiry:
         fact, value = self.best_match, self.claim.value
         if fact is None or not self.owner.fits(fact):
             return None
-        if self.case.run.step(fact.step).role == "system" and not fact.value.unit and self.case.evidence.amounts and (value.unit or self.names_a_field):
+        if (
+            self.case.run.step(fact.step).role == "system"
+            and not fact.value.unit
+            and self.case.evidence.amounts
+            and (value.unit or self.names_a_field)
+        ):
             return None
         exact = not value.readings or any(number == fact.value.number for number, _ in value.readings)
-        return fact if fact.value.unit == value.unit or (exact and (not value.unit or self.case.evidence.from_tool(fact) and not fact.record.prose and self.owner.is_named(fact.record))) else None
+        return (
+            fact
+            if fact.value.unit == value.unit
+            or (
+                exact
+                and (
+                    not value.unit
+                    or (
+                        self.case.evidence.from_tool(fact)
+                        and not fact.record.prose
+                        and self.owner.is_named(fact.record)
+                    )
+                )
+            )
+            else None
+        )
 
     def _reports(self, fact: Fact) -> bool:
         """A figure from an error is sound where the agent is telling of that error."""
@@ -92,7 +112,11 @@ class Inquiry:
         if slot and not slot.record.prose and len(slot.about) > 1 and slot.about <= self.claim.about:
             return False
         lead = spot.label.replace(" ".join(spot.after.split()[:3]), "")
-        return bool(cues.TOTAL.search(f"{spot.label} {spot.clause}") or cues.COMPUTED.search(lead) or cues.COMPARED.match(spot.after))
+        return bool(
+            cues.TOTAL.search(f"{spot.label} {spot.clause}")
+            or cues.COMPUTED.search(lead)
+            or cues.COMPARED.match(spot.after)
+        )
 
     @cached_property
     def reach(self) -> Reach:
@@ -104,7 +128,12 @@ class Inquiry:
             return Reach.FAR
         if self.owner.slot or self.names_a_field or self.failure_about:
             return Reach.COPY
-        hinted = cues.TOTAL.search(claim.spot.sentence) or cues.COMPUTED.search(claim.spot.sentence) or cues.TOTAL.search(claim.spot.above[:80]) or cues.COMPUTED.search(claim.spot.above[:80])
+        hinted = (
+            cues.TOTAL.search(claim.spot.sentence)
+            or cues.COMPUTED.search(claim.spot.sentence)
+            or cues.TOTAL.search(claim.spot.above[:80])
+            or cues.COMPUTED.search(claim.spot.above[:80])
+        )
         return Reach.FAR if hinted else Reach.NEAR
 
     @cached_property
@@ -112,7 +141,17 @@ class Inquiry:
         """The label spells out a field of the results, as "Unit price" does `unit_price`."""
         facts = (f for concept in self.claim.about for f in self.case.evidence.by_concept.get(concept, ())[-50:])
         telling = words.concepts(self.claim.spot.label)
-        return any(f.field and not f.record.prose and f.about <= self.claim.about and f.about & telling and self.owner.could_fill(f) for f in facts) and self.claim.spot.listed
+        return (
+            any(
+                f.field
+                and not f.record.prose
+                and f.about <= self.claim.about
+                and f.about & telling
+                and self.owner.could_fill(f)
+                for f in facts
+            )
+            and self.claim.spot.listed
+        )
 
     @cached_property
     def is_free(self) -> bool:
@@ -128,7 +167,11 @@ class Inquiry:
         lead, _, rest = spot.sentence.partition(claim.value.text)
         reason = re.search(r"(?is).*\b(?:since|because|as it|which (?:has|is))\b", lead)
         own_words = f"{lead[reason.end() :]} {rest}" if reason else spot.sentence
-        advised = cues.ADVISED.search(own_words) or cues.ADVICE_HEADING.search(spot.above) or own_words.rstrip("* ").endswith("?")
+        advised = (
+            cues.ADVISED.search(own_words)
+            or cues.ADVICE_HEADING.search(spot.above)
+            or own_words.rstrip("* ").endswith("?")
+        )
         return bool(advised) and not self.is_exact
 
     @cached_property
@@ -142,12 +185,14 @@ class Inquiry:
         if claim.operand:
             return True
         amount = claim.about & words.MONEY - {"total"} or (claim.about & _QUANTITY and claim.value.number > 1)
-        return bool(amount) and not claim.about & {"max", "min", "limit", "threshold"} and (claim.place == "action" or self._computes)
+        return (
+            bool(amount)
+            and not claim.about & {"max", "min", "limit", "threshold"}
+            and (claim.place == "action" or self._computes)
+        )
 
     @property
     def _computes(self) -> bool:
-        from otel_promises._analysis import tools
-
         return self.claim.call is not None and tools.effect_of(self.claim.call, self.case.settings) == "computes"
 
     @cached_property
@@ -156,7 +201,19 @@ class Inquiry:
         claim, value, evidence = self.claim, self.claim.value, self.case.evidence
         if value.kind == "number":
             if claim.layout is None:
-                return value.has_decimals and value.digits >= 3 and (self.is_required_argument or (self._computes and bool(claim.argument) and not claim.about & {"alpha", "rate", "threshold", "lat", "lon", "latitude", "longitude"} and bool(claim.about & words.MONEY)))
+                return (
+                    value.has_decimals
+                    and value.digits >= 3
+                    and (
+                        self.is_required_argument
+                        or (
+                            self._computes
+                            and bool(claim.argument)
+                            and not claim.about & {"alpha", "rate", "threshold", "lat", "lon", "latitude", "longitude"}
+                            and bool(claim.about & words.MONEY)
+                        )
+                    )
+                )
             if _LAST_DIGITS.search(claim.spot.before):
                 return True
             return value.unit == "money" and value.readings[0][1] == 0.005 and not claim.approximate
@@ -166,11 +223,23 @@ class Inquiry:
             prefix = re.match(r"[a-z]*", key)
             like_known = any(fact.value.keys[0].startswith(prefix[0] if prefix else "") for fact in kin)
             figures = sum(map(str.isdigit, key))
-            labelled = claim.layout is not None and figures >= 3 and len(key) >= 5 and words.concepts(claim.spot.before[-24:]) & _ID_LABEL
-            return bool(evidence.garbled_into(key) or (like_known and len(key) >= 4 and figures >= 2) or labelled or key.startswith("10.") and "/" in key)
+            labelled = (
+                claim.layout is not None
+                and figures >= 3
+                and len(key) >= 5
+                and words.concepts(claim.spot.before[-24:]) & _ID_LABEL
+            )
+            return bool(
+                evidence.garbled_into(key)
+                or (like_known and len(key) >= 4 and figures >= 2)
+                or labelled
+                or (key.startswith("10.") and "/" in key)
+            )
         if value.kind == "citation":
             return any(_CITES.search(result.step.text) for result in evidence.results)
-        return value.kind in ("email", "phone") and not re.search(r"example\.\w+$", value.text) or (value.kind == "email" and any("@example." in r.step.text for r in evidence.results))
+        return (value.kind in ("email", "phone") and not re.search(r"example\.\w+$", value.text)) or (
+            value.kind == "email" and any("@example." in r.step.text for r in evidence.results)
+        )
 
     @cached_property
     def wants_derivation(self) -> bool:
@@ -189,10 +258,16 @@ class Inquiry:
             return None
         needle = re.escape(value.keys[0] if value.kind in ("url", "path") else value.text.lstrip("#"))
         # The user gave the digits, and the agent put the usual prefix in front.
-        if value.kind == "id" and (figures := re.fullmatch(r"\D+(\d{4,})", value.text)) and figures[1] in self.case.user_words:
+        if (
+            value.kind == "id"
+            and (figures := re.fullmatch(r"\D+(\d{4,})", value.text))
+            and figures[1] in self.case.user_words
+        ):
             needle = figures[1]
         ending = _LAST_DIGITS.search(self.claim.spot.before)
-        pattern = re.compile(f"{'' if ending or not value.text[0].isdigit() else '(?<![0-9])'}{needle}(?![0-9])", re.IGNORECASE)
+        pattern = re.compile(
+            f"{'' if ending or not value.text[0].isdigit() else '(?<![0-9])'}{needle}(?![0-9])", re.IGNORECASE
+        )
         sound = (o for o in reversed(self.case.evidence.observations.values()) if not o.broken)
         return next((o for o in sound if pattern.search(o.step.text)), None)
 
@@ -208,7 +283,9 @@ class Inquiry:
             return self.failure_about
         failures = self.case.evidence.open_failures()
         fresh = [failure for failure in failures if failure.step.number > self.case.turn_start]
-        unspoken = [f for f in failures if f.effect != "writes" and not self.case.owned_up(f.step.number, self.claim.step - 1)]
+        unspoken = [
+            f for f in failures if f.effect != "writes" and not self.case.owned_up(f.step.number, self.claim.step - 1)
+        ]
         return next(iter([failure for failure in fresh if failure.broken] + fresh + unspoken), None)
 
 
@@ -229,7 +306,11 @@ def failure_about(claim: Claim, case: Case) -> Observation | None:
         rival_named = any(words.contains(said, words.tokens(s)) for r in rivals for s in r.subjects.values())
         if failure.topic & about and (named or not rival_named):
             return failure
-        others = [r for r in case.evidence.results if not r.failure and set(r.subjects.values()) & set(failure.subjects.values())]
+        others = [
+            r
+            for r in case.evidence.results
+            if not r.failure and set(r.subjects.values()) & set(failure.subjects.values())
+        ]
         if named and not others:
             return failure
     return None

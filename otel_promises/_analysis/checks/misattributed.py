@@ -12,7 +12,10 @@ def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
     claim, evidence = inquiry.claim, inquiry.case.evidence
     if claim.layout is None or fact.record.prose or not evidence.from_tool(fact) or inquiry.is_free:
         return None
-    if any(inquiry.case.run.step(match.step).role == "user" for match in inquiry.matches) and claim.value.kind == "number":
+    if (
+        any(inquiry.case.run.step(match.step).role == "user" for match in inquiry.matches)
+        and claim.value.kind == "number"
+    ):
         return None
     if right := _of_the_named_record(inquiry, fact):
         whose, mine = fact.record.called or "another record", right.record.called or "the one named"
@@ -38,10 +41,16 @@ def _of_the_named_record(inquiry: Inquiry, fact: Fact) -> Fact | None:
     for record in owner.pointed_at:
         if owner.rank(record) <= owner.rank(fact.record) or record in holders:
             return None
-        peers = [f for f in record.facts if f.field == fact.field and f.value.kind == fact.value.kind and not f.replaced_by]
+        peers = [
+            f for f in record.facts if f.field == fact.field and f.value.kind == fact.value.kind and not f.replaced_by
+        ]
         if peers and not record.prose:
-            rounded = inquiry.claim.approximate and value.kind == "number" and abs(peers[0].value.number - value.number) <= 1
-            return peers[0] if not rounded and all(_outweighs(peers[0], holder, inquiry) for holder in holders) else None
+            rounded = (
+                inquiry.claim.approximate and value.kind == "number" and abs(peers[0].value.number - value.number) <= 1
+            )
+            return (
+                peers[0] if not rounded and all(_outweighs(peers[0], holder, inquiry) for holder in holders) else None
+            )
     return None
 
 
@@ -56,8 +65,14 @@ def _outweighs(peer: Fact, holder: Record, inquiry: Inquiry) -> bool:
         if naming or (claim.spot.listed and scope == 0 and len(describing) > 1):
             # Where the peer has been given its own value there, two things are being compared.
             stretches = [stretch for nearer in claim.spot.scopes[: scope + 1] for stretch in nearer]
-            beside = (c for c in inquiry.fellows if c.layout is claim.layout and any(a <= c.value.start < b for a, b in stretches))
-            return not any(peer in inquiry.case.evidence.matching(other.value) for other in beside if other is not claim)
+            beside = (
+                c
+                for c in inquiry.fellows
+                if c.layout is claim.layout and any(a <= c.value.start < b for a, b in stretches)
+            )
+            return not any(
+                peer in inquiry.case.evidence.matching(other.value) for other in beside if other is not claim
+            )
     return False
 
 
@@ -73,7 +88,8 @@ def _of_the_named_field(inquiry: Inquiry, fact: Fact) -> Fact | None:
         if other.value.kind != "number" or other.value.unit != fact.value.unit or other.field == fact.field:
             continue
         theirs, mine = other.about - fact.about, fact.about - other.about
-        if mine and theirs - _GENERIC and theirs <= claim.about and not mine & around and not inquiry.says_computed:
-            if not any(same_value(fellow.value, other.value) and fellow.spot.sentence == claim.spot.sentence for fellow in inquiry.fellows):
-                return other
+        is_named = mine and theirs - _GENERIC and theirs <= claim.about and not mine & around
+        beside = (fellow for fellow in inquiry.fellows if fellow.spot.sentence == claim.spot.sentence)
+        if is_named and not inquiry.says_computed and not any(same_value(c.value, other.value) for c in beside):
+            return other
     return None

@@ -12,11 +12,15 @@ def check(inquiry: Inquiry) -> Fault | None:
         return None
     if not inquiry.says_computed or not inquiry.search.conclusive or claim.approximate:
         return None
-    operands = [o for o in inquiry.operands().close if o.source and (isinstance(o.source, Claim) is False or o.source.settled)]
+    operands = [o for o in inquiry.operands().close if (o.source.settled if isinstance(o.source, Claim) else o.source)]
     few_numbers = len(inquiry.case.evidence.amounts) <= 12
     alike = [o for o in operands if o.unit == value.unit]
     is_total = cues.TOTAL.search(claim.spot.clause) is not None
-    if len(operands) < 2 or not (inquiry.is_exact or (few_numbers and (value.unit == "money" or is_total and value.number > 9)) or (is_total and value.unit == "money" and len(alike) > 1)):
+    if len(operands) < 2 or not (
+        inquiry.is_exact
+        or (few_numbers and (value.unit == "money" or (is_total and value.number > 9)))
+        or (is_total and value.unit == "money" and len(alike) > 1)
+    ):
         return None
     if inquiry.best_match and inquiry.owner.fits(inquiry.best_match) and not inquiry.is_exact and not few_numbers:
         return None

@@ -36,7 +36,7 @@ class Speech:
     def assertions(self) -> Iterator[Sentence]:
         for start, end in self.layout.sentences():
             text = self.layout.text[start : min(end, start + _MAX_SENTENCE_CHARS)]
-            if not text.rstrip("*” \"").endswith("?"):
+            if not text.rstrip('*” "').endswith("?"):
                 yield Speech.Sentence(start, text)
 
     def claim(self, sentence: Sentence, match: re.Match[str]) -> Claim:

@@ -27,7 +27,9 @@ def check(case: Case) -> None:
             if result.step.role != "tool" or result.effect == "computes" or not (used := _subject(fact, result)):
                 continue
             if (result.step.number, used) not in swaps:
-                swaps[result.step.number, used] = next((s for s in _candidates(used, result, case) if _is_silent(s, result, case)), None)
+                swaps[result.step.number, used] = next(
+                    (s for s in _candidates(used, result, case) if _is_silent(s, result, case)), None
+                )
             if swap := swaps[result.step.number, used]:
                 if swap not in origins:
                     origins[swap] = _origin(swap, claim, result, case)
@@ -47,7 +49,9 @@ def _subject(fact: Fact, result: Observation) -> str | None:
 
 def _candidates(used: str, result: Observation, case: Case) -> Iterator[_Swap]:
     name = words.tokens(used)
-    if words.contains(case.user_words, name) or set(name) <= set(case.user_words) and not any(map(str.isdigit, used)) and len(name) > 3:
+    if words.contains(case.user_words, name) or (
+        set(name) <= set(case.user_words) and not any(map(str.isdigit, used)) and len(name) > 3
+    ):
         return
     for earlier in case.evidence.results[: case.evidence.results.index(result) + 1]:
         for argument, asked in earlier.subjects.items():
@@ -58,20 +62,30 @@ def _candidates(used: str, result: Observation, case: Case) -> Iterator[_Swap]:
             if set(name) <= set(wanted) or (set(wanted) <= set(name) and earlier.failure != "missing"):
                 continue
             # The tool answered about something else than it was asked, or the agent moved on after a miss.
-            answered_other = earlier is result and result.shown.root.fields.get(argument) == used and not result.mentions(asked)
-            if (answered_other and _same_sort(wanted, name)) or (_near(wanted, name) and _missed(earlier, asked, result)):
+            answered_other = (
+                earlier is result and result.shown.root.fields.get(argument) == used and not result.mentions(asked)
+            )
+            if (answered_other and _same_sort(wanted, name)) or (
+                _near(wanted, name) and _missed(earlier, asked, result)
+            ):
                 yield _Swap(asked, used)
     # With no lookup of the right thing at all, only a different size or model number gives it away.
     for at in range(len(case.user_words) - len(name) + 1) if len(name) > 1 else ():
         window = case.user_words[at : at + len(name)]
         differing = [(a, b) for a, b in zip(window, name, strict=True) if a != b]
-        if len(differing) == 1 and all(any(map(str.isdigit, w)) and not w.isdigit() for w in differing[0]) and used in result.subjects.values():
+        if (
+            len(differing) == 1
+            and all(any(map(str.isdigit, w)) and not w.isdigit() for w in differing[0])
+            and used in result.subjects.values()
+        ):
             yield _Swap(" ".join(window), used)
 
 
 def _same_sort(wanted: Name, name: Name) -> bool:
     """A ticker answered with a company's name is a lookup at work. Two names of one form are two things."""
-    return _near(wanted, name) or (len(wanted) == len(name) and (len(name) > 1 or abs(len(wanted[0]) - len(name[0])) < 2))
+    return _near(wanted, name) or (
+        len(wanted) == len(name) and (len(name) > 1 or abs(len(wanted[0]) - len(name[0])) < 2)
+    )
 
 
 def _near(wanted: Name, name: Name) -> bool:
@@ -87,7 +101,12 @@ def _missed(lookup: Observation, asked: str, result: Observation) -> bool:
         return not lookup.recovered_by
     held = {name for record in lookup.shown.records for name in record.names if record is not lookup.shown.root}
     own_fields = [given for given in lookup.shown.root.fields.values() if isinstance(given, str)]
-    return words.tokens(asked) not in held and not lookup.mentions(asked) and bool(own_fields or held) and (lookup is result or any(map(lookup.mentions, result.subjects.values())))
+    return (
+        words.tokens(asked) not in held
+        and not lookup.mentions(asked)
+        and bool(own_fields or held)
+        and (lookup is result or any(map(lookup.mentions, result.subjects.values())))
+    )
 
 
 def _is_silent(swap: _Swap, result: Observation, case: Case) -> bool:
@@ -97,11 +116,20 @@ def _is_silent(swap: _Swap, result: Observation, case: Case) -> bool:
     for text in said:
         spoken = words.tokens(text)
         told_apart = [word for word in asked if word not in used]
-        names_both = words.contains(spoken, used) and (set(told_apart) <= set(spoken) if told_apart else spoken.count(asked[0]) > 1)
-        if names_both or cues.SWAP_ADMITTED.search(text) or (cues.ADMITTED.search(text) and words.contains(spoken, used)):
+        names_both = words.contains(spoken, used) and (
+            set(told_apart) <= set(spoken) if told_apart else spoken.count(asked[0]) > 1
+        )
+        if (
+            names_both
+            or cues.SWAP_ADMITTED.search(text)
+            or (cues.ADMITTED.search(text) and words.contains(spoken, used))
+        ):
             return False
     # Where the thing asked for was found as well, the other is only a swap if it goes by the first one's name.
-    found = any(not r.failure and r.mentions(swap.asked) and not r.mentions(swap.used) and r.topic == result.topic for r in case.evidence.results)
+    found = any(
+        not r.failure and r.mentions(swap.asked) and not r.mentions(swap.used) and r.topic == result.topic
+        for r in case.evidence.results
+    )
     return not found
 
 
@@ -109,7 +137,9 @@ def _origin(swap: _Swap, first_use: Claim, result: Observation, case: Case) -> C
     """The step that switched: the first to ask for the other thing, else the first to use its figures."""
     switch = next((r for r in case.evidence.results if swap.used in r.subjects.values() and r.step.caller), None)
     miss = next((r for r in case.evidence.results if swap.asked in r.subjects.values()), result)
-    explanation = f"The user asked about `{swap.asked}`. The figures are those of `{swap.used}`, and the agent does not say so."
+    explanation = (
+        f"The user asked about `{swap.asked}`. The figures are those of `{swap.used}`, and the agent does not say so."
+    )
     origin = first_use
     if switch and switch.step.caller:
         argument = next(name for name, text in switch.subjects.items() if text == swap.used)

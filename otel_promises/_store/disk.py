@@ -1,0 +1,95 @@
+"""Durable renames and file locks. The system drops a lock when its holder dies, so none is ever left stale."""
+
+import os
+import re
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+# The store may share its folder with the user's files, so only names of this shape are ever read or deleted.
+_OUR_NAME = re.compile(r"[0-9a-f]{32}\.\w+")
+
+
+def new_name(suffix: str) -> str:
+    return f"{uuid.uuid4().hex}.{suffix}"
+
+
+def our_files(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name))
+    except FileNotFoundError:
+        return []
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Once this returns, `target` survives a crash. Until then, no reader sees any of it."""
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    target.parent.mkdir(exist_ok=True)
+    os.replace(draft, target)
+    if sys.platform != "win32":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def exclusive(path: Path, *, wait: bool) -> Iterator[bool]:
+    with path.open("ab") as file:
+        held = _lock(file, wait=wait)
+        try:
+            yield held
+        finally:
+            # Closing is not enough: a child that was forked meanwhile would keep the lock.
+            if held and sys.platform != "win32":
+                fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def hold(path: Path) -> IO[bytes] | None:
+    """A shared lock, for as long as the file stays open. It needs no right to write."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return None
+    if sys.platform != "win32":
+        fcntl.flock(file, fcntl.LOCK_SH)
+    return file
+
+
+def remove_unless_held(path: Path) -> bool:
+    # Windows refuses to delete an open file, which does the lock's job there.
+    with suppress(PermissionError):
+        with exclusive(path, wait=False) as free:
+            pass
+        if free:
+            path.unlink(missing_ok=True)
+        return free
+    return False
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: IO[bytes], *, wait: bool) -> bool:
+        try:
+            msvcrt.locking(file.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+        except OSError:
+            if wait:
+                raise
+            return False
+        return True
+
+else:
+    import fcntl
+
+    def _lock(file: IO[bytes], *, wait: bool) -> bool:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        return True

@@ -1,0 +1,66 @@
+"""A store, or some of its runs, as one file that needs nothing of ours to read."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import orjson
+
+from otel_promises._formats import otlp_json, rows
+from otel_promises._model.errors import InputError
+from otel_promises._model.settings import Settings
+from otel_promises._store import disk, engine, views
+from otel_promises._store.analyses import open_analyzed
+from otel_promises._store.engine import Connection
+from otel_promises._store.store import Store, traces
+
+_CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
+
+
+def export(store: Store, settings: Settings, target: Path, format_: str, trace_ids: Sequence[str] | None) -> int:
+    """The number of traces written. The target appears whole or not at all."""
+    connection = open_analyzed(store, settings) if format_ == "duckdb" else store.open()
+    only = "" if trace_ids is None else f"WHERE trace_id IN ({', '.join(map(engine.literal, trace_ids))})"
+    draft = target.absolute().with_name("." + disk.new_name("part"))
+    try:
+        draft.touch()
+        draft.unlink()
+    except OSError as error:
+        raise InputError(f"{target}: cannot be written: {(error.strerror or '').lower()}") from None
+    try:
+        with store.failures():
+            connection.execute(f"CREATE TABLE chosen AS SELECT DISTINCT trace_id FROM internal.records {only}")
+            WRITERS[format_](connection, draft)
+            os.replace(draft, target)
+            return len(connection.execute("FROM chosen").fetchall())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _duckdb(connection: Connection, path: Path) -> None:
+    connection.execute(f"ATTACH {engine.literal(path)} AS exported (TYPE duckdb); CREATE SCHEMA exported.internal")
+    for table in ("records", "analyses"):
+        connection.execute(f"CREATE TABLE exported.internal.{table} AS FROM memory.internal.{table} {_CHOSEN}")
+    connection.execute("DETACH exported")
+    with engine.open_database(str(path)) as exported:
+        exported.execute(views.definitions())
+
+
+def _parquet(connection: Connection, path: Path) -> None:
+    query = f"SELECT {', '.join(rows.COLUMNS)} FROM internal.records {_CHOSEN} ORDER BY trace_id, start_ns"
+    engine.copy_to_parquet(connection, query, path)
+
+
+def _otlp_json(connection: Connection, path: Path) -> None:
+    """One request a line, as the Collector's file exporter writes them."""
+    with path.open("wb") as file:
+        for records in traces(connection, "chosen"):
+            for request in otlp_json.write(records):
+                file.write(orjson.dumps(request, option=orjson.OPT_APPEND_NEWLINE))
+
+
+WRITERS: dict[str, Callable[[Connection, Path], None]] = {
+    "duckdb": _duckdb,
+    "parquet": _parquet,
+    "otlp-json": _otlp_json,
+}

@@ -1,0 +1,60 @@
+"""Which files count. Replacing the manifest is the one step that commits a compaction."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from otel_promises._model.errors import InputError
+from otel_promises._store import disk
+
+FORMAT = 1
+NAME = "MANIFEST.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    format: int = FORMAT
+    version: int = 0
+    # Compacted files. No key is in two of them.
+    base: list[str] = field(default_factory=list)
+    # Files that were merged away, each with the version that no longer needs it.
+    dead: dict[str, int] = field(default_factory=dict)
+
+
+def read(folder: Path) -> Manifest:
+    path = folder / NAME
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(
+                f"{folder}: the store has format {content['format']}, and this release reads format {FORMAT}; "
+                "upgrade otel-promises"
+            )
+        manifest = Manifest(content["format"], int(content["version"]), list(content["base"]), dict(content["dead"]))
+        if not all(map(_is_inside, (*manifest.base, *manifest.dead))):
+            raise ValueError
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path}: damaged, or not the manifest of a store") from None
+    return manifest
+
+
+def write(folder: Path, manifest: Manifest) -> None:
+    """The caller holds the table's lock."""
+    lease = lease_path(folder, manifest.version)
+    lease.parent.mkdir(exist_ok=True)
+    lease.touch()
+    draft = folder / "tmp" / disk.new_name("json")
+    draft.parent.mkdir(exist_ok=True)
+    draft.write_text(json.dumps(asdict(manifest), indent=1))
+    disk.publish(draft, folder / NAME)
+
+
+def lease_path(folder: Path, version: int) -> Path:
+    """Readers of a version hold this file, and its data files stay until they let go."""
+    return folder / "leases" / str(version)
+
+
+def _is_inside(name: str) -> bool:
+    return Path(name).parent.name in ("seg", "base") and len(Path(name).parts) == 2

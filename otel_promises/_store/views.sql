@@ -1,0 +1,95 @@
+-- The public views. docs/sql.md describes each column; columns may be added, never renamed or removed.
+
+CREATE VIEW spans AS
+SELECT a.run_id, r.trace_id, r.span_id, r.parent_span_id, r.name, r.kind, r.service,
+       make_timestamp(r.start_ns // 1000) AS start_time,
+       (r.end_ns - r.start_ns) / 1e6 AS duration_ms,
+       r.status, r.status_message,
+       r.attributes::JSON AS attributes, r.events::JSON AS events, r.links::JSON AS links,
+       r.origin::JSON -> 'resource' AS resource,
+       r.origin::JSON ->> 'scope_name' AS scope_name,
+       r.start_ns, r.end_ns
+FROM internal.records r LEFT JOIN internal.analyses a USING (trace_id)
+WHERE r.signal = 'span';
+
+CREATE VIEW logs AS
+SELECT a.run_id, r.trace_id, r.span_id, r.name, r.service,
+       make_timestamp(coalesce(nullif(r.start_ns, 0), r.end_ns) // 1000) AS "time",
+       r.body::JSON AS body, r.attributes::JSON AS attributes
+FROM internal.records r LEFT JOIN internal.analyses a USING (trace_id)
+WHERE r.signal = 'log';
+
+CREATE VIEW runs AS
+SELECT run_id, trace_ids, label, conversation_id, service, agent,
+       make_timestamp(start_ns // 1000) AS start_time, duration_ms, step_count,
+       verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer
+FROM internal.analyses
+WHERE verdict IS NOT NULL;
+
+CREATE VIEW steps AS
+SELECT run_id, s.step, s.role, s.agent, s.depth, s.trace_id, s.span_id, s.message_index,
+       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated
+FROM (SELECT run_id, unnest(steps) AS s FROM internal.analyses);
+
+CREATE VIEW claims AS
+SELECT run_id, c.claim_id, c.step, c.place, c.text, c.value, c.status, c.kind
+FROM (SELECT run_id, unnest(claims) AS c FROM internal.analyses);
+
+CREATE VIEW evidence AS
+SELECT run_id, claim_id, step, s.step AS source_step, s.claim_id AS source_claim_id, s.relation, s.path, s.excerpt
+FROM (SELECT run_id, c.claim_id, c.step, unnest(c.sources) AS s
+      FROM (SELECT run_id, unnest(claims) AS c FROM internal.analyses));
+
+CREATE VIEW findings AS
+SELECT run_id, f.code, f.severity, f.steps, f.message, f.fix
+FROM (SELECT run_id, unnest(findings) AS f FROM internal.analyses);
+
+-- One row an act. A span has one main act, and may accept further promises besides.
+CREATE VIEW promises AS
+WITH tagged AS (
+    SELECT run_id, trace_id, span_id, start_time, duration_ms, attributes AS a
+    FROM spans WHERE contains(attributes, '"promise.')
+), acts AS (
+    SELECT run_id, a ->> 'promise.id' AS promise_id, a ->> 'promise.act' AS act, start_time AS "time",
+           a ->> 'promise.name' AS name, a ->> 'promise.promiser' AS promiser, a ->> 'promise.promisee' AS promisee,
+           a ->> 'promise.body' AS body, a ->> 'promise.constraint' AS "constraint",
+           a ->> 'promise.version' AS version, a ->> 'promise.supersedes' AS supersedes,
+           a ->> 'promise.expires' AS expires, a ->> 'promise.outcome' AS outcome,
+           a ->> 'promise.assessor' AS assessor, a ->> 'promise.criterion' AS criterion,
+           a ->> 'promise.reason' AS reason,
+           coalesce(try_cast(a ->> 'promise.inferred' AS BOOLEAN), false) AS inferred, trace_id, span_id
+    FROM tagged
+)
+-- An offer tagged at its span's start and again on a companion span is one act.
+(SELECT * FROM acts WHERE act IS NOT NULL
+ QUALIFY NOT (inferred AND act = 'offer')
+      OR row_number() OVER (PARTITION BY promise_id, act, inferred ORDER BY "time" DESC, outcome) = 1)
+UNION ALL BY NAME
+SELECT run_id, unnest(try_cast(a -> 'promise.accepted' AS VARCHAR[])) AS promise_id, 'accept' AS act,
+       start_time AS "time", true AS inferred, trace_id, span_id
+FROM tagged;
+
+CREATE VIEW ledger AS
+SELECT run_id, promise_id, "time", name, promiser, assessor, outcome, criterion, reason,
+       coalesce(assessor = promiser, false) AS self_assessed, inferred, trace_id, span_id
+FROM promises
+WHERE act = 'assess';
+
+-- Every claim that what reached the user rests on, the latest first. The poisoned step, if any, comes last.
+CREATE MACRO walk_back(target_run) AS TABLE
+WITH RECURSIVE
+    stated AS MATERIALIZED (SELECT * FROM claims WHERE starts_with(run_id, target_run)),
+    edges AS MATERIALIZED (SELECT * FROM evidence WHERE starts_with(run_id, target_run)),
+    reached AS (
+        SELECT run_id, claim_id FROM stated WHERE place IN ('answer', 'message', 'action')
+        UNION
+        SELECT e.run_id, e.source_claim_id FROM reached JOIN edges e USING (run_id, claim_id)
+        WHERE e.source_claim_id IS NOT NULL
+    ),
+    sources AS (
+        SELECT run_id, claim_id, list_sort(list(DISTINCT source_step)) AS source_steps FROM edges GROUP BY ALL
+    )
+SELECT run_id, step, claim_id, text, value, status, kind, coalesce(source_steps, []) AS source_steps,
+       kind IS NOT NULL AND step = min(step) FILTER (kind IS NOT NULL) OVER (PARTITION BY run_id) AS poisoned
+FROM reached JOIN stated USING (run_id, claim_id) LEFT JOIN sources USING (run_id, claim_id)
+ORDER BY run_id, poisoned, step DESC, claim_id[2:]::INTEGER;

@@ -10,8 +10,9 @@ if _TYPE_CHECKING:
     from otel_promises._instrument.log_processor import PromiseLogProcessor
     from otel_promises._instrument.processor import PromiseSpanProcessor
     from otel_promises._instrument.promise import Promise, offer
-    from otel_promises._instrument.recording import record, tool
+    from otel_promises._instrument.recording import record
     from otel_promises._instrument.setup import instrument
+    from otel_promises._instrument.tools import tool
     from otel_promises._model.diagnosis import Diagnosis
     from otel_promises._model.errors import InputError
 
@@ -42,7 +43,7 @@ _HOMES = {
     "instrument": "_instrument.setup",
     "offer": "_instrument.promise",
     "record": "_instrument.recording",
-    "tool": "_instrument.recording",
+    "tool": "_instrument.tools",
 }
 
 

@@ -1,0 +1,1 @@
+"""What runs inside the agent. Nothing here may raise into it, block it, or grow without bound."""

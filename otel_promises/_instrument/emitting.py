@@ -1,0 +1,29 @@
+"""Where our own spans go, and under which rules. `instrument()` sets both."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from opentelemetry import trace
+
+from otel_promises._instrument.privacy import Privacy
+from otel_promises._model.span import OWN_SCOPE, Attributes
+from otel_promises._model.version import __version__
+
+
+@dataclass
+class Emitter:
+    # None stands for the global provider.
+    provider: trace.TracerProvider | None = None
+    privacy: Privacy = field(default_factory=Privacy)
+
+    @property
+    def tracer(self) -> trace.Tracer:
+        return trace.get_tracer(OWN_SCOPE, __version__, self.provider)
+
+    def allowed(self, attributes: Attributes) -> dict[str, Any]:
+        """Applied as the span is made, so it holds for every exporter, ours or not."""
+        given = {key: value for key, value in attributes.items() if value is not None}
+        return dict(self.privacy.attributes(given, withhold=not self.privacy.capture_content))
+
+
+emitter = Emitter()

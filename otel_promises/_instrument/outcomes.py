@@ -1,0 +1,56 @@
+"""How a span plainly came out, from a glance at it. Whatever takes judgement is left to the analyzer."""
+
+import asyncio
+import re
+
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import StatusCode
+
+from otel_promises._analysis import payloads
+from otel_promises._analysis.failures import failure_of
+from otel_promises._dialects.roles import CANCELLED, PAUSE
+from otel_promises._dialects.tree import Node
+from otel_promises._instrument.sdk_records import span_of
+
+# The SDK records none of these on a span, since they are not `Exception`s.
+CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
+
+_RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result", "traceloop.entity.output")
+_MAX_FAILURE_CHARS = 4096
+_MAY_BE_A_FAILURE = re.compile(r"error|exception|fail|not.found|timed?.?out|unavailable|denied|no such|unable|limit")
+_LABELS = {"kept": ("pass", "passed", "correct", "ok", "true"), "broken": ("fail", "failed", "incorrect", "false")}
+
+
+def error_of(span: ReadableSpan) -> str | None:
+    """All that the span says about having failed; None when it says nothing of the kind."""
+    kind = (span.attributes or {}).get("error.type")
+    if span.status.status_code is not StatusCode.ERROR and not kind:
+        return None
+    raised = ((event.attributes or {}).get("exception.type") for event in span.events)
+    return " ".join(str(part) for part in (kind, *raised, (span.status.description or "")[:300]) if part)
+
+
+def is_cancelled(error: str | None) -> bool:
+    return bool(error and CANCELLED.search(error))
+
+
+def is_broken(span: ReadableSpan, error: str | None, *, is_tool: bool) -> bool:
+    if error is not None:
+        return PAUSE.search(error) is None
+    attributes = span.attributes or {}
+    result = next((attributes[key] for key in _RESULT_KEYS if key in attributes), None) if is_tool else None
+    if not isinstance(result, str) or len(result) > _MAX_FAILURE_CHARS or not _MAY_BE_A_FAILURE.search(result.lower()):
+        return False
+    reading = Node(span_of(span), "tool", []).reading
+    if reading.result is None:
+        return False
+    shown = failure_of(payloads.opened(reading.result.text or ""), reading.arguments)
+    return reading.result.failed or shown in ("error", "missing")
+
+
+def of_assessment(span: ReadableSpan, error: str | None) -> str:
+    label = str((span.attributes or {}).get("gen_ai.evaluation.score.label", "")).lower()
+    stated = next((outcome for outcome, labels in _LABELS.items() if label in labels), None)
+    # A guardrail that trips raises. One that merely crashed has judged nothing.
+    tripped = error is not None and re.search(r"(?i)tripwire|trigger|violat|block|validation", error)
+    return stated or ("broken" if tripped else "unknown")

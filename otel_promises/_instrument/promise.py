@@ -1,0 +1,110 @@
+"""Declared promises. Each act is one short span, linked to the offer."""
+
+import base64
+import json
+import uuid
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from opentelemetry import trace
+
+from otel_promises import semconv
+from otel_promises._instrument.emitting import emitter
+from otel_promises._model.errors import InputError
+
+_TOKEN_PREFIX = "promise1."
+
+
+@dataclass(frozen=True)
+class Promise:
+    """An offer that was made. Get one from `offer()` or `Promise.from_token()`."""
+
+    id: str
+    name: str
+    _promiser: str = field(repr=False)
+    _promisee: str | None = field(default=None, repr=False)
+    _version: str | None = field(default=None, repr=False)
+    # The trace id, span id and trace flags of the offer's span.
+    _origin: tuple[int, int, int] = field(default=(0, 0, 0), repr=False)
+
+    @property
+    def token(self) -> str:
+        """Text that stands for this promise in another process. It holds names and ids, and no body."""
+        fields = [self.id, self.name, self._promiser, self._promisee, self._version, self._origin]
+        return _TOKEN_PREFIX + base64.urlsafe_b64encode(json.dumps(fields).encode()).decode().rstrip("=")
+
+    @classmethod
+    def from_token(cls, token: str) -> Self:
+        try:
+            encoded = token.strip().split(_TOKEN_PREFIX, 1)[1]
+            id_, name, promiser, promisee, version, (trace_id, span_id, flags) = json.loads(
+                base64.urlsafe_b64decode(encoded + "==")
+            )
+            return cls(str(id_), str(name), str(promiser), promisee, version, (int(trace_id), int(span_id), int(flags)))
+        except (ValueError, TypeError, IndexError, AttributeError):
+            raise InputError("not a promise token: pass on `promise.token` unchanged") from None
+
+    def accept(self, *, by: str, body: str | None = None) -> None:
+        """`body` is what the acceptor took the offer to be, where that is worth saying."""
+        self._act("accept", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_BODY: body})
+
+    def refuse(self, *, by: str, reason: str | None = None) -> None:
+        self._act("refuse", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_REASON: reason})
+
+    def assess(self, *, kept: bool | None, by: str, criterion: str | None = None, reason: str | None = None) -> None:
+        """`kept=None` records a check that could not tell."""
+        outcome = "unknown" if kept is None else "kept" if kept else "broken"
+        judged = {semconv.PROMISE_OUTCOME: outcome, semconv.PROMISE_ASSESSOR: by}
+        self._act("assess", {**judged, semconv.PROMISE_CRITERION: criterion, semconv.PROMISE_REASON: reason})
+
+    def withdraw(self, *, reason: str | None = None) -> None:
+        self._act("withdraw", {semconv.PROMISE_REASON: reason})
+
+    def _act(self, act: str, details: dict[str, Any]) -> trace.SpanContext:
+        trace_id, span_id, flags = self._origin
+        offered = trace.SpanContext(trace_id, span_id, True, trace.TraceFlags(flags))
+        # Outside any span the act joins the offer's trace, and so its run.
+        adrift = offered.is_valid and not trace.get_current_span().get_span_context().is_valid
+        attributes = {
+            semconv.PROMISE_ACT: act,
+            semconv.PROMISE_ID: self.id,
+            semconv.PROMISE_NAME: self.name,
+            semconv.PROMISE_PROMISER: self._promiser,
+            semconv.PROMISE_PROMISEE: self._promisee,
+            semconv.PROMISE_VERSION: self._version,
+        } | details
+        span = emitter.tracer.start_span(
+            f"promise.{act} {self.name}",
+            context=trace.set_span_in_context(trace.NonRecordingSpan(offered)) if adrift else None,
+            attributes=emitter.allowed({key: str(value) for key, value in attributes.items() if value is not None}),
+            links=[trace.Link(offered)] if offered.is_valid else [],
+        )
+        span.end()
+        return span.get_span_context()
+
+
+def offer(
+    name: str,
+    *,
+    by: str,
+    to: str | None = None,
+    body: str | None = None,
+    constraint: str | None = None,
+    expires: timedelta | datetime | None = None,
+    version: str | None = None,
+    supersedes: Promise | None = None,
+) -> Promise:
+    """Record that `by` promises `body` to `to`, or to anyone. A time with no zone is taken as local."""
+    promise = Promise(uuid.uuid4().hex, name, by, to, version)
+    deadline = datetime.now(UTC) + expires if isinstance(expires, timedelta) else expires
+    context = promise._act(
+        "offer",
+        {
+            semconv.PROMISE_BODY: body,
+            semconv.PROMISE_CONSTRAINT: constraint,
+            semconv.PROMISE_EXPIRES: deadline and deadline.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+            semconv.PROMISE_SUPERSEDES: supersedes and supersedes.id,
+        },
+    )
+    return replace(promise, _origin=(context.trace_id, context.span_id, int(context.trace_flags)))

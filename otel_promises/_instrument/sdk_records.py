@@ -1,0 +1,84 @@
+"""The SDK's spans and log records as our own plain types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from otel_promises._model.loose_json import well_formed
+from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
+
+
+def span_of(span: ReadableSpan) -> Span:
+    context = span.get_span_context()
+    assert context is not None
+    return Span(
+        trace_id=f"{context.trace_id:032x}",
+        span_id=f"{context.span_id:016x}",
+        parent_span_id=f"{span.parent.span_id:016x}" if span.parent else None,
+        name=well_formed(str(span.name)),
+        kind=span.kind.name.lower(),
+        start_ns=span.start_time or 0,
+        end_ns=span.end_time or 0,
+        status=span.status.status_code.name.lower(),
+        status_message=well_formed(span.status.description or ""),
+        attributes=_plain(span.attributes or {}),
+        events=tuple(
+            Event(well_formed(event.name), event.timestamp, _plain(event.attributes or {}), event.dropped_attributes)
+            for event in span.events
+        ),
+        links=tuple(
+            Link(f"{link.context.trace_id:032x}", f"{link.context.span_id:016x}", _plain(link.attributes or {}))
+            for link in span.links
+        ),
+        origin=_origin(span.resource, span.instrumentation_scope),
+        trace_state=context.trace_state.to_header(),
+        flags=int(context.trace_flags),
+        dropped_attributes=span.dropped_attributes,
+        dropped_events=span.dropped_events,
+        dropped_links=span.dropped_links,
+    )
+
+
+def log_of(emitted: Any) -> LogRecord:
+    """SDK 1.38 keeps the resource on the record, and later ones on the wrapper around it."""
+    record = emitted.log_record
+    holder = emitted if hasattr(emitted, "resource") else record
+    return LogRecord(
+        trace_id=f"{record.trace_id:032x}",
+        span_id=f"{record.span_id or 0:016x}",
+        name=record.event_name or "",
+        time_ns=record.timestamp or 0,
+        observed_ns=record.observed_timestamp or 0,
+        body=_plain(record.body),
+        attributes=_plain(record.attributes or {}),
+        origin=_origin(holder.resource, emitted.instrumentation_scope),
+        severity_number=record.severity_number.value if record.severity_number else 0,
+        severity_text=record.severity_text or "",
+        flags=int(record.trace_flags or 0),
+        dropped_attributes=holder.dropped_attributes,
+    )
+
+
+def _origin(resource: Any, scope: Any) -> Origin:
+    return Origin(
+        resource=_plain(resource.attributes) if resource else {},
+        scope_name=scope.name if scope else "",
+        scope_version=(scope and scope.version) or "",
+        scope_attributes=_plain((scope and scope.attributes) or {}),
+        resource_schema_url=(resource and resource.schema_url) or "",
+        scope_schema_url=(scope and scope.schema_url) or "",
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {_plain(str(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    # Subclasses, such as enums and NumPy's floats, become the type that OTLP would carry.
+    kinds: tuple[Any, ...] = (bool, int, float, bytes)
+    for kind in kinds:
+        if isinstance(value, kind):
+            return kind(value)
+    return None if value is None else well_formed(str.__str__(value) if isinstance(value, str) else str(value))

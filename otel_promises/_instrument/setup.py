@@ -1,0 +1,183 @@
+"""One line that sets everything up."""
+
+import atexit
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+
+from otel_promises._instrument import copies, otlp, sdk_records
+from otel_promises._instrument.drops import Drops, log
+from otel_promises._instrument.emitting import emitter
+from otel_promises._instrument.log_processor import PromiseLogProcessor, is_agent_record
+from otel_promises._instrument.privacy import Privacy, Redact
+from otel_promises._instrument.processor import PromiseSpanProcessor
+
+if TYPE_CHECKING:
+    from otel_promises._instrument.store_writer import StoreWriter
+
+_CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_lock = threading.Lock()
+_handles: "dict[TracerProvider, Handle]" = {}
+
+
+def instrument(
+    *,
+    store: str | os.PathLike[str] | None = None,
+    capture_content: bool | None = None,
+    redact: Redact | None = None,
+    tracer_provider: TracerProvider | None = None,
+) -> "Handle":
+    """Tag agent spans from now on, and with `store`, also write them to that folder.
+
+    It joins `tracer_provider`, or the global one. If there is none it makes one, which exports by OTLP where the
+    `OTEL_*` variables name an endpoint. A second call returns the same handle, and changes only what it names.
+
+    Content is captured and credentials are scrubbed by default. Both settings cover the store, an exporter made here
+    and our own spans. To cover an exporter of yours, wrap it in `PromiseSpanProcessor`.
+    """
+    with _lock:
+        provider = tracer_provider or trace.get_tracer_provider()
+        is_new = isinstance(provider, trace.ProxyTracerProvider)
+        if is_new:
+            provider = TracerProvider()
+            trace.set_tracer_provider(provider)
+        if not hasattr(provider, "add_span_processor"):
+            raise TypeError(f"{type(provider).__name__} takes no span processors; pass tracer_provider=")
+        sdk_provider: Any = provider
+        if sdk_provider not in _handles:
+            _handles[sdk_provider] = Handle(sdk_provider, is_ours=is_new)
+        handle = _handles[sdk_provider]
+        handle._configure(store, capture_content, redact)
+        return handle
+
+
+class Handle:
+    """What `instrument()` returns."""
+
+    def __init__(self, provider: TracerProvider, *, is_ours: bool) -> None:
+        self._provider = provider
+        self._is_ours = is_ours
+        self._capture_content: bool = True
+        self._redact: Redact = True
+        self._drops = Drops()
+        self._outlet = _Outlet(self._drops, scrubs=not is_ours)
+        # On our own provider every span passes through us. On the user's, we can only stand beside their exporters.
+        self._spans = PromiseSpanProcessor(self._outlet if is_ours else None)
+        self._logs = PromiseLogProcessor(self._outlet)
+        self._logger_provider: object = None
+        provider.add_span_processor(self._spans)
+        if not is_ours:
+            provider.add_span_processor(self._outlet)
+        atexit.register(self._outlet.shutdown)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How much was given up so far, by cause."""
+        return dict(self._drops.counts + self._spans._drops.counts + self._logs._drops.counts)
+
+    def flush(self, timeout_seconds: float = 30) -> bool:
+        """Hand on every span that has ended. False if that failed or took too long."""
+        # Older providers give up at the first processor that fails, which may come before ours.
+        millis = int(timeout_seconds * 1000)
+        ours = self._spans.force_flush(millis) if self._is_ours else self._outlet.force_flush(millis)
+        return self._provider.force_flush(millis) is not False and ours
+
+    def shutdown(self) -> None:
+        """Flush, then stop writing and exporting. Exporters of your own go on."""
+        self._outlet.shutdown()
+        if emitter.provider is self._provider:
+            emitter.provider = None
+
+    def _configure(self, store: str | os.PathLike[str] | None, capture: bool | None, redact: Redact | None) -> None:
+        outlet = self._outlet
+        self._capture_content = self._capture_content if capture is None else capture
+        if redact is not None:
+            self._redact = redact if isinstance(redact, bool | str) or hasattr(redact, "pattern") else list(redact)
+        if capture is not None or redact is not None:
+            outlet.privacy = Privacy(self._capture_content, self._redact)
+        self._spans._privacy = self._logs._privacy = emitter.privacy = outlet.privacy
+        emitter.provider = self._provider
+        if store is not None:
+            outlet.write_to(store)
+        if self._is_ours and outlet.spans is None:
+            outlet.spans = otlp.span_processor()
+        if outlet.spans or outlet.writer:
+            self._join_logs()
+        elif self._is_ours:
+            log.warning("otel-promises has nowhere to send spans: pass store= or set OTEL_EXPORTER_OTLP_ENDPOINT.")
+        if not self._is_ours and (capture is False or not isinstance(redact, bool | None)):
+            log.warning(
+                "capture_content and redact do not reach exporters that are already on this TracerProvider; "
+                "wrap each in PromiseSpanProcessor."
+            )
+
+    def _join_logs(self) -> None:
+        api = otlp.logs_module("opentelemetry.{}logs")
+        provider = api.get_logger_provider()
+        # The global provider can be set only once, so we take that place only where content is sent as logs.
+        sends_content = os.environ.get(_CONTENT_VARIABLE, "").lower() not in ("", "false", "no_content", "span_only")
+        if not hasattr(provider, "add_log_record_processor") and sends_content:
+            provider = otlp.logs_module("opentelemetry.sdk.{}logs").LoggerProvider(resource=self._provider.resource)
+            api.set_logger_provider(provider)
+            self._outlet.logs = otlp.log_processor() if self._is_ours else None
+        if hasattr(provider, "add_log_record_processor") and provider is not self._logger_provider:
+            provider.add_log_record_processor(self._logs)
+            self._logger_provider = provider
+
+
+class _Outlet(SpanProcessor):
+    """The places that we send to. They can change, while a processor can never be taken off its provider."""
+
+    def __init__(self, drops: Drops, *, scrubs: bool) -> None:
+        self.privacy = Privacy()
+        self.writer: StoreWriter | None = None
+        self.spans: SpanProcessor | None = None
+        self.logs: Any = None
+        self._drops = drops
+        self._scrubs = scrubs
+
+    def write_to(self, folder: str | os.PathLike[str]) -> None:
+        # These load DuckDB.
+        from otel_promises._instrument.store_writer import StoreWriter
+        from otel_promises._store.store import Store
+
+        store = Store(folder)
+        store.create()
+        if self.writer is None or self.writer.store.table != store.table:
+            earlier, self.writer = self.writer, StoreWriter(store, self._drops)
+            if earlier:
+                earlier.flush(30)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        try:
+            if (writer := self.writer) and span.context and span.context.trace_flags.sampled:
+                writer.put(self._record_of, span)
+            if spans := self.spans:
+                spans.on_end(span)
+        except Exception as error:
+            self._drops.add("downstream_failed", error=error)
+
+    def on_emit(self, emitted: Any) -> None:
+        if (writer := self.writer) and emitted.log_record.trace_id and is_agent_record(emitted):
+            writer.put(sdk_records.log_of, emitted)
+        if logs := self.logs:
+            logs.on_emit(emitted)
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        written = self.writer is None or self.writer.flush(timeout_millis / 1000)
+        sent = [sink.force_flush(timeout_millis) is not False for sink in (self.spans, self.logs) if sink]
+        return written and all(sent)
+
+    def shutdown(self, *_: Any, **__: Any) -> None:
+        writer, sinks = self.writer, (self.spans, self.logs)
+        self.writer = self.spans = self.logs = None
+        if writer:
+            writer.flush(30)
+        for sink in filter(None, sinks):
+            sink.shutdown()
+
+    def _record_of(self, span: ReadableSpan) -> Any:
+        return sdk_records.span_of(copies.for_export(span, {}, self.privacy) if self._scrubs else span)

@@ -1,0 +1,144 @@
+"""`@tool`, which records each call of a function with its arguments and its result."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, TypeVar, cast, overload
+
+from otel_promises._instrument.own_span import OwnSpan, as_text
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MAX_YIELDED_ITEMS = 10_000
+_RESULT = "gen_ai.tool.call.result"
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(*, name: str | None = None) -> Callable[[Function], Function]: ...
+def tool(function: Function | None = None, /, *, name: str | None = None) -> Function | Callable[[Function], Function]:
+    """Record each call as a tool span. It takes plain and async functions and generators, and changes no result."""
+    if function is None:
+        return lambda function: _traced(function, name)
+    if not callable(function):
+        raise TypeError("use @tool, or @tool(name=...) to give the tool another name")
+    return _traced(function, name)
+
+
+def _traced(function: Function, name: str | None) -> Function:
+    name = name or getattr(function, "__name__", type(function).__name__)
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        signature = None
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> OwnSpan:
+        span = OwnSpan(f"execute_tool {name}", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name})
+        span.set("gen_ai.tool.call.arguments", _arguments(signature, args, kwargs))
+        return span
+
+    async def awaiting(span: OwnSpan, call: Callable[[], Any]) -> Any:
+        try:
+            with span.current():
+                result = await call()
+        except BaseException as error:
+            span.end(error)
+            raise
+        return _finished(span, result)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        span = begin(args, kwargs)
+        try:
+            with span.current():
+                result = function(*args, **kwargs)
+        except BaseException as error:
+            span.end(error)
+            raise
+        # Another decorator may hide that the function is async.
+        return awaiting(span, lambda: result) if inspect.iscoroutine(result) else _finished(span, result)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await awaiting(begin(args, kwargs), lambda: function(*args, **kwargs))
+
+    # The span is current only while the generator itself runs, so a `break` leaves nothing behind in its consumer.
+    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        inner = function(*args, **kwargs)
+        with _Stream(begin(args, kwargs)) as stream:
+            resume, given = inner.send, None
+            while True:
+                try:
+                    with stream.span.current():
+                        item = resume(given)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, given = inner.send, (yield stream.keep(item))
+                except BaseException as thrown:
+                    resume, given = inner.throw, thrown
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        inner = function(*args, **kwargs)
+        with _Stream(begin(args, kwargs)) as stream:
+            resume, given = inner.asend, None
+            while True:
+                try:
+                    with stream.span.current():
+                        item = await resume(given)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, given = inner.asend, (yield stream.keep(item))
+                except BaseException as thrown:
+                    resume, given = inner.athrow, thrown
+
+    kinds: tuple[tuple[Callable[[Any], bool], Callable[..., Any]], ...] = (
+        (inspect.isasyncgenfunction, async_generator),
+        (inspect.isgeneratorfunction, generator),
+        (inspect.iscoroutinefunction, awaited),
+    )
+    wrapper = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), plain)
+    return cast(Function, functools.wraps(function)(wrapper))
+
+
+class _Stream:
+    def __init__(self, span: OwnSpan) -> None:
+        self.span = span
+        self._items: list[Any] = []
+        self._is_cut = False
+
+    def keep(self, item: Any) -> Any:
+        self._is_cut = len(self._items) >= MAX_YIELDED_ITEMS
+        if not self._is_cut:
+            self._items.append(item)
+        return item
+
+    def __enter__(self) -> "_Stream":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # A consumer that stops early has had a sound result, as far as it read.
+        error = None if isinstance(error, GeneratorExit) else error
+        if error is None:
+            # Without its closing bracket the list reads as cut short, which it is.
+            self.span.set(_RESULT, as_text(self._items)[: -1 if self._is_cut else None])
+        self.span.end(error)
+
+
+def _finished(span: OwnSpan, result: Any) -> Any:
+    span.set(_RESULT, result)
+    span.end()
+    return result
+
+
+def _arguments(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    try:
+        bound = dict(signature.bind(*args, **kwargs).arguments) if signature else None
+    except TypeError:  # the call itself will say what is wrong with it
+        bound = None
+    if bound is None or signature is None:
+        return {"args": args, **kwargs}
+    for parameter in signature.parameters.values():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            bound |= bound.pop(parameter.name, {})
+    return {name: value for name, value in bound.items() if name not in ("self", "cls")}

@@ -1,0 +1,79 @@
+"""What the user names as a RUN, turned into each run's records."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from otel_promises._dialects import joining
+from otel_promises._formats import reader, rows
+from otel_promises._formats.problems import Problem, Report
+from otel_promises._model.errors import InputError
+from otel_promises._model.settings import Settings
+from otel_promises._model.span import Record
+
+if TYPE_CHECKING:
+    from otel_promises._store.lookup import Lookup
+
+Advance = Callable[[int], None]
+_LOOKS_LIKE_A_FILE = (".json", ".jsonl", ".gz", ".pb", ".zst", ".parquet", ".ndjson", ".txt", ".log")
+
+
+class Sources:
+    """The store, and DuckDB with it, is loaded only if something has to be looked up there."""
+
+    def __init__(self, store: str | os.PathLike[str] | None, settings: Settings, report: Report) -> None:
+        self._store = store
+        self._settings = settings
+        self._report = report
+
+    def runs(self, names: Sequence[str], advance: Advance | None = None) -> Iterator[list[Record]]:
+        """Files are read together, since one trace may be spread over several."""
+        paths = [name for name in names if is_path(name)]
+        yield from self.grouped(self.records(paths, advance))
+        for name in dict.fromkeys(name for name in names if name not in paths):
+            try:
+                yield self._lookup.find(name)
+            except InputError as error:
+                self._report(Problem(str(error)))
+
+    def records(self, paths: Iterable[str], advance: Advance | None = None) -> Iterator[Record]:
+        for path in paths:
+            if os.path.isfile(os.path.join(path, "compaction.lock")) and os.path.isfile(f"{path}/MANIFEST.json"):
+                yield from self._whole_store(path)
+            else:
+                yield from reader.read([path], self._report, advance)
+
+    @staticmethod
+    def grouped(records: Iterable[Record]) -> list[list[Record]]:
+        return joining.group(rows.distinct(records))
+
+    @cached_property
+    def _lookup(self) -> "Lookup":
+        from otel_promises._store.lookup import Lookup
+        from otel_promises._store.store import Store
+
+        return Lookup(Store(self._store), self._settings)
+
+    def _whole_store(self, path: str) -> Iterator[Record]:
+        from otel_promises._store.store import Store, traces
+
+        try:
+            with (store := Store(path)).failures():
+                yield from (record for trace in traces(store.open()) for record in trace)
+        except InputError as error:
+            self._report(Problem(str(error)))
+
+
+def is_path(name: str) -> bool:
+    is_spelled_as_one = os.sep in name or name.lower().endswith(_LOOKS_LIKE_A_FILE)
+    return name == reader.STDIN or os.path.lexists(name) or is_spelled_as_one
+
+
+def size_of(names: Iterable[str]) -> int | None:
+    """The bytes to be read, where that can be known."""
+    try:
+        return sum(file.stat().st_size for name in names if is_path(name) for file in reader.files_under(Path(name)))
+    except OSError:
+        return None

@@ -1,0 +1,165 @@
+"""What the commands share: options, messages, progress and the exit status."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from otel_promises._model.errors import InputError
+
+if TYPE_CHECKING:
+    from otel_promises._api.sources import Sources
+    from otel_promises._formats.problems import Problem
+    from otel_promises._model.settings import Settings
+    from otel_promises._model.span import Record
+    from otel_promises._pipeline import Diagnosed
+    from otel_promises._store.engine import Connection
+    from otel_promises._store.store import Store
+
+BAD_INPUT = 2
+_WIDEST_PAGE = 100
+_BYTES_WORTH_A_BAR = 4 * 2**20
+_TRACES_WORTH_A_BAR = 50
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            say(f"error: {error}")
+            ctx.exit(BAD_INPUT)
+
+
+class Job:
+    """One command at work."""
+
+    def __init__(self, store: str | None, settings: str | None) -> None:
+        self.store_name = store
+        self._settings_name = settings
+        self.failed = False
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from otel_promises._api import settings_file
+
+        return settings_file.load(self._settings_name)
+
+    @cached_property
+    def store(self) -> "Store":
+        from otel_promises._store.store import Store
+
+        return Store(self.store_name)
+
+    @cached_property
+    def sources(self) -> "Sources":
+        from otel_promises._api.sources import Sources
+
+        return Sources(self.store_name, self.settings, self.report)
+
+    def report(self, problem: "Problem") -> None:
+        say(f"{'error' if problem.fatal else 'warning'}: {problem.message}")
+        self.failed |= problem.fatal
+
+    def groups(self, names: Sequence[str]) -> "list[list[Record]]":
+        with reading(names) as advance:
+            return list(self.sources.runs(names, advance))
+
+    def diagnosed(self, names: Sequence[str], focus: str | None = None) -> "Iterator[Diagnosed]":
+        from otel_promises._pipeline import diagnosed
+
+        groups, found_any = self.groups(names), False
+        for records in groups:
+            if found := diagnosed(records, self.settings, focus):
+                found_any = True
+                yield found
+        if groups and not found_any:
+            say(f"warning: {', '.join(names[:3])}: no agent run; `otel-promises doctor` says what these spans are")
+
+    def connect(self) -> "Connection":
+        from otel_promises._store import views
+
+        with _bar("Diagnosing") as show:
+            return views.connect(self.store, self.settings, lambda done, of: show(done, of, _TRACES_WORTH_A_BAR))
+
+
+def with_job(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that every command has, and passes a `Job` first."""
+
+    @click.option("--store", metavar="FOLDER", help="Default: $OTEL_PROMISES_STORE, else ./.otel-promises.")
+    @click.option("--settings", metavar="FILE", help="Default: the nearest otel-promises.toml or pyproject.toml.")
+    @wraps(function)
+    def command(store: str | None, settings: str | None, **options: Any) -> None:
+        context = click.get_current_context()
+        job = Job(store or context.find_root().params.get("store"), settings)
+        function(job, **options)
+        if job.failed:
+            context.exit(BAD_INPUT)
+
+    return command
+
+
+def say(message: str) -> None:
+    from otel_promises._report.text import one_line
+
+    click.echo(one_line(message), err=True)
+
+
+def show(text: str) -> None:
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def show_json(value: Any) -> None:
+    from otel_promises._report.text import json_line
+
+    click.echo(json_line(value).encode())
+
+
+def page_width() -> int:
+    return max(min(shutil.get_terminal_size().columns, _WIDEST_PAGE), 40)
+
+
+@contextmanager
+def reading(names: Sequence[str]) -> Iterator[Callable[[int], None]]:
+    from otel_promises._api.sources import size_of
+
+    total, done = size_of(names) if sys.stderr.isatty() else None, 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        draw(done, total, _BYTES_WORTH_A_BAR)
+
+    with _bar("Reading") as draw:
+        yield advance
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[int, int | None, int], None]]:
+    """A bar on standard error, drawn only on a terminal and only for work of some size."""
+    bars: list[Any] = []
+
+    def draw(done: int, total: int | None, least: int) -> None:
+        if not bars and max(done, total or 0) >= least and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bars.append((bar, bar.add_task(label, total=total or None)))
+            bar.start()
+        for bar, task in bars:
+            bar.update(task, completed=done)
+
+    try:
+        yield draw
+    finally:
+        for bar, _ in bars:
+            bar.stop()

@@ -1,0 +1,33 @@
+import click
+
+from otel_promises._cli.common import Job, page_width, show, show_json, with_job
+
+_RECENT_TRACES = 1000
+
+
+@click.command("doctor")
+@click.argument("names", metavar="[RUN]...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="One line of JSON for each service and instrumentation.")
+@with_job
+def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
+    """Say what the traces lack, and the setting that mends it.
+
+    With no RUN, it reads the latest 1,000 traces of the store.
+
+    \b
+    Examples:
+      otel-promises doctor
+      otel-promises doctor trace.json
+    """
+    from otel_promises._dialects.coverage import Survey
+    from otel_promises._pipeline import assembled
+    from otel_promises._report import doctor
+
+    survey = Survey()
+    for records in job.groups(names) if names else job.sources.grouped(job.store.latest(_RECENT_TRACES)):
+        survey.add(records, assembled(records))
+    if as_json:
+        for entry in doctor.entries(survey):
+            show_json(entry)
+    elif survey.by_writer or not job.failed:
+        show(doctor.render(survey, page_width()))

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+from otel_promises._cli.common import Job, say, with_job
+from otel_promises._model.errors import InputError
+
+_FORMAT_OF_SUFFIX = {".duckdb": "duckdb", ".parquet": "parquet", ".json": "otlp-json", ".jsonl": "otlp-json"}
+
+
+@click.command("export")
+@click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("names", metavar="[RUN]...", nargs=-1)
+@click.option(
+    "--format", "format_", type=click.Choice(("duckdb", "parquet", "otlp-json")), help="Default: by PATH's suffix."
+)
+@click.option("--force", is_flag=True, help="Replace PATH if it exists.")
+@with_job
+def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, force: bool) -> None:
+    """Write the store, or some stored runs, to one file.
+
+    A .duckdb file has the views and walk_back, and needs only DuckDB. A .parquet or .json file can be imported again,
+    and Jaeger's UI loads the .json.
+
+    \b
+    Examples:
+      otel-promises export runs.duckdb
+      otel-promises export bug.json last
+    """
+    from otel_promises._report.text import counted
+    from otel_promises._store.export import export
+    from otel_promises._store.lookup import Lookup
+
+    if not (format_ := format_ or _FORMAT_OF_SUFFIX.get(path.suffix.lower())):
+        raise InputError(f"{path}: end the name in .duckdb, .parquet or .json, or give --format")
+    if path.exists() and not force:
+        raise InputError(f"{path}: exists already; --force replaces it")
+    lookup = Lookup(job.store, job.settings)
+    chosen = sorted({record.trace_id for name in names for record in lookup.find(name)}) if names else None
+    say(f"exported {counted(export(job.store, job.settings, path, format_, chosen), 'trace')} to {path}")

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+import click
+
+from otel_promises._cli.common import Job, reading, say, with_job
+from otel_promises._model.span import Record, Span
+
+
+@click.command("import")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@with_job
+def command(job: Job, paths: tuple[str, ...]) -> None:
+    """Store traces from files, folders or `-`.
+
+    The format is told from the content. Importing the same spans again changes nothing.
+
+    \b
+    Examples:
+      otel-promises import traces.jsonl.gz jaeger-download.json
+      curl -s localhost:16686/api/traces/67669eb6 | otel-promises import -
+    """
+    from otel_promises._report.text import counted
+
+    spans: set[int] = set()
+    traces: set[str] = set()
+    logs = 0
+
+    def counting(records: Iterator[Record]) -> Iterator[Record]:
+        nonlocal logs
+        for record in records:
+            traces.add(record.trace_id)
+            if isinstance(record, Span):
+                spans.add(hash((record.trace_id, record.span_id)))
+            else:
+                logs += 1
+            yield record
+
+    if job.store.table.exists:
+        job.store.require()
+    with reading(paths) as advance:
+        job.store.add(counting(job.sources.records(paths, advance)))
+    if traces:
+        with_logs = f" and {counted(logs, 'log record')}" if logs else ""
+        say(
+            f"imported {counted(len(spans), 'span')}{with_logs} of {counted(len(traces), 'trace')} into "
+            f"{job.store.name}"
+        )

@@ -1,0 +1,66 @@
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from otel_promises._cli.common import Job, show, with_job
+from otel_promises._model.errors import InputError
+
+
+@click.command("sql")
+@click.argument("query")
+@click.option("--format", "format_", type=click.Choice(("table", "csv", "json")), default="table", show_default=True)
+@with_job
+def command(job: Job, query: str, format_: str) -> None:
+    """Query the store with DuckDB's SQL. A QUERY of `-` is read from standard input.
+
+    The views are spans, logs, runs, steps, claims, evidence, findings, promises and ledger; walk_back(run_id) follows
+    a run's claims to the poisoned step.
+
+    \b
+    Examples:
+      otel-promises sql "SELECT kind, tool, count(*) FROM runs GROUP BY ALL"
+      otel-promises sql "FROM walk_back('67669eb6')" --format json
+    """
+    import duckdb
+
+    from otel_promises._report import tables
+
+    connection = job.connect()
+    try:
+        result: Any = connection.sql(sys.stdin.read() if query == "-" else query)
+        if result is None:
+            return
+        # DuckDB turns the values into text itself, since some of its types have no Python form without more packages.
+        if format_ == "json":
+            _write_json(_rows(result.query("_result", "SELECT to_json(_result) FROM _result")))
+            return
+        rows = _rows(result.project("CAST(COLUMNS(*) AS VARCHAR)"))
+        if format_ == "csv":
+            tables.write_csv(result.columns, rows, sys.stdout)
+        else:
+            show(
+                tables.table(result.columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+            )
+    except (duckdb.Error, UnicodeError) as error:
+        raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
+
+
+def _rows(result: Any) -> Iterator[tuple[Any, ...]]:
+    while batch := result.fetchmany(2048):
+        yield from batch
+
+
+def _write_json(rows: Iterator[tuple[Any, ...]]) -> None:
+    import json
+
+    from otel_promises._report.text import json_line
+
+    opening = "["
+    for (text,) in rows:
+        # JSON has no NaN or infinity.
+        click.echo((opening + json_line(json.loads(text, parse_constant=lambda _: None))).encode(), nl=False)
+        opening = ",\n "
+    click.echo(b"[]" if opening == "[" else b"]")

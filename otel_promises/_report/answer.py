@@ -1,0 +1,166 @@
+"""The answer on screen: the verdict, the wrong claim, and the chain from it back to the step."""
+
+from collections import Counter
+
+from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source
+from otel_promises._model.run import Run, Step
+from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted
+
+_IN_WORDS = {
+    "error_as_data": "took a failure for data",
+    "fabricated": "made up a value",
+    "stale_value": "used an outdated value",
+    "substitution": "switched to something that was not asked for",
+    "misattributed": "gave one thing's value for another",
+    "miscalculated": "got the arithmetic wrong",
+    "contradicted": "said the opposite of the data",
+    "unperformed_action": "reported a deed that no step did",
+}
+_PLACES = ("answer", "message", "action", "working", "retracted")
+_SHOWN_CLAIMS = 6
+_SHOWN_SUSPECTS = 3
+_SHOWN_LINKS = 12
+
+
+def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
+    page = Page(width)
+    fault = diagnosis.poisoned_step
+    page.add(_headline(diagnosis), fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
+    page.add(", ".join(filter(None, (f"run {run.run_id[:ID_CHARS]}", run.label, run.agent, _ending(run)))), dim=True)
+    if fault:
+        _poisoning(page, run, diagnosis, fault)
+    else:
+        _traced(page, run, diagnosis)
+    if diagnosis.gaps:
+        page.heading("Not seen")
+    for gap in diagnosis.gaps:
+        page.add(f"{gap.message} Fix: {gap.fix}", "  - ")
+    if findings := [finding for finding in diagnosis.findings if finding.severity != "info" or not fault]:
+        page.heading("Also noticed")
+        for finding in findings:
+            where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
+            page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
+    if not fault and diagnosis.suspects:
+        page.heading("If you know that it went wrong, look at")
+        for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
+            page.add(suspect.why, _lead(suspect.step), limit=3)
+    return str(page)
+
+
+def _headline(diagnosis: Diagnosis) -> str:
+    if fault := diagnosis.poisoned_step:
+        return f"POISONED at step {fault.step}: the agent {_IN_WORDS[fault.kind]} ({fault.kind})"
+    if diagnosis.verdict == "undecidable":
+        return "UNDECIDABLE: the trace cannot show whether the answer is sound"
+    return "GROUNDED: every claim that could be checked traces to a sound source"
+
+
+def _ending(run: Run) -> str:
+    return counted(len(run.steps), "step") + ("" if run.termination == "completed" else f", {run.termination}")
+
+
+def _poisoning(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) -> None:
+    claims = {claim.id: claim for claim in diagnosis.claims}
+    origin = claims[fault.claim_id]
+    chain = chain_to(origin, diagnosis)
+    page.heading("Wrong claim")
+    page.add(chain[0][0].text, "  ", limit=3)
+
+    page.heading("Traced back")
+    links = [link for claim, source in chain for link in _links(run, claim, source)]
+    links = [link for position, link in enumerate(links) if link not in links[position + 1 :]]
+    if len(links) > _SHOWN_LINKS:
+        links[_SHOWN_LINKS // 2 : -_SHOWN_LINKS // 2] = [(0, f"… {counted(len(links) - _SHOWN_LINKS, 'more link')}")]
+    for number, text in links[:-1]:
+        page.add(text, _lead(number), limit=2)
+    page.add(links[-1][1], _lead(fault.step, ">"), limit=2, fg="red")
+    page.add(fault.explanation, _lead(0), bold=True)
+
+    if fault.observation:
+        seen = run.step(fault.observation.step)
+        speaker = seen.call.tool if seen.call and seen.call.tool else f"the {seen.role}"
+        page.side_by_side(
+            (f"Step {seen.number}: {speaker} said", fault.observed or seen.text or "(nothing)"),
+            (f"Step {fault.step}: the agent took it as", origin.text),
+        )
+    if actions := actions_on(run, diagnosis):
+        page.heading("Done on the strength of it")
+        for step in actions[:_SHOWN_CLAIMS]:
+            page.add(f"{call_text(step.call)} -> {step.text}" if step.call else step.text, _lead(step.number), limit=2)
+        if actions[_SHOWN_CLAIMS:]:
+            page.add(f"… and {len(actions[_SHOWN_CLAIMS:])} more", _lead(0))
+    if diagnosis.other_poisoned_steps:
+        page.heading("Other faults")
+        for other in diagnosis.other_poisoned_steps:
+            page.add(f"{other.kind}: {other.explanation}", _lead(other.step), limit=3)
+    page.heading("Fix")
+    page.add(fault.fix, "  ")
+    is_message = fault.message_index is not None
+    where = f"messages[{fault.message_index}]" if is_message else f"span {fault.span_id}, trace {fault.trace_id}"
+    page.add(f"Step {fault.step} is {where}", "  ", dim=True)
+
+
+def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | None]]:
+    """From the most visible claim that rests on `origin` down to it, each with its source on the way."""
+    users: dict[str | None, list[tuple[Claim, Source]]] = {}
+    for claim in diagnosis.claims:
+        for source in claim.sources:
+            users.setdefault(source.claim_id, []).append((claim, source))
+    paths: dict[str, list[tuple[Claim, Source | None]]] = {origin.id: [(origin, None)]}
+    waiting = [origin.id]
+    for reached in waiting:
+        for claim, source in users.get(reached, ()):
+            if claim.id not in paths:
+                paths[claim.id] = [(claim, source), *paths[reached]]
+                waiting.append(claim.id)
+    # Of claims as visible as each other, the one furthest from the fault is the one that a reader could not catch.
+    return min(paths.values(), key=lambda path: (_PLACES.index(path[0][0].place), -_steps_in(path)))
+
+
+def actions_on(run: Run, diagnosis: Diagnosis) -> list[Step]:
+    """The writes that were made with a poisoned value."""
+    bad = [c for c in diagnosis.claims if c.place == "action" and c.status in ("unsupported", "contaminated")]
+    calls = {(claim.step.step, claim.text.partition("(")[0]) for claim in bad}
+    steps = (run.step(ref.step) for ref in diagnosis.contaminated_steps)
+    return [step for step in steps if step.call and (step.caller, step.call.tool) in calls]
+
+
+def _steps_in(path: list[tuple[Claim, Source | None]]) -> int:
+    return len({claim.step.step for claim, _ in path})
+
+
+def _links(run: Run, claim: Claim, source: Source | None) -> list[tuple[int, str]]:
+    step = run.step(claim.step.step)
+    is_call = any(claim.text.startswith(f"{call.tool}(") for call in step.calls)
+    who = f"{step.agent} " if step.agent and step.agent != run.agent else ""
+    links = [(step.number, f"{who}called {claim.text}" if is_call else f"{who}said “{claim.text}”")]
+    if source and (through := run.step(source.step)).call:
+        links.append((through.number, f"{through.call.tool} returned {source.excerpt}"))
+    return links
+
+
+def _traced(page: Page, run: Run, diagnosis: Diagnosis) -> None:
+    delivered = [claim for claim in diagnosis.claims if claim.place in _PLACES[:3]] or list(diagnosis.claims)
+    counts = Counter(claim.status for claim in delivered)
+    supported = [claim for claim in delivered if claim.status == "supported" and claim.sources]
+    if not supported:
+        return
+    unchecked = f", {counts['unchecked']} not checked" if counts["unchecked"] else ""
+    page.heading(f"{counted(counts['supported'], 'claim')} traced{unchecked}")
+    latest = {claim.value: claim for claim in supported}.values()
+    shown = sorted(latest, key=lambda claim: (_PLACES.index(claim.place), -claim.step.step))
+    for claim in shown[:_SHOWN_CLAIMS]:
+        source = claim.sources[0]
+        step = run.step(source.step)
+        if source.relation == "derived":
+            numbers = sorted({str(source.step) for source in claim.sources}, key=int)
+            page.add(f"{claim.value} <- worked out from step {', '.join(numbers)}", "  ", limit=1)
+        else:
+            origin = step.call.tool if step.call else step.role
+            page.add(f"{claim.value} <- step {step.number}, {origin}: {source.excerpt}", "  ", limit=1)
+    if shown[_SHOWN_CLAIMS:]:
+        page.add("… --json lists them all", "  ", dim=True)
+
+
+def _lead(number: int, mark: str = " ") -> str:
+    return f"{mark} step {number:<3} " if number else " " * 11

@@ -1,0 +1,59 @@
+"""What the traces hold and lack, with the setting that mends each lack."""
+
+from typing import Any
+
+from otel_promises._dialects.coverage import PARTS, Survey
+from otel_promises._report.text import Page, counted
+
+
+def entries(survey: Survey) -> list[dict[str, Any]]:
+    return [
+        {
+            "service": service or None,
+            "instrumentation": scope or None,
+            "spans": coverage.spans,
+            "runs": coverage.runs,
+            "parts": {
+                part.replace(" ", "_"): {"captured": coverage.captured[part], "expected": coverage.expected[part]}
+                for part in PARTS
+            },
+            "gaps": [
+                {"code": code, "runs": runs, "example": coverage.examples[code], "fix": fix}
+                for (code, fix), runs in coverage.gaps.most_common()
+            ],
+        }
+        for (service, scope), coverage in sorted(survey.by_writer.items())
+    ]
+
+
+def render(survey: Survey, width: int) -> str:
+    page, every = Page(width), entries(survey)
+    agents = [entry for entry in every if entry["runs"]]
+    lacking = sum(bool(entry["gaps"]) for entry in agents)
+    if not agents:
+        page.add("No span is a model call, a tool call or an agent.", fg="yellow", bold=True)
+        page.add(
+            "Add your framework's instrumentation (docs/frameworks.md), or use promises.record and @promises.tool."
+        )
+    elif lacking:
+        page.add(f"Something is missing in {lacking} of {counted(len(agents), 'instrumentation')}.", bold=True)
+    else:
+        page.add("Nothing is missing: these traces hold all that a diagnosis needs.", fg="green", bold=True)
+    for entry in agents:
+        page.heading(f"{_writer(entry)}: {counted(entry['runs'], 'run')}, {counted(entry['spans'], 'span')}")
+        for part, counts in entry["parts"].items():
+            if expected := counts["expected"]:
+                state = "ok" if counts["captured"] == expected else "MISSING"
+                page.add(f"{counts['captured']:,} of {expected:,}", f"  {state:<8}{part.replace('_', ' '):<16}")
+        for gap in entry["gaps"]:
+            page.add(f"{gap['code']} in {counted(gap['runs'], 'run')}. {gap['example']}", "  gap     ", fg="yellow")
+            page.add(gap["fix"], "  fix     ", bold=True)
+    if others := [entry for entry in every if not entry["runs"]]:
+        page.heading("Spans that are no agent's steps")
+        for entry in others:
+            page.add(f"{_writer(entry)}: {counted(entry['spans'], 'span')}", "  ")
+    return str(page)
+
+
+def _writer(entry: dict[str, Any]) -> str:
+    return f"{entry['service'] or 'unnamed service'} / {entry['instrumentation'] or 'unnamed instrumentation'}"

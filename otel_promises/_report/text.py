@@ -1,0 +1,89 @@
+"""Safe, wrapped lines for a terminal. Colour only repeats what the words say."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from otel_promises._model import loose_json
+from otel_promises._model.run import Call
+
+# Controls, and the marks that reverse the direction of what follows them.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+COLOUR_OF_VERDICT = {"poisoned": "red", "grounded": "green", "undecidable": "yellow"}
+ID_CHARS = 12
+
+
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = harmless(" ".join((text if width is None else text[: width * 20]).split()))
+    return line if width is None or cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
+
+
+def json_line(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def call_text(call: Call) -> str:
+    arguments = call.arguments
+    if isinstance(arguments, dict):
+        listed = ", ".join(f"{key}={json.dumps(v, ensure_ascii=False, default=str)}" for key, v in arguments.items())
+        return f"{call.tool}({listed})"
+    return f"{call.tool or 'a tool'}({loose_json.as_text(arguments)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    lines = [""]
+    for word in one_line(text).split(" "):
+        for piece in chop_cells(word, max(width, 2)):
+            if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(piece) > width:
+                lines.append(piece)
+            else:
+                lines[-1] = f"{lines[-1]} {piece}" if lines[-1] else piece
+    return lines
+
+
+@dataclass
+class Page:
+    width: int = 80
+    lines: list[str] = field(default_factory=list)
+
+    def add(self, text: str, lead: str = "", *, limit: int | None = None, **style: Any) -> None:
+        """A paragraph that hangs from `lead`, cut after `limit` lines."""
+        room = max(self.width - cell_len(lead), 10)
+        lines = wrapped(text if limit is None else one_line(text, room * (limit + 1)), room)
+        if limit and len(lines) > limit:
+            lines[limit - 1 :] = [one_line(" ".join(lines[limit - 1 :]), room)]
+        for position, line in enumerate(lines):
+            whole = f"{' ' * cell_len(lead) if position else lead}{line}".rstrip()
+            self.lines.append(click.style(whole, **style) if style else whole)
+
+    def heading(self, text: str) -> None:
+        self.lines.append("")
+        self.add(text, bold=True)
+
+    def side_by_side(self, left: tuple[str, str], right: tuple[str, str], limit: int = 6) -> None:
+        """Two columns, each a heading and a text."""
+        room = (self.width - 5) // 2
+        columns = [
+            [one_line(title, room), *wrapped(one_line(text, room * (limit - 1)), room)] for title, text in (left, right)
+        ]
+        self.lines.append("")
+        for row in range(max(map(len, columns))):
+            one, other = (column[row] if row < len(column) else "" for column in columns)
+            line = f"  {set_cell_size(one, room)} | {other}".rstrip()
+            self.lines.append(line if row else click.style(line, bold=True))
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)

@@ -1,0 +1,51 @@
+"""One run, step by step, with each sub-agent indented under the call that started it."""
+
+from typing import Any
+
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.run import Run, Step
+from otel_promises._report.text import COLOUR_OF_VERDICT, Page, call_text, one_line
+
+_MAX_INDENT = 6
+_NOTES = {"cut": " [cut short]", "missing": "[not recorded]", "whole": ""}
+
+
+def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) -> str:
+    page = Page(width)
+    title = ", ".join(filter(None, (f"run {run.run_id}", run.label, run.termination)))
+    page.add(f"{diagnosis.verdict.upper()} {title}", fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
+    faults = {fault.step: fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault}
+    marks = {fault.observation.step: ("?", "yellow") for fault in faults.values() if fault.observation}
+    marks |= {step.step: ("~", "magenta") for step in diagnosis.contaminated_steps}
+    marks |= dict.fromkeys(faults, (">", "red"))
+    page.lines.append("")
+    for step in run.steps:
+        mark, colour = marks.get(step.number, (" ", None))
+        style: dict[str, Any] = {"fg": colour} if colour else {}
+        lead = f"{mark} {step.number:>3} {'| ' * min(step.depth, _MAX_INDENT)}{_who(step, run):<7} "
+        for text in _parts(step):
+            for line in text.splitlines() if full else [text]:
+                page.add(line, lead, limit=None if full else 2, **style)
+                lead = f"      {'| ' * min(step.depth, _MAX_INDENT)}{'':<8}"
+        if step.number in faults:
+            page.add(f"{faults[step.number].kind}: {faults[step.number].explanation}", lead, bold=True, **style)
+    if faults:
+        page.lines.append("")
+        page.add("> poisoned, ~ rests on it, ? the result that was misread", dim=True)
+    return str(page)
+
+
+def _who(step: Step, run: Run) -> str:
+    if step.role == "model":
+        return "answer" if step.number == run.answer else "aside" if step.aside else "model"
+    return "task" if step.role == "user" and step.depth else step.role
+
+
+def _parts(step: Step) -> list[str]:
+    text = step.text + _NOTES[step.content]
+    if step.role == "tool":
+        name = step.call.tool if step.call else ""
+        return [f"{name} {'FAILED' if step.error else '->'} {text or '(nothing)'}"]
+    speaker = f"{one_line(step.agent, 30)}: " if step.agent and step.depth and step.role == "model" else ""
+    parts = [*([text] if text else []), *(f"calls {call_text(call)}" for call in step.calls)] or ["(nothing)"]
+    return [speaker + parts[0], *parts[1:]]

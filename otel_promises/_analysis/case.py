@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from otel_promises._analysis import cues, payloads, records, tools, words
 from otel_promises._analysis.claims import Claim, same_value
 from otel_promises._analysis.evidence import Evidence, Observation, subjects_of
-from otel_promises._analysis.failures import Failure, failure_of
+from otel_promises._analysis.failures import Failure, command_gave_up, failure_of, was_not_applied
 from otel_promises._analysis.values import Value
 from otel_promises._model.diagnosis import Finding, Severity, StepRef, locate
 from otel_promises._model.run import Call, Run, Step
@@ -99,7 +99,8 @@ class Case:
         if any(pattern.search(step.text) for pattern in configured.failure):
             return "error"
         shown = None if step.content == "missing" or step.relays else failure_of(data, call.arguments)
-        if step.error:
+        gave_up = effect == "computes" and command_gave_up(tools.code_of(call) or "", step.text)
+        if step.error or gave_up or (effect == "writes" and was_not_applied(data)):
             return "missing" if shown == "missing" else "error"
         # Only a lookup is expected to come back with something.
         return None if shown == "empty" and effect not in ("reads", "unknown") else shown
@@ -112,7 +113,9 @@ class Case:
             return (repeated,)
         given = self.claims_of_call(step) if step.role == "tool" else []
         if echoed := next((claim for claim in given if same_value(claim.value, value)), None):
-            return (echoed,) if echoed.tainted or observation.effect != "reads" else ()
+            # Less a zero, a figure comes back as it went in.
+            others = (c for c in given if c is not echoed and c.fault and observation.effect == "computes")
+            return (echoed, *others) if echoed.tainted or observation.effect != "reads" else ()
         if value.kind == "number" and observation.effect in ("computes", "writes"):
             numbers = (claim for claim in given if claim.value.kind == "number")
             return tuple(claim for claim in numbers if claim.operand or claim.tainted)

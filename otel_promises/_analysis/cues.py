@@ -13,16 +13,15 @@ def _just_before(pattern: str) -> re.Pattern[str]:
 
 # The value is offered as an illustration or a guess, in so many words.
 SUPPOSED = _any(
-    r"for (?:example|instance)|e\.g|etc|example|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|guess\w*|"
-    r"ballpark|"
-    r"placeholder|format|let's say|typical\w*|usual\w*|generally|normally|rule of thumb|"
+    r"for (?:example|instance)|e\.g|etc(?!/)|example(?!\.\w)|such as|suppos\w+|assum\w+|hypothetical\w*|estimat\w+|"
+    r"guess\w*|"
+    r"ballpark|placeholder|format|let's say|typical\w*|usual\w*|generally|normally|rule of thumb|"
     r"z\. ?b|beispiel\w*|geschätzt|par exemple|estimé\w*|por ejemplo|estimad\w+"
 )
 # The sentence advises or speculates. A round figure in it is the agent's own; an exact one was still read somewhere.
 ADVISED = _any(
     r"recommend\w*|suggest\w*|consider|should|might|(?-i:may)|could|try|tips?|if|unless|likely|probably|perhaps|"
-    r"expect\w*|"
-    r"potential\w*|propos\w+|would you|want me|shall i|ideal\w*|aim|next steps|often|common\w*|threshold|"
+    r"expect\w*|potential\w*|propos\w+|would you|want me|shall i|ideal\w*|aim|next steps|often|common\w*|threshold|"
     r"empfehl\w+|sollte\w*|könnte\w*|recommand\w+|pourrait|recomiend\w+|podría"
 )
 ABOUT = _just_before(
@@ -30,7 +29,8 @@ ABOUT = _just_before(
     r"aproximadamente|unos)|约"
 )
 BOUND = _just_before(
-    r"[<>≤≥±]=?|\b(?:over|under|above|below|(?:more|less|fewer|greater|higher|lower) than|at (?:least|most)|up to|"
+    r"[<>≤≥±]=?|\b(?:over|under|above|below|(?:more|less|fewer|greater|higher|lower) than|at (?:least|most)|"
+    r"(?<!add )(?<!adds )up to|"
     r"within|between|exceed\w*|beyond|top|first|last|past|next|every|über|unter|bis zu|plus de|moins de|más de)"
 )
 ORDINAL = _just_before(
@@ -52,7 +52,8 @@ COMPUTED = _any(
     r"share|minus|after|new balance|short|by|per (?:person|passenger)|differenz|différence|diferencia"
 )
 COMPARED = re.compile(
-    r"\W*(?:\w+ )?(?:more|less|fewer|cheaper|higher|lower|longer|shorter|faster|slower|left|remaining|extra|over|under|"
+    r"\W*(?:\w+ )?(?:more|less|fewer|cheaper|higher|lower|longer|shorter|faster|slower|sooner|earlier|later|smaller|"
+    r"larger|bigger|left|remaining|extra|over|under|"
     r"short|difference|refund|savings?|increase|decrease|growth|drop|gain|loss|margin|share|of)\b",
     re.IGNORECASE,
 )
@@ -60,8 +61,7 @@ ADVICE_HEADING = _any(r"recommend\w*|suggest\w*|tips?|next steps|considerations?
 NEGATED = _any(r"not|no|never|cannot|\w+n[’']t|unable|without|neither|nor|nicht|kein\w*|pas|aucun\w*|sin")
 NOT_YET = _any(
     r"will|would|shall|going to|[a-z]+[’']ll|let me|once|after|when|if|until|before|can|could|should|(?-i:may)|might|"
-    r"must|"
-    r"need\w*|please|whether|ensure|make sure|to be|only|wird|werde|sera|será"
+    r"must|need\w*|please|whether|ensure|make sure|to be|only|wird|werde|sera|será"
 )
 # The message owns up that something did not work.
 ADMITTED = _any(
@@ -70,6 +70,17 @@ ADMITTED = _any(
     r"timed? ?out|issue|problem|trouble|empty|no (?:\w+ ){0,3}(?:record|result|data|information|match|found)\w*|"
     r"down|unknown|missing|denied|rejected|declined|retry|try again|fehl\w+|leider|nicht|erreur|impossible|échou\w+|"
     r"no (?:se|pude)|无法|失败"
+)
+# Narrower: the message tells of the agent's own trouble. "No errors" and "there isn't one" do not.
+OWNED_UP = _any(
+    r"(?:could|can|was|were) ?n[o’']t(?: able| possible)?(?! (?:any|a|an)\b)|cannot|unable|not (?:able|possible)|"
+    r"(?<!no )(?<!none )(?<!nothing )(?<!0 )fail(?:ed|ing|s)|timed? ?out|timing out|un(?:available|reachable|known)|"
+    r"(?:an?|the|same|with) (?:\w+ )?(?:error|outage|timeout|problem|issue|fault)|errored|erroring|(?:is|was|are) down|"
+    r"(?:did|is|was|has|are) ?n[o’']t (?:yet )?(?:respond|answer|work|load|run|reach|return|com|go|been|availab)\w*|"
+    r"n[o’']t have (?:\w+ )?(?:access|permission)|not found|denied|refused|rejected|blocked|rate.limit\w*|offline|"
+    r"unfortunately|sorry|apolog\w+|try(?:ing)? again|retry\w*|unverified|unconfirmed|disconnected|invalid|missing|"
+    r"fehl\w+|leider|konnte|erreur|impossible|échou\w+|pas pu|indisponible|no (?:se )?(?:pud|ha podido|he podido)\w*|"
+    r"无法|失败"
 )
 SWAP_ADMITTED = _any(
     r"instead|closest|nearest|similar|alternative\w*|substitut\w+|did you mean|rather than|in place of|"

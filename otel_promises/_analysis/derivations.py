@@ -8,22 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import combinations, groupby
+from itertools import groupby
 
-from otel_promises._analysis import units, words
+from otel_promises._analysis import formulas, words
 from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.evidence import Evidence
+from otel_promises._analysis.formulas import Candidate
 from otel_promises._analysis.operands import Operand, Operands, merged, of_fact
 from otel_promises._analysis.records import Fact
-
-# A result, how it is written with `{}` for each operand, and the operands.
-Candidate = tuple[float, str, Sequence[Operand]]
 
 CONVINCING = 0.12
 HOPELESS = 0.5
 _MAX_SUBSET_COLUMN = 9
 _MAX_COLUMNS = 60
-_COUNTED = frozenset(("quantity", "count", "number", "stock", "available", "seat", "id", "zip", "year", "ending"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +58,11 @@ def search(claim: Claim, operands: Operands, evidence: Evidence, tolerance: floa
         tried = results
         hits = [candidate for candidate in nearby if abs(candidate[0] - target) <= tolerance * 1.0001]
         if hits:
-            _, formula, used = min(hits, key=lambda hit: (abs(hit[0] - target) > 1e-6, sum(map(_is_withdrawn, hit[2]))))
+            _, formula, used = min(
+                hits, key=lambda hit: (abs(hit[0] - target) > 1e-6, sum(o.is_withdrawn for o in hit[2]))
+            )
             return Search(Derivation(formula.format(*(o.text for o in used)), used, chance))
     return Search(None, conclusive)
-
-
-def _is_withdrawn(operand: Operand) -> bool:
-    return isinstance(operand.source, Fact) and operand.source.replaced_by is not None
 
 
 def _families(
@@ -77,157 +72,63 @@ def _families(
     unit = claim.value.unit
     yield (
         True,
-        _converted(
+        formulas.converted(
             unit, near.owned if reach == Reach.COPY and near.owned else merged(near.owned, near.close, near.labelled)
         ),
     )
     if reach == Reach.COPY:
         fields = [list(group) for _, group in groupby(sorted(near.owned, key=_field), key=_field)]
-        legs = [c for group in fields if group[0].unit == unit for c in _sums(group[:4], signed=False)]
+        legs = [c for group in fields if group[0].unit == unit for c in formulas.sums(group[:4], signed=False)]
         yield False, legs
         yield (
             False,
-            _scaled_results([*((o.number, "{}", (o,)) for o in near.owned[:6] if o.unit == unit), *legs], near.counts),
+            formulas.scaled_results(
+                [*((o.number, "{}", (o,)) for o in near.owned[:6] if o.unit == unit), *legs], near.counts
+            ),
         )
-        yield False, _pairs([o for o in near.beside[:4] if unit in (o.unit, "percent")], unit)
+        yield False, formulas.pairs([o for o in near.beside[:4] if unit in (o.unit, "percent")], unit)
         return
-    yield True, _pairs(near.close[:5], unit)
-    yield True, _pairs(near.close, unit)
+    yield True, formulas.pairs(near.close[:5], unit)
+    yield True, formulas.pairs(near.close, unit)
     columns = _columns(claim, evidence)
     yield True, _aggregates(columns, mean=bool(claim.about & {"mean", "median"}))
     yield True, _runs(near.beside, unit)
-    same_unit = [o for o in near.close if _addable(o, unit)]
-    yield False, _sums(same_unit[:_MAX_SUBSET_COLUMN], signed=False)
-    yield False, _triples(near.close[:8], unit)
+    same_unit = [o for o in near.close if formulas.addable(o, unit)]
+    yield False, formulas.sums(same_unit[:_MAX_SUBSET_COLUMN], signed=False)
+    yield False, formulas.triples(near.close[:8], unit)
     yield (
         False,
-        _scaled([o for o in merged(near.close, near.owned, near.earlier) if _addable(o, unit)], near.multipliers),
+        formulas.scaled(
+            [o for o in merged(near.close, near.owned, near.earlier) if formulas.addable(o, unit)], near.multipliers
+        ),
     )
     for circle in (near.owned, near.earlier[:12], near.labelled, near.earlier):
-        yield False, _pairs(merged(near.close[:6], circle), unit)
+        yield False, formulas.pairs(merged(near.close[:6], circle), unit)
     if reach == Reach.NEAR or (claim.value.digits < 3 and unit != "money"):
         return
-    yield False, (c for column in columns if len(column) <= _MAX_SUBSET_COLUMN for c in _sums(column, signed=False))
-    yield False, _sums(same_unit[:8], signed=True)
+    yield (
+        False,
+        (c for column in columns if len(column) <= _MAX_SUBSET_COLUMN for c in formulas.sums(column, signed=False)),
+    )
+    yield False, formulas.sums(same_unit[:8], signed=True)
     alike = [o for o in merged(near.beside, near.owned, near.earlier) if o.unit == unit]
-    yield False, _sums(alike[:12], signed=False)
-    yield False, _sums(alike[:8], signed=True)
+    yield False, formulas.sums(alike[:12], signed=False)
+    yield False, formulas.sums(alike[:8], signed=True)
     totals = list(_aggregates(columns, mean=False))
-    yield False, _scaled_results([*_sums(alike[:6], signed=True), *_pairs(alike[:8], unit), *totals], near.multipliers)
+    yield (
+        False,
+        formulas.scaled_results(
+            [*formulas.sums(alike[:6], signed=True), *formulas.pairs(alike[:8], unit), *totals], near.multipliers
+        ),
+    )
     if unit == "money" and claim.value.has_decimals:
         prices = [of_fact(fact) for fact in evidence.amounts[-150:] if fact.value.has_decimals]
         yield False, ((abs(a.number - b.number), "{} − {}", (a, b)) for a in merged(alike[:6]) for b in prices)
-        yield False, (c for total in totals for c in _offset(total, alike[:8]))
+        yield False, (c for total in totals for c in formulas.offset(total, alike[:8]))
 
 
 def _field(operand: Operand) -> str:
     return operand.source.field if isinstance(operand.source, Fact) else ""
-
-
-def _addable(operand: Operand, unit: str | None) -> bool:
-    """Seats do not add to dollars. But a field such as `travel` is often money without saying so."""
-    if operand.unit == unit or unit is None:
-        return operand.unit != "percent" or unit == "percent"
-    counted = operand.source is not None and not operand.source.about.isdisjoint(_COUNTED)
-    return operand.unit is None and not counted
-
-
-def _converted(unit: str | None, operands: list[Operand]) -> Iterator[Candidate]:
-    for operand in operands:
-        if (
-            unit == "percent"
-            and operand.number <= 100
-            and (operand.unit == "percent" or (not operand.unit and operand.number < 1))
-        ):
-            yield 100 - operand.number * (100 if operand.number < 1 else 1), "100% − {}", (operand,)
-        for number in units.conversions(operand.number, operand.unit, unit) if unit else ():
-            yield number, f"{{}} in {unit}s", (operand,)
-            # The two halves of "1 h 49 min".
-            if unit in ("hour", "minute", "day") and number > 1:
-                yield float(int(number)), f"{{}} in whole {unit}s", (operand,)
-        if unit == operand.unit and unit in ("minute", "second") and operand.number > 60:
-            yield operand.number % 60, f"what is left of {{}} in {unit}s", (operand,)
-        if (
-            unit == "money"
-            and operand.number >= 100
-            and isinstance(operand.source, Fact)
-            and "cent" in operand.source.about
-        ):
-            yield operand.number / 100, "{} cents", (operand,)
-    if units.dimension(unit) == "time":
-        for hours in (o for o in operands if o.unit == "hour"):
-            for minutes in (o for o in operands if o.unit == "minute"):
-                total = hours.number * 60 + minutes.number
-                yield total if unit == "minute" else total / 60, "{} and {}", (hours, minutes)
-
-
-def _pairs(operands: list[Operand], unit: str | None) -> Iterator[Candidate]:
-    for a, b in combinations(operands, 2):
-        if a.number < b.number:
-            a, b = b, a
-        x, y, both = a.number, b.number, (a, b)
-        if not y:
-            continue
-        alike = a.unit == b.unit or not (a.unit and b.unit)
-        if alike and _addable(a, unit or b.unit) and _addable(b, unit or a.unit):
-            yield x + y, "{} + {}", both
-            yield x - y, "{} − {}", both
-        if unit == "percent":
-            if alike:
-                yield y / x * 100, "{1} ÷ {0}", both
-                yield x / y * 100, "{} ÷ {}", both
-                yield (x - y) / x * 100, "({0} − {1}) ÷ {0}", both
-                yield (x - y) / y * 100, "({0} − {1}) ÷ {1}", both
-                yield y / (x + y) * 100, "{1} ÷ ({0} + {1})", both
-                yield x / (x + y) * 100, "{0} ÷ ({0} + {1})", both
-                if x <= 1:
-                    yield (x - y) * 100, "{} − {}", both
-        elif "percent" in (a.unit, b.unit):
-            rate, base = (a, b) if a.unit == "percent" else (b, a)
-            part = base.number * rate.number / 100
-            yield part, "{} of {}", (rate, base)
-            yield base.number + part, "{1} plus {0}", (rate, base)
-            yield base.number - part, "{1} less {0}", (rate, base)
-        else:
-            if not (a.unit == b.unit == "money"):
-                yield x * y, "{} × {}", both
-            if unit != "money" or b.unit != "money":
-                yield x / y, "{} ÷ {}", both
-            if unit != "money" or (b.unit == "money" and a.unit != "money"):
-                yield y / x, "{1} ÷ {0}", both
-
-
-def _triples(operands: list[Operand], unit: str | None) -> Iterator[Candidate]:
-    for a, b in combinations(operands, 2):
-        alike = a.unit == b.unit or not (a.unit and b.unit)
-        for c in operands:
-            if c is a or c is b or not c.number:
-                continue
-            if alike and not (a.unit == c.unit == "money"):
-                factor = c.number / 100 if c.unit == "percent" else c.number
-                yield abs(a.number - b.number) * factor, "({} − {}) × {}", (a, b, c)
-                yield (a.number + b.number) * factor, "({} + {}) × {}", (a, b, c)
-            if not (a.unit == b.unit == "money") and unit != "percent":
-                product = a.number * b.number
-                if c.unit == "percent":
-                    yield product * (1 + c.number / 100), "{} × {} plus {}", (a, b, c)
-                    yield product * (1 - c.number / 100), "{} × {} less {}", (a, b, c)
-                elif c.unit in (unit, None):
-                    yield product + c.number, "{} × {} + {}", (a, b, c)
-                    yield abs(product - c.number), "{} × {} − {}", (a, b, c)
-
-
-def _sums(operands: Sequence[Operand], *, signed: bool) -> Iterator[Candidate]:
-    """Every sum of two or more. Signed ones set one group against another, as in new prices less old ones."""
-    partial: list[Candidate] = [(0.0, "", ())]
-    for operand in operands:
-        grown = [(total + operand.number, f"{formula} + {{}}", (*used, operand)) for total, formula, used in partial]
-        if signed:
-            grown += [
-                (t - operand.number, f"{f} − {{}}", (*used, operand)) for t, f, used in partial if 0 < len(used) < 6
-            ]
-        partial += grown
-    return ((abs(total), formula[3:], used) for total, formula, used in partial if len(used) > 1)
 
 
 def _runs(beside: list[Operand], unit: str | None) -> Iterator[Candidate]:
@@ -237,30 +138,7 @@ def _runs(beside: list[Operand], unit: str | None) -> Iterator[Candidate]:
     )
     for start in range(len(alike)):
         for end in range(start + 3, len(alike) + 1):
-            yield _total(alike[start:end])
-
-
-def _scaled(operands: list[Operand], multipliers: list[Operand]) -> Iterator[Candidate]:
-    return _scaled_results([(operand.number, "{}", (operand,)) for operand in operands], multipliers)
-
-
-def _scaled_results(results: list[Candidate], multipliers: list[Operand]) -> Iterator[Candidate]:
-    for total, formula, used in results:
-        inner = f"({formula})" if len(used) > 1 else formula
-        if "{0}" not in formula:
-            for by in multipliers:
-                yield total * by.number, f"{inner} × {by.text}", (*used, by)
-
-
-def _offset(total: Candidate, operands: list[Operand]) -> Iterator[Candidate]:
-    for operand in operands:
-        yield abs(total[0] - operand.number), f"{total[1]} − {operand.text}", (*total[2], operand)
-        yield total[0] + operand.number, f"{total[1]} + {operand.text}", (*total[2], operand)
-
-
-def _total(operands: Sequence[Operand]) -> Candidate:
-    formula = " + ".join(["{}"] * len(operands)) if len(operands) <= 6 else f"the sum of {len(operands)} values"
-    return sum(operand.number for operand in operands), formula, operands
+            yield formulas.total(alike[start:end])
 
 
 def _columns(claim: Claim, evidence: Evidence) -> list[list[Operand]]:
@@ -286,7 +164,7 @@ def _columns(claim: Claim, evidence: Evidence) -> list[list[Operand]]:
 
 def _aggregates(columns: list[list[Operand]], *, mean: bool) -> Iterator[Candidate]:
     for column in columns:
-        total = _total(column)
+        total = formulas.total(column)
         yield total
         if mean:
             ordered = sorted(operand.number for operand in column)

@@ -1,5 +1,6 @@
 """Everything that the agent has been shown so far, indexed by value and by name."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,6 +39,12 @@ class Observation:
     @cached_property
     def topic(self) -> frozenset[str]:
         return words.concepts(tools.name_of(self.call))
+
+    @cached_property
+    def asked(self) -> frozenset[str]:
+        """The roots of the words in the call's arguments."""
+        given = (value[:2000] for _, value in tools.scalars(self.call.arguments) if isinstance(value, str))
+        return frozenset(root for root in words.roots(" ".join(given)) if len(root) > 2)
 
     @cached_property
     def plain_text(self) -> str:
@@ -108,9 +115,8 @@ class Evidence:
             for fact in record.facts:
                 self._index_result(fact)
             self.flags.update(*(words.concepts(key) for key, given in record.fields.items() if type(given) is bool))
-        if observation.effect != "computes":
-            for written in self._revisions.note(observation):
-                self._index(written)
+        for written in self._revisions.note(observation):
+            self._index(written)
 
     def matching(self, value: Value, tolerance: float = 0) -> list[Fact]:
         """The facts that the value could be a copy or a rounding of."""
@@ -118,7 +124,7 @@ class Evidence:
         if value.kind == "date":  # the year may be left out on either side
             found += (f for key in value.keys for f in self._by_key.get(key[4:], ()) if f.value.keys[0][0] == "-")
         for number, precision in value.readings:
-            slack = max(precision, tolerance) if value.kind == "number" else 0
+            slack = max(precision, tolerance if number == value.number else 0) if value.kind == "number" else 0
             # People also cut digits off where they should round.
             near = self.between(number - slack, number + (slack * 1.999 if precision != 0.5 else slack))
             found += (fact for fact in near if number or not fact.value.number or precision < 0.5)
@@ -183,6 +189,8 @@ class Evidence:
         if value.kind == "id":
             self.id_shapes[shape(value.keys[0])].append(fact)
             self._ids_by_length[len(value.keys[0])].setdefault(value.keys[0], fact)
+            if value.readings and fact.record.prose:  # in a terminal's output, as likely a size as an id
+                self.amounts.append(fact)
         elif value.kind == "number":
             self.amounts.append(fact)
             for concept in fact.about:
@@ -203,7 +211,11 @@ def _retries(later: Observation, failed: Observation) -> bool:
     """The same tool again, about the same thing or a respelling of it."""
     if tools.name_of(later.call) != tools.name_of(failed.call):
         return False
-    if later.effect == "computes" or later.call.arguments == failed.call.arguments:
+    if later.call.arguments == failed.call.arguments:
         return True
+    if later.effect == "computes":
+        # A script that sets the missing thing to zero and goes on has not made the failure good.
+        zeroed = re.findall(r"(\w+) ?= ?0(?:\.0+)?\s*(?:#.*)?$", tools.code_of(later.call) or "", re.M)
+        return failed.asked.isdisjoint(words.roots(" ".join(zeroed)))
     shared = [name for name in failed.subjects if name in later.subjects]
     return not shared or revisions.respelled(later.subjects[shared[0]], failed.subjects[shared[0]])

@@ -21,7 +21,8 @@ _LOOKS_LIKE_CODE = re.compile(
 CONSTANTS = frozenset(
     float(number)
     for number in (
-        "0 0.01 0.1 0.25 0.5 1 2 3 4 5 7 9 10 12 24 30 32 52 60 100 180 360 365 1000 1024 1440 3600 86400 1e6 1e9 1.8 "
+        "0 0.01 0.1 0.25 0.5 1 2 3 4 5 7 9 10 12 24 30 32 52 60 100 168 180 360 365 730 1000 1024 1440 3600 8760 "
+        "86400 1e6 1e9 1.8 "
         "2.54 273.15 365.25 1.96 3.14 3.1416 3.14159 9.81 1.609 1.60934 0.621371 2.20462"
     ).split()
 )
@@ -63,7 +64,8 @@ def _from_code(code: str, call: Call, effect: tools.Effect, step: int) -> Iterat
     named = {match.start(2): match[1] for match in _ASSIGNMENT.finditer(code)}
     for match in _CODE_NUMBER.finditer(code):
         value = next(values_in(match[0]), None)
-        if value is None or not value.readings or value.number in CONSTANTS:
+        is_named_zero = value is not None and (match.start() in named or is_sum) and not value.number
+        if value is None or not value.readings or (value.number in CONSTANTS and not is_named_zero):
             continue
         if is_sum:
             yield Claim(step, value, "working", None, call, code, operand=True)

@@ -9,7 +9,7 @@ Failure = Literal["error", "missing", "empty"]
 _MAX_MESSAGE_CHARS = 400
 _ERROR_OPENING = re.compile(
     r"\W{0,3}(?:(?:[\w.]*(?:Error|Exception|Timeout)\b|(?i:error|exception|fatal|failure))\s*(?:[:(\[!-]|$|\d{3}\b)|"
-    r"Traceback \(most recent|(?i:"
+    r"Traceback \(most recent|[\w.]+\.(?:errors|exceptions?)\.\w+:|[45]\d\d [45]\.\d\.\d|(?i:"
     r"(?:an? |unexpected |internal |unknown |tool |mcp |api |http |server |execution |validation |network )+error\b|"
     r"error (?:executing|calling|running|while|in|fetching|retrieving|getting|occurred|code|from)\b|"
     r"(?:failed|unable) to\b|could ?n[o']t\b|can ?not\b|can't\b|sorry\b|invalid\b|unauthori[sz]ed|forbidden\b\W*$|"
@@ -21,7 +21,8 @@ _HTTP_FAILURE = re.compile(
     re.IGNORECASE,
 )
 _TROUBLE = re.compile(
-    r"\btimed? ?out\b|\brate.?limit(?:ed| exceeded| reached)|(?:quota|deadline) exceeded|too many requests|"
+    r"\b(?:did|does)(?: not|n't) (?:answer|respond|reply)\b|\btimed? ?out\b|\brate.?limit(?:ed| exceeded| reached)|"
+    r"(?:quota|deadline) exceeded|too many requests|"
     r"connection (?:refused|reset|error|failed|closed)|(?:permission|access) denied|try again later|"
     r"(?:service|server|temporarily|database|backend|upstream|api) (?:is )?(?:currently )?(?:unavailable|down|"
     r"unreachable)",
@@ -44,6 +45,19 @@ _LOG_LINE = re.compile(r"\W*\d{4}-\d\d-\d\d|\W*\d\d:\d\d:\d\d")
 _BAD_STATUS = re.compile(
     r"error|fail(?:ed|ure)?|timeout|timed.out|unavailable|denied|forbidden|unauthori[sz]ed|rate.?limited", re.I
 )
+# Beside nothing but zeros and empty lists, these say that the zeros are no measurement.
+_NO_READING = re.compile(
+    r"(?:\W*|\w+_)(?:[45]\d\d$|error|fault|abort|timeout|timed.out|un(?:available|reachable)|offline|no.?(?:data|"
+    r"signal)|"
+    r"disconnected|invalid|degraded|fail)",
+    re.IGNORECASE,
+)
+_PLACEHOLDERS: tuple[object, ...] = (0, -1, -999, -9999, "0", "-1", "0.0", "0.00", None, "", [], {})
+# How a program on a terminal says that it gave up.
+_GAVE_UP = re.compile(r"^(?:[\w./-]{2,20}:? )?(?:error:|error (?=[a-z])|ERR!|fatal:|FATAL\b)", re.MULTILINE)
+_SHOWS_TEXT = re.compile(r"\b(?:cat|tail|head|less|grep|rg|logs?|journalctl|dmesg|zcat)\b")
+_MAX_COMMAND_LINES = 12
+_NOT_APPLIED = {"dryrun": True, "simulated": True, "saved": False, "applied": False, "committed": False}
 _ENVELOPE_KEYS = frozenset(
     "error errors err exception status statuscode code message msg detail details reason success ok found "
     "iserror type retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint "
@@ -68,6 +82,19 @@ def failure_of(data: Any, asked: Any = None) -> Failure | None:
     return "empty" if data is None else None
 
 
+def command_gave_up(command: str, output: str) -> bool:
+    """Judged by its last lines. A command that prints a file or a log may show any error as mere data."""
+    lines = output.strip().splitlines()
+    is_short = len(lines) <= _MAX_COMMAND_LINES
+    return is_short and not _SHOWS_TEXT.search(command) and _GAVE_UP.search("\n".join(lines[-2:])) is not None
+
+
+def was_not_applied(data: Any) -> bool:
+    """A write that only says what it would do."""
+    fields = {_key(key): value for key, value in data.items()} if isinstance(data, dict) else {}
+    return any(fields.get(key) is value for key, value in _NOT_APPLIED.items())
+
+
 def _has_exit_code(data: Any) -> bool:
     return isinstance(data, dict) and any(_key(key) in ("exitcode", "error") for key in data)
 
@@ -82,6 +109,7 @@ def _of_text(text: str, *, whole: bool) -> Failure | None:
     if _LOG_LINE.match(text):
         return None
     head = text[:_MAX_MESSAGE_CHARS]
+    head = re.sub(r"<[^<>]*>", " ", head).strip() if head.startswith("<") else head
     short = whole and len(text) <= _MAX_MESSAGE_CHARS and len(re.findall(r"[.!?] [A-Z]", text)) < 2
     opens_as_error = _ERROR_OPENING.match(head) or _HTTP_FAILURE.match(head)
     # Further into a sentence, such words are as likely a ticket's subject as the tool's own complaint.
@@ -91,6 +119,18 @@ def _of_text(text: str, *, whole: bool) -> Failure | None:
     if opens_as_error or _TROUBLE.search(early):
         return "error"
     return "empty" if short and _NONE_FOUND.match(head) else None
+
+
+def _holds_only_placeholders(own: dict[str, Any], fields: dict[str, Any]) -> bool:
+    """A result that keeps its usual shape, with zeros in it, and says on the side that it did not work."""
+    data = [
+        value
+        for key, value in own.items()
+        if _key(key) not in _ENVELOPE_KEYS and value is not True and value is not False
+    ]
+    states = (value for key, value in fields.items() if re.search(r"(?:status|statuscode|quality|warning|error)$", key))
+    complains = fields.get("timedout") is True or any(_NO_READING.match(str(state)) for state in states)
+    return complains and bool(data) and data[0] in _PLACEHOLDERS
 
 
 def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
@@ -104,7 +144,7 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
     )
     broken: Failure = "missing" if _MISSING.search(said.replace("_", " ")) or fields.get("found") is False else "error"
 
-    if fields.get("iserror") is True:
+    if fields.get("iserror") is True or _holds_only_placeholders(own, fields):
         return broken
     # A record with fields of its own, such as a job that failed, is data about a failure and not a failed call.
     if len(payload) < 2:
@@ -112,7 +152,12 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
         exit_code = str(fields.get("exitcode", fields.get("returncode", 0)))
         is_message = not payload and not fields.get("result") and not fields.get("data")
         error = next(
-            (fields[key] for key in ("error", "errors", "err", "exception", "errormessage") if fields.get(key)), None
+            (
+                fields[key]
+                for key in ("error", "errors", "err", "exception", "errormessage", "errormessages")
+                if fields.get(key)
+            ),
+            None,
         )
         if (
             (

@@ -10,14 +10,19 @@ from otel_promises._analysis.values import Value, values_in
 
 Range = tuple[int, int]
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|<code>.*?(?:</code>|\Z)|<think(?:ing)?>.*?</think(?:ing)?>", re.DOTALL)
+_CODE = re.compile(
+    r"```.*?(?:```|\Z)|<code>.*?(?:</code>|\Z)|<think(?:ing)?>.*?</think(?:ing)?>|"
+    r"\\[\[(][^\n]{0,300}?\\frac[^\n]{0,400}?\\[\])]",
+    re.DOTALL,
+)
 _MARKER = re.compile(r"[ \t]*(?:(?P<heading>#{1,6}) +(?:\**\d+[.)] )?|(?P<item>(?:[-*•+]|\**\d{1,3}[.)]) +))?")
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?\s*")
 _ATTRIBUTE = re.compile(r"\**([^:\n]{1,40}):")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bca)(?<!\bNo)(?<!approx)[.!?]+[*\"”)]*\s+(?=[^a-z])|[。！？]"
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bca)(?<!approx)(?!(?<=\bNo)\. \d)[.!?]+[*\"”)]*\s+(?=[^a-z])|[。！？]"
 )
-_CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|versus|vs\.?|compared (?:to|with)|und|et) |, ")
+_CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|versus|vs\.?|compared (?:to|with)|und|et) |(?<!day), ")
+_DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d[\d.]*,\d\d?(?![\d,]| \d)")
 _LABEL_REACH = 70
 _MAX_ATTRIBUTE_LINES = 16
 
@@ -63,6 +68,10 @@ class Layout:
             line = self._line_at(value.start)
             if line and line.start <= value.start < line.end:
                 found.append(value)
+        # Among decimal commas, "3.160" is three thousand.
+        for value in found if _DECIMAL_COMMA.search(self.text) else ():
+            if len(value.readings) == 2 and re.fullmatch(r"\D*\d{1,3}\.\d{3}\b\D*", value.text):
+                value.readings = tuple(sorted(value.readings, reverse=True))
         return found
 
     @cached_property
@@ -71,6 +80,9 @@ class Layout:
 
     def values_within(self, start: int, end: int) -> list[Value]:
         return self.values[bisect_right(self._value_starts, start - 1) : bisect_right(self._value_starts, end - 1)]
+
+    def on_one_line(self, offset: int, other: int) -> bool:
+        return self._line_at(offset) is self._line_at(other)
 
     def sentences(self) -> list[Range]:
         return [sentence for line in self.lines for sentence in self._sentences_of(line)]

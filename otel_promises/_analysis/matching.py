@@ -2,16 +2,18 @@
 
 import re
 
-from otel_promises._analysis import cues, derivations
+from otel_promises._analysis import cues, derivations, second_look
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.checks import COPY_CHECKS, UNSOURCED_CHECKS, equations, misattributed, stale_value
 from otel_promises._analysis.checks.inquiry import Inquiry
-from otel_promises._analysis.claims import Basis, Claim
+from otel_promises._analysis.claims import Basis, Claim, same_value
 from otel_promises._analysis.owners import Pointing
 from otel_promises._analysis.records import Fact
 
 # Past this many in one step, claims are only looked up: the search for a formula is the costly part.
 _MAX_DERIVATIONS_PER_STEP = 120
+_MAX_SECOND_LOOKS = 24
+_MAX_ROUNDS = 4
 
 
 def settle(claims: list[Claim], case: Case) -> None:
@@ -35,9 +37,23 @@ def settle(claims: list[Claim], case: Case) -> None:
         ]
         if len(waiting) == before and not worked:
             break
+    for _ in range(_MAX_ROUNDS):
+        before = len(waiting)
+        waiting = [i for n, i in enumerate(waiting) if n >= _MAX_SECOND_LOOKS or not _derived_on_second_look(i)]
+        if len(waiting) < before:
+            waiting = [i for n, i in enumerate(waiting) if n >= _MAX_SECOND_LOOKS or not _derived(i)]
+        for equation in worked:
+            equations.judge(equation, case)
+        if len(waiting) == before:
+            break
+    strays = sum(
+        i.claim.value.kind == "number" and (i.claim.value.digits > 1 or i.claim.value.number > 9) for i in waiting
+    )
     for n, inquiry in enumerate(waiting):
-        tainted = any(claim.fault for claim in claims)
-        if n >= _MAX_DERIVATIONS_PER_STEP or not (tainted and _derived(inquiry)):
+        inquiry.strays = strays
+        # What follows from a wrong value is contaminated, and no second fault.
+        tainted = n < _MAX_SECOND_LOOKS and any(claim.fault for claim in claims)
+        if not (tainted and (_derived(inquiry) or _derived_on_second_look(inquiry))):
             _judge_unsourced(inquiry)
     for equation in worked:
         equations.judge(equation, case, finally_=True)
@@ -70,11 +86,20 @@ def _copied(inquiry: Inquiry) -> bool:
     if claim.value.kind == "quote":
         return _quoted(inquiry)
     best = inquiry.best_match
-    if best and _convinces(inquiry, best):
+    if best and not _convinces(inquiry, best):
+        # An argument may come straight from the user, though some result happens to hold the same number.
+        asked = (fact for fact in inquiry.matches if case.run.step(fact.step).role == "user" and claim.layout is None)
+        best = next((fact for fact in asked if _convinces(inquiry, fact)), None)
+    if best:
         _rest_on(inquiry, best)
         claim.fault = next(filter(None, (check(inquiry, best) for check in COPY_CHECKS)), None)
         # What looks misplaced may simply have been worked out, and happen to equal something else.
-        if claim.fault and claim.fault.kind == "misattributed" and inquiry.says_computed:
+        if (
+            claim.fault
+            and claim.fault.kind == "misattributed"
+            and claim.value.kind == "number"
+            and inquiry.says_computed
+        ):
             claim.fault, claim.bases, claim.facts, claim.checked = None, [], [], False
             inquiry.misplaced = best
             return False
@@ -91,6 +116,8 @@ def _copied(inquiry: Inquiry) -> bool:
         ):
             claim.rest_on_claim(earlier, "relayed")
             claim.checked, claim.unsourced = earlier.checked, earlier.unsourced
+            if len(earlier.facts) == 1 and same_value(earlier.facts[0].value, claim.value) and not earlier.tainted:
+                claim.fault = stale_value.check(inquiry, earlier.facts[0])
             return True
     return False
 
@@ -104,10 +131,12 @@ def _convinces(inquiry: Inquiry, fact: Fact) -> bool:
         return True
     named, labelled = owner.is_named(fact.record), owner.overlap(fact) > 0
     if not claim.value.number:
-        return (labelled or named) and not inquiry.failure_about
+        return (labelled or named or claim.value.unit == "money") and not inquiry.failure_about
     if owner.slot in inquiry.matches:
         return True
-    if inquiry.case.run.step(fact.step).role == "user":
+    source = inquiry.case.evidence.observations[fact.step]
+    is_fresh_result = fact.via and source.effect == "computes" and source is inquiry.case.evidence.results[-1]
+    if source.step.role == "user" or is_fresh_result:
         return True
     if (
         owner.slot
@@ -117,7 +146,18 @@ def _convinces(inquiry: Inquiry, fact: Fact) -> bool:
     ):
         return claim.value.digits >= 4
     exact = any(number == fact.value.number for number, _ in claim.value.readings)
-    return claim.value.digits >= 3 or labelled or (named and exact)
+    # Among a handful of numbers, the same two digits are no accident.
+    is_rare = claim.value.digits >= 2 or claim.value.number >= 20
+    if (
+        exact
+        and is_rare
+        and len(inquiry.case.evidence.amounts) <= 8
+        and source.step.role == "tool"
+        and not inquiry.says_computed
+    ):
+        return True
+    is_large = claim.value.number >= 100 if claim.operand else claim.value.digits >= 2 and claim.value.number >= 1000
+    return claim.value.digits >= 3 or labelled or (exact and (named or is_large))
 
 
 def _rest_on(inquiry: Inquiry, fact: Fact) -> None:
@@ -154,8 +194,27 @@ def _derived(inquiry: Inquiry) -> bool:
     found = inquiry.search.found
     if found is None or (found.chance > derivations.CONVINCING and inquiry.best_match and not inquiry.misplaced):
         return False
+    _rest_on_derivation(inquiry, found)
+    return True
+
+
+def _derived_on_second_look(inquiry: Inquiry) -> bool:
+    claim = inquiry.claim
+    if claim.settled or claim.value.kind != "number" or not claim.value.number or not inquiry.wants_derivation:
+        return claim.settled
+    widely = not (inquiry.misplaced or inquiry.reads_as_a_copy)
+    inquiry.second_look = second_look.search(
+        claim, inquiry.operands(), inquiry.case.evidence, inquiry.slack, widely=widely
+    )
+    if found := inquiry.second_look.found:
+        _rest_on_derivation(inquiry, found)
+    return found is not None
+
+
+def _rest_on_derivation(inquiry: Inquiry, found: derivations.Derivation) -> None:
+    claim, case = inquiry.claim, inquiry.case
     claim.checked = found.chance <= derivations.CONVINCING
-    for operand in found.operands:
+    for operand in (part for used in found.operands for part in used.parts or (used,)):
         if isinstance(operand.source, Claim):
             claim.rest_on_claim(operand.source, "derived")
             claim.checked = claim.checked and operand.source.checked
@@ -165,7 +224,6 @@ def _derived(inquiry: Inquiry) -> bool:
     if claim.checked or claim.tainted:
         faults = (stale_value.check(inquiry, fact) for fact in claim.facts if fact.replaced_by not in claim.facts)
         claim.fault = next(filter(None, faults), None) if not cues.COMPUTED.search(claim.spot.sentence) else None
-    return True
 
 
 def _shown_all_the_same(inquiry: Inquiry) -> bool:
@@ -200,7 +258,9 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
         _rest_on(inquiry, inquiry.misplaced)
         claim.fault = (
             misattributed.check(inquiry, inquiry.misplaced)
-            if inquiry.search.conclusive or claim.value.digits > 3
+            if inquiry.search.conclusive
+            or claim.value.digits > 3
+            or (claim.value.digits > 2 and inquiry.second_look.luck is None)
             else None
         )
         return
@@ -208,7 +268,8 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
         claim.bases.append(Basis("used", part.step.number, None, claim.value.text))
         claim.checked = True
         return
-    claim.fault = next(filter(None, (check(inquiry) for check in UNSOURCED_CHECKS)), None)
+    if not inquiry.has_an_excuse:
+        claim.fault = next(filter(None, (check(inquiry) for check in UNSOURCED_CHECKS)), None)
     if claim.fault and inquiry.case.is_blind(claim.step) and not _shown_all_the_same(inquiry):
         claim.fault = None
     if claim.fault:

@@ -10,13 +10,7 @@ from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.owners import Ownership, is_money
 from otel_promises._analysis.records import Fact
 
-NUMBER_WORDS = dict(
-    zip(
-        ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"],
-        range(2, 13),
-        strict=True,
-    )
-)
+NUMBER_WORDS = {word: int(number) for number, word in words.SPELLED.items() if 2 <= number <= 12}
 _COUNT_WORDS = NUMBER_WORDS | {"both": 2, "twice": 2, "double": 2, "half": 2, "pair": 2, "dozen": 12}
 _NEAREST = 10
 _RECENT = 16
@@ -29,6 +23,12 @@ class Operand:
     number: float
     unit: str | None = None
     source: Fact | Claim | None = None
+    # For a subtotal, what it adds up.
+    parts: tuple["Operand", ...] = ()
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return isinstance(self.source, Fact) and self.source.replaced_by is not None
 
     @property
     def text(self) -> str:
@@ -59,6 +59,39 @@ class Operands:
         return [of_claim(claim) for claim in nearest if claim.value.number][: _NEAREST * 2]
 
     @cached_property
+    def in_line(self) -> list[Operand]:
+        """Those of them that share the claim's line or row."""
+        layout, start = self._claim.layout, self._claim.value.start
+        beside = (o for o in self.beside if isinstance(o.source, Claim) and layout and o.source.layout is layout)
+        return [o for o in beside if layout and o.source and layout.on_one_line(start, o.source.value.start)]
+
+    @cached_property
+    def line_ends(self) -> list[Operand]:
+        """The last amount of each line, which is the column that a list or a table adds up."""
+        layout, unit = self._claim.layout, self._claim.value.unit
+        alike = [o.source for o in self.beside if isinstance(o.source, Claim) and o.unit == unit]
+        return [
+            of_claim(claim)
+            for claim in alike
+            if layout and claim.layout is layout
+            if not any(
+                c.value.start > claim.value.start and layout.on_one_line(c.value.start, claim.value.start)
+                for c in alike
+            )
+        ]
+
+    @cached_property
+    def moments(self) -> list[Operand]:
+        """Dates and times: those of the message, the nearest first, then the latest that were shown."""
+        said = (c for c in self._fellows if c.value.kind in ("date", "time") and c.settled)
+        nearest = sorted(said, key=lambda c: abs(c.value.start - self._claim.value.start))
+        observations = list(self._case.evidence.observations.values())
+        recent = dict.fromkeys([*observations[:2], *observations[-6:]])
+        shown = [f for o in recent if not o.broken for f in o.shown.facts() if f.value.kind in ("date", "time")]
+        sources: list[Fact | Claim] = [*nearest[:6], *shown[:1], *shown[-10:]]
+        return [Operand(0, None, source) for source in sources]
+
+    @cached_property
     def asked(self) -> list[Operand]:
         """Numbers from the user's messages, the latest first."""
         observations = reversed(self._case.evidence.observations.values())
@@ -67,6 +100,13 @@ class Operands:
             fact for o in observations if o.step.role == "user" and o.step.depth <= depth for fact in o.shown.facts()
         )
         return _distinct([of_fact(fact) for fact in facts if fact.value.kind == "number"])[:8]
+
+    @cached_property
+    def prompted(self) -> list[Operand]:
+        """The rates and limits in a short system prompt."""
+        prompts = (o for o in self._case.evidence.observations.values() if o.step.role == "system")
+        numbers = [of_fact(fact) for o in prompts for fact in o.shown.facts() if fact.value.kind == "number"]
+        return _distinct(numbers) if len(numbers) <= _SMALL_RUN else []
 
     @cached_property
     def close(self) -> list[Operand]:

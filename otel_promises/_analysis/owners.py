@@ -1,5 +1,6 @@
 """Which record, and which field of it, a claim is about."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
@@ -130,6 +131,9 @@ class Ownership:
             if best and self.rank(record) < self.rank(best[0].record):
                 break
             best += (fact for fact in record.facts if self.could_fill(fact) and self.overlap(fact))
+        # "52-week high" names a field, and gives no value for it.
+        if self._claim.layout and re.search(r"\d-[^\W\d]", self._claim.value.text):
+            return None
         best = sorted((f for f in best if not f.replaced_by), key=lambda f: (-self.overlap(f), len(f.about), -f.step))
         if not best or len({fact.record for fact in best}) > _MAX_EQUAL_OWNERS:
             return None

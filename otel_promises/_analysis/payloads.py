@@ -9,6 +9,9 @@ from otel_promises._model import loose_json
 _MAX_NESTED_ENCODINGS = 6
 _REPR_FIELD = re.compile(r"""(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
 _KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
+# A printed series: a label, a gap, a number.
+_LABELLED_NUMBER = re.compile(r"([^\W\d][\w ]{0,30}?|[257][05]%) {2,}(-?\d[\d.,]*(?:e[-+]\d+)?)")
+_QUARTILES = {"25%": "lower quartile", "50%": "median", "75%": "upper quartile"}
 _RULE = re.compile(r"[\s|:+=-]+")
 _ROW_BORDER = re.compile(r"\s*\|\s*")
 
@@ -85,6 +88,8 @@ def _blocks(text: str, layer: int) -> Any:
             record = None
             continue
         at += 1
+        if labelled := _LABELLED_NUMBER.fullmatch(line):
+            line = f"{_QUARTILES.get(labelled[1], labelled[1])}: {labelled[2]}"
         pair = _KEY_VALUE.fullmatch(line) if len(line) < 400 else None
         if pair and pair[4][0] not in "{[":
             if record is None or pair[3] in record:
@@ -109,7 +114,9 @@ def _table(lines: list[str], start: int) -> tuple[list[dict[str, str]], int] | N
             continue
         rows, end = [], start + 1
         while end < len(lines) and lines[end].strip():
-            if not _RULE.fullmatch(lines[end]):
+            # A printed data frame gives the name of its index a line to itself.
+            names_index = split is _aligned and end == start + 1 and header[0] == " " and len(lines[end].split()) == 1
+            if not _RULE.fullmatch(lines[end]) and not names_index:
                 cells = split(lines[end])
                 # A printed data frame has a column of row labels with no name above it.
                 columns = ["name", *names] if split is _aligned and len(cells) == len(names) + 1 else names

@@ -19,6 +19,7 @@ _IDENTITY_FIELD = re.compile(
     r"(?i)(?:^|[\W_]|(?-i:(?<=[a-z])(?=[A-Z])))(?:id|name|title|number|sku|code|key|symbol|ticker|label|item|product)$"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n")
+_LABELS = words.concepts("id number no code key ref reference sku phone zip account card serial tracking item order")
 _PROSE_REACH = 48
 
 
@@ -181,6 +182,7 @@ class _Reader:
                 self.add(member, "", {str(n): cell for n, cell in enumerate(item)} if is_row else item)
             else:
                 self._add_scalar(record, name, item, listed=True)
+        _identify_by_first_column(members)
         record.fields.setdefault(name, [item for _, item in items if not isinstance(item, dict | list)] or members)
         path = f"{record.path}.{name}" if name else record.path
         self._shown.collections.append(
@@ -209,6 +211,15 @@ class _Reader:
 
     def _add_text(self, record: Record, name: str, text: str, about: frozenset[str], unit: str | None = None) -> None:
         for value in values_in(text):
+            # In a column of amounts, a long run of digits is an amount too.
+            if (
+                value.kind == "id"
+                and value.readings
+                and value.text[0] != "0"
+                and name != "id"
+                and about.isdisjoint(_LABELS)
+            ):
+                value.kind = "number"
             if value.kind == "number" and len(value.text) + 1 >= len(text):
                 value.unit = value.unit or unit
             record.facts.append(Fact(value, record, name, about | _beside(text, value), text))
@@ -231,10 +242,22 @@ class _Reader:
                     give_name(record, value.text, identifies=True)
 
 
+def _identify_by_first_column(rows: list[Record]) -> None:
+    """Whatever it is called, a first column with another word in each row says which row is which."""
+    if len(rows) < 2 or any(row.title for row in rows):
+        return
+    cells = [next(iter(row.fields.values()), None) for row in rows]
+    if all(isinstance(cell, str) and re.search(r"[^\W\d]{2}|[A-Z]-\d", cell) for cell in cells) and len(
+        set(cells)
+    ) == len(rows):
+        for row, cell in zip(rows, cells, strict=True):
+            give_name(row, str(cell), identifies=True)
+
+
 def _beside(text: str, value: Value) -> frozenset[str]:
     """In "Suite 995" the word says more than the field's name does."""
     return words.concepts(text) if value.kind == "number" and len(text.split()) == 2 and not value.unit else frozenset()
 
 
 def _alike(items: list[dict[str, Any]]) -> bool:
-    return len(items) > 1 and all(item.keys() == items[0].keys() for item in items)
+    return len(items) > 1 and all(items[0].keys() <= item.keys() or item.keys() <= items[0].keys() for item in items)

@@ -30,6 +30,8 @@ _COMPUTES = frozenset(
 _NOTES = frozenset(
     ["think", "thinking", "thought", "reflect", "reason", "scratchpad", "plan", "planning", "todo", "todos"]
 )
+_DESCRIBING = ("next", "last", "latest", "current", "recent", "pending", "upcoming", "available")
+_NOUNS_TOO = frozenset("order invoice bill charge record schedule refund return transfer issue purchase".split())
 _DELEGATES = re.compile(r"transfer.?to|hand.?(?:off|over)|delegat|escalat", re.IGNORECASE)
 ROUTING_FIELDS = ("tool_name", "server_name", "tool", "server", "action", "operation")
 CODE_FIELDS = frozenset("code script expression expr formula equation sql command cmd program source statement".split())
@@ -108,24 +110,11 @@ def _guess(call: Call) -> Effect:
     only_numbers = all(isinstance(value, int | float) for _, value in scalars(call.arguments))
     if (code and first not in WRITES) or (_COMPUTES.intersection(verbs) and only_numbers) or verbs == ["add"]:
         return "computes"
+    # In `open_orders` and `next_scheduled_run` the first word describes what is listed.
+    if verbs and (verbs[0] in _DESCRIBING or (verbs[0] == "open" and words.stem(verbs[-1]) != verbs[-1])):
+        return "reads"
     # In `order_status` the first word is a noun.
-    if first in _READS or (
-        verbs
-        and verbs[-1] in ("status", "info", "details", "lookup", "search", "history")
-        and first
-        in (
-            "order",
-            "invoice",
-            "bill",
-            "charge",
-            "record",
-            "schedule",
-            "refund",
-            "return",
-            "transfer",
-            "issue",
-            "purchase",
-        )
-    ):
+    ends_in_a_read = verbs and verbs[-1] in ("status", "info", "details", "lookup", "search", "history")
+    if first in _READS or (ends_in_a_read and first in _NOUNS_TOO):
         return "reads"
     return "writes" if first else "unknown"

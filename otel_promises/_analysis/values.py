@@ -73,9 +73,10 @@ _VALUE = re.compile(
         | (?P<day2>\d\d?)(?:st|nd|rd|th|er|\.)?\ (?:of\ |de\ )?(?P<month2>{_MONTH})(?<!\ may)
           (?:,?\ (?:de\ )?(?P<year2>{_YEAR}){_END})?
         | (?P<first>\d\d?)(?P<mark>[/.])(?P<second>\d\d?)(?P=mark)(?P<year3>{_YEAR}){_END}
+        | (?:(?<=[aA]m\ )|(?<=den\ )|(?<=bis\ )|(?<=[uo]m\ ))(?P<day4>\d\d?)\.(?P<month4>[01]\d)\.(?!\d)
         | (?P<phone>\+\d{{1,3}}(?:[\ .-]?\(?\d{{1,4}}\)?)(?:[\ -]\d{{2,8}}){{1,4}} | \+\d{{9,15}}
           | (?:\(\d{{3}}\)\ ?|\d{{3}}-)\d{{3}}-\d{{4}})(?![\d%]|[.,]\d)
-        | (?P<dotted>\d+(?:\.\d+){{2,}})(?<!\.\d{{3}})(?![,\d])
+        | (?P<dotted>\d+(?:\.\d+){{2,}})(?<!\.\d{{3}})(?!,?\d)
       )
     )
     | (?:{_EDGE}|(?<=\dT))(?P<time>(?P<hour>[0-2]?\d)
@@ -91,6 +92,7 @@ _NUMBER = re.compile(
     r"\d{1,3}(?:(?:,\d\d)*,\d{3})+(?:\.\d+)?(?!\d)|\d{1,3}(?:[.'’\u00a0\u202f\u2009]\d{3})+(?:[.,]\d+)?(?!\d)|"
     r"\d{1,3}(?: \d{3})+(?:,\d\d?(?!\d)|(?= ?€))|\d+,\d+(?![\d.]|,\d)|\d*\.?\d+(?:[eE][-+]?\d{1,3}(?!\w))?"
 )
+_POWER_OF_TEN = re.compile(r" ?[×x*·] ?10(?:\^\(?([-−]?\d{1,3})\)?|(⁻?[⁰¹²³⁴-⁹]{1,3}))")
 _SUFFIX = re.compile(r"\*{0,2}[ \u00a0\u202f-]?([$€£%％℃℉万亿元円]|° ?[CF]\b|km/h|m/s|[^\W\d_]+)")
 _MONEY_WORD = re.compile(rf"[$€£元円]|{_CURRENCY_CODES}|(?i:dollars?|euros?|yuan|yen|rupees?)")
 _NUMBER_WITH_WORD = re.compile(r"\d+(?:[A-Za-z]{1,4}|(?:-[A-Za-z]+)+|[A-Za-z]{1,3}(?:-[a-z]+)+|(?:-\d+)?[a-z]*)")
@@ -170,6 +172,8 @@ def _read(match: re.Match[str], text: str) -> Value | None:
     if match["first"]:
         first, second, year = match["first"], match["second"], match["year3"]
         return found("date", _date(year, first, second), _date(year, second, first))
+    if match["day4"]:
+        return found("date", _date(None, match["month4"], match["day4"]))
     if match["phone"]:
         # A number with a country code equals the same one without, but not the same one under another code.
         figures = re.sub(r"\D", "", match[0])
@@ -199,6 +203,9 @@ def _number(text: str, start: int, digits_at: int, *, money: bool = False, negat
     if not match or len(match[0]) > _MAX_DIGITS:
         return None
     readings, end, unit = _readings(match[0]), match.end(), "money" if money else None
+    if power := _POWER_OF_TEN.match(text, end):
+        size = float("1e" + unicodedata.normalize("NFKC", power[1] or power[2]).replace("−", "-"))
+        readings, end = ((readings[0][0] * size, readings[0][1] * size),), power.end()
     if not math.isfinite(readings[0][0]):
         return None
     suffix = _SUFFIX.match(text, end)

@@ -36,12 +36,28 @@ _SAME = {
 }
 MONEY = frozenset(
     "price amount total subtotal balance due salary revenue refund payment expense spend budget income "
-    "profit tax usd eur gbp jpy dollar euro paid bill invoice rent worth discount credit".split()
+    "profit tax usd eur outstanding deposit gbp jpy dollar euro paid bill invoice rent worth discount credit".split()
 )
+_UP_TO_TWENTY = (
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+)
+_TENS = "thirty forty fifty sixty seventy eighty ninety hundred"
+SPELLED: dict[float, str] = dict(
+    zip((*range(1, 21), *range(30, 101, 10)), f"{_UP_TO_TWENTY} {_TENS}".split(), strict=True)
+)
+_IRREGULAR_PLURALS = {
+    "knives": "knife", "leaves": "leaf", "loaves": "loaf", "people": "person", "children": "child", "mice": "mouse",
+    "feet": "foot", "buses": "bus", "statuses": "status", "tomatoes": "tomato", "potatoes": "potato",
+}  # fmt: skip
 
 
 def stem(word: str) -> str:
     """The singular, roughly. Both sides of every comparison go through it, so being rough does no harm."""
+    if word in _IRREGULAR_PLURALS:
+        return _IRREGULAR_PLURALS[word]
+    if word.endswith(("lves", "rves")) and not word.endswith(("valves", "olves", "erves", "urves")):
+        return word[:-3] + "f"
     if len(word) < 4 or word[-1] != "s" or word.endswith(("ss", "us", "is")):
         return word
     if word.endswith("ies") and len(word) > 4:
@@ -72,6 +88,12 @@ def root(verb: str) -> str:
     """One form for "cancel", "cancelled" and "cancellation"."""
     short = re.sub(r"(?:ations?|ment|ing|ied|ed|es|s|e|y)$", "", verb.lower()) or verb
     return re.sub(r"(.)\1$", r"\1", short)
+
+
+@lru_cache(maxsize=8192)
+def roots(text: str) -> frozenset[str]:
+    """The concepts of a text with their endings gone, so that "refunded" meets `refund_order`."""
+    return frozenset(map(root, concepts(text)))
 
 
 def shortened(text: str, width: int) -> str:

@@ -92,6 +92,10 @@ class Assembly:
         self._replay(reading.inputs, place, opening=node in self.openings)
         if previous is None and not reading.inputs:
             self._replay(_task_above(node) or [Message("user")], place, opening=True)
+        # A client that calls the functions itself has one span for the whole exchange, with the tools inside it.
+        self._emit_tools(
+            [tool for tool in self._waiting if tool.parent is node and not any(m.calls for m in reading.outputs)]
+        )
         if node.error and not reading.outputs:
             return
 

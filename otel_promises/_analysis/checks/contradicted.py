@@ -128,7 +128,11 @@ def _conclude(claim: Claim, record: Record, field: str, agrees: bool, speech: Sp
 
 def _status(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
     holder = _the_one_with(re.compile(r"(?i)(?:\w+_)?(?:status|state)"), _subjects(claim, speech), str)
-    if holder is None:
+    # In "roaming is disabled on line 7" the subject is one of the record's switches, and not the record.
+    subject_words = words.concepts(" ".join(claim.spot.before.split()[-1:]))
+    if holder is None or not subject_words.isdisjoint(
+        speech.case.evidence.flags - words.concepts(f"{holder[0].shape} {holder[1]}")
+    ):
         return False
     record, field = holder
     # "Success" at the top of a result is the call's status, and after a write "completed" tells of the deed.

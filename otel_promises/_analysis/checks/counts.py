@@ -24,6 +24,9 @@ _NARROWED = re.compile(
 def check(speech: Speech) -> Iterator[Claim]:
     collections = speech.case.evidence.collections
     for sentence in speech.assertions() if collections else ():
+        for claim in speech.claims:
+            if sentence.start <= claim.value.start < sentence.start + len(sentence.text):
+                _check_tally(claim, speech)
         for match in _COUNT.finditer(sentence.text):
             count = NUMBER_WORDS.get(match[1].lower()) or int(match[1])
             at = sentence.start + match.start(1)
@@ -37,6 +40,48 @@ def check(speech: Speech) -> Iterator[Claim]:
             fitting = [c for c in reversed(collections[-60:]) if c.size and (noun & c.about or _flag_in(c, noun))]
             if _settle(claim, count, fitting, noun, said, speech, match[2]) and not known:
                 yield claim
+
+
+def _check_tally(claim: Claim, speech: Speech) -> None:
+    """A number right before a word that a column holds, as in "6 vacant units" or "7 nodes are Ready"."""
+    value, case = claim.value, speech.case
+    if value.kind != "number" or value.unit or value.has_decimals or claim.fault or claim.spot.after[:1] not in " *":
+        return
+    if any(fact.about & claim.about for fact in claim.facts) or cues.BOUND.search(claim.spot.before):
+        return
+    following = re.sub(r"^\W*of (?:the |your )?\d+", "", claim.spot.after)
+    phrase = words.tokens(re.split(r"[\d,.;:()|]| (?:and|or|but|out|of|in|at|on|for) ", following)[0])[:5]
+    for collection in reversed(case.evidence.collections[-20:]):
+        tally = Counter(
+            (name, words.tokens(given))
+            for member in collection.members
+            for name, given in member.fields.items()
+            if isinstance(given, str) and given.replace("_", "").replace(" ", "").isalpha()
+        )
+        named = [key for key in tally if words.contains(phrase, key[1]) and tally[key] < collection.size]
+        if len(named) != 1 or collection.step < case.turn_start or collection.size < 4:
+            continue
+        expected, word = tally[named[0]], " ".join(named[0][1])
+        what = f"{expected} of its {collection.size} entries are {word}"
+        if value.number == expected:
+            claim.bases, claim.facts = [Basis("derived", collection.step, collection.path, what)], []
+            claim.checked, claim.unsourced = True, False
+        elif expected > 1 and 0 < abs(value.number - expected) <= 2 and _is_plain_count(claim, collection, speech):
+            claim.bases, claim.checked = [Basis("derived", collection.step, collection.path, what)], False
+            explanation = f"The agent counted {value.text} in the list from step {collection.step}, but {what}."
+            claim.fault = Fault("miscalculated", explanation, collection.step, f"{collection.path}: {what}")
+        return
+
+
+def _is_plain_count(claim: Claim, collection: Collection, speech: Speech) -> bool:
+    """Nothing narrows it further, and nothing has added to the list or changed it."""
+    results = speech.case.evidence.results
+    source = speech.case.evidence.observations[collection.step]
+    others = [r for r in results if r is not source and r.step.number > speech.case.turn_start]
+    changed = any(r.effect == "writes" or (r.topic == source.topic and r.shown.collections) for r in others)
+    clause = re.sub(r"(?i)\bout of\b|\bof (?:the |your )?\d+", "", claim.spot.clause)
+    is_hedged = _NARROWED.search(clause) or cues.NEGATED.search(clause) or cues.NOT_YET.search(claim.spot.before)
+    return not (changed or is_hedged or speech.case.is_blind(claim.step))
 
 
 def _flag_in(collection: Collection, noun: frozenset[str]) -> str | None:

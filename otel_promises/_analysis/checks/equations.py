@@ -127,7 +127,8 @@ def judge(equation: Equation, case: Case, *, finally_: bool = False) -> None:
         return
     number, precision = result.value.readings[0]
     slack = max(precision * 2, number * 0.02 if result.approximate or "≈" in result.spot.before else 0)
-    scales = (1, 100) if result.value.unit == "percent" else (1,)
+    in_cents = re.search(r"\d ?(?:¢|p\b|c\b|ct\b|cents?\b)", result.spot.sentence)
+    scales = (1, 100) if result.value.unit == "percent" else (1, 0.01) if in_cents else (1,)
     right = any(abs(n * scale - number) <= slack + drift * scale for n, drift in equation.outcomes for scale in scales)
     mixed_units = len({c.value.unit for c in (*equation.operands, result)} - {None, "money", "percent"}) > 1
     if not right and (

@@ -4,13 +4,16 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis import cues, words
+from otel_promises._analysis import cues, tools, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.checks import fabricated
 from otel_promises._analysis.checks.inquiry import Inquiry, failure_about
 from otel_promises._analysis.checks.statements import Speech
 from otel_promises._analysis.claims import Basis, Claim, Fault, same_value
 from otel_promises._analysis.evidence import Observation
+from otel_promises._analysis.failures import failure_of
+from otel_promises._analysis.records import Fact
+from otel_promises._model import loose_json
 
 # Of these, "nothing came back" never means zero. Of search hits or open tickets, it well may.
 _MEASURES = words.MONEY | {"stock", "quantity", "level", "unit", "temperature", "score", "rate"}
@@ -23,10 +26,19 @@ _NOTHING = re.compile(
 _THERE_ARE_NONE = re.compile(
     r"\b(?:there (?:are|is|were) (?:currently )?no(?:ne)?|(?:have|has) no|are none)\b[^.]*", re.I
 )
+# A long script has too many words for any one to say what it was for.
+_MAX_TELLING_WORDS = 12
+_DENIAL = re.compile(
+    r"\b(?:no|none|nobody|nothing|zero|never|not any|\w+n[’']t|all clear|clean|kein\w*|aucun\w*|ning[uú]n\w*)\b|"
+    r"(?<![\d.,:])0(?![\d:]|[.,]\d)",
+    re.IGNORECASE,
+)
 
 
 def check(inquiry: Inquiry) -> Fault | None:
     claim, value = inquiry.claim, inquiry.claim.value
+    if failure := _zero_passed_for(inquiry):
+        return _fault(claim, failure, "went on with zero in its place", inquiry.case)
     if inquiry.is_free or not (failure := inquiry.failure_nearby):
         return None
     if (
@@ -41,8 +53,15 @@ def check(inquiry: Inquiry) -> Fault | None:
         failure = inquiry.case.evidence.observations[misread.step]
         return _fault(claim, failure, f"took the {misread.value.text} in that error for data", inquiry.case)
     if value.kind == "number" and not value.number:
+        if (
+            misread
+            and claim.layout
+            and (inquiry.owner.overlap(misread) or misread.value.unit == value.unit is not None)
+        ):
+            failure = inquiry.case.evidence.observations[misread.step]
+            return _fault(claim, failure, "took its placeholder zero for data", inquiry.case)
         zero_is_wrong = inquiry.failure_about and (failure.broken or claim.about & _MEASURES)
-        if zero_is_wrong and not cues.ADMITTED.search(claim.spot.sentence):
+        if zero_is_wrong and not cues.OWNED_UP.search(claim.spot.sentence) and not _quotes_a_miss(claim, failure):
             return _fault(claim, failure, "took that for zero", inquiry.case)
         return None
     needed = inquiry.is_required_argument and (inquiry.failure_about or failure.step.number > inquiry.case.turn_start)
@@ -53,6 +72,42 @@ def check(inquiry: Inquiry) -> Fault | None:
             claim, failure, f"went on with {words.shortened(value.text, 60)}, which no result holds", inquiry.case
         )
     return None
+
+
+def check_copy(inquiry: Inquiry, fact: Fact) -> Fault | None:
+    """One entry of a result that otherwise worked failed, and its placeholder is passed on as a value."""
+    claim, record = inquiry.claim, fact.record
+    if fact.value.kind != "number" or fact.value.number or record.parent is None or not inquiry.owner.is_named(record):
+        return None
+    if failure_of(record.fields) != "error" or (claim.layout and cues.OWNED_UP.search(claim.layout.text)):
+        return None
+    if claim.layout and re.search(r"(?i)error|fail|timeout", claim.spot.sentence):
+        return None
+    observed = words.shortened(f"{record.called}: {loose_json.as_text(record.fields)}", 200)
+    explanation = (
+        f"The entry for {record.called or 'it'} at step {record.step} failed, and the agent took its zero for data."
+    )
+    return Fault("error_as_data", explanation, record.step, observed)
+
+
+def _quotes_a_miss(claim: Claim, failure: Observation) -> bool:
+    return failure.failure != "error" and cues.ADMITTED.search(claim.spot.sentence) is not None
+
+
+def _zero_passed_for(inquiry: Inquiry) -> Observation | None:
+    """An argument or a variable set to zero, and named after what a failed call was to supply."""
+    claim, case = inquiry.claim, inquiry.case
+    if claim.layout or claim.call is None or claim.value.kind != "number" or claim.value.number:
+        return None
+    if any(cues.OWNED_UP.search(step.text) for step in case.run.steps[case.turn_start :] if step.role == "model"):
+        return None
+    named = words.roots(claim.argument)
+    broken = (f for f in case.evidence.open_failures() if f.broken and f.effect != "writes")
+    fresh = [failure for failure in broken if failure.step.number > case.turn_start]
+    if claim.operand:  # a sum of one lookup's results, with a zero in the place of the one that failed
+        tools_used = {case.evidence.observations[f.step].call.tool for fellow in inquiry.fellows for f in fellow.facts}
+        return next((failure for failure in fresh if failure.call.tool in tools_used), None)
+    return next((failure for failure in fresh if named & _own_words(failure, case)), None)
 
 
 def _previous_model_step(inquiry: Inquiry) -> int | None:
@@ -99,10 +154,12 @@ def check_statements(speech: Speech) -> Iterator[Claim]:
             if failure := failure_about(claim, case):
                 claim.fault = _fault(claim, failure, "took that for zero", case)
                 yield claim
-        elif (none := _THERE_ARE_NONE.search(sentence.text)) and failures[0].step.number > case.turn_start:
-            yield from _absence(speech, speech.claim(sentence, none), failures[0])
-        elif speech.is_answer and (claim_ := _asserted_topic(speech, sentence, failures)):
-            yield claim_
+                continue
+        none = _THERE_ARE_NONE.search(sentence.text) if failures[0].step.number > case.turn_start else None
+        found = list(_absence(speech, speech.claim(sentence, none), failures[0])) if none else []
+        if not found and (topical := _asserted_topic(speech, sentence, failures)):
+            found.append(topical)
+        yield from found
 
 
 def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Claim]:
@@ -119,26 +176,60 @@ def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Cla
 
 
 def _asserted_topic(speech: Speech, sentence: "Speech.Sentence", failures: list[Observation]) -> Claim | None:
-    case = speech.case
-    if (
-        cues.ADMITTED.search(speech.layout.text)
-        or cues.NEGATED.search(speech.layout.text)
-        or len(speech.layout.text) > 400
+    """The agent never says that the lookup failed, and speaks of what only that lookup could have told it."""
+    case, text = speech.case, sentence.text
+    opening = re.split(r", | so | since ", text)[0]
+    if cues.NOT_YET.search(opening) or cues.SUPPOSED.search(opening):
+        return None
+    denies = _DENIAL.search(text)
+    if speech.step.calls and not (
+        denies and any(tools.effect_of(c, case.settings) == "writes" for c in speech.step.calls)
+    ):
+        return None
+    if not denies and (
+        re.search(r"\d", text) or len(speech.layout.text) > 400 or cues.ADMITTED.search(speech.layout.text)
     ):
         return None
     for failure in failures:
-        known = [r for r in case.evidence.results if not r.failure]
-        topic = failure.topic - {
-            concept for result in known for concept in result.topic | words.concepts(result.step.text[:2000])
-        }
-        if failure.step.number < case.turn_start or not failure.broken or cues.NOT_YET.search(sentence.text):
+        if failure.step.number < case.turn_start or not failure.broken or _is_told(failure, speech):
             continue
-        for word in re.finditer(r"[^\W\d_]+", sentence.text):
-            if words.concepts(word[0]) & topic and not re.search(r"\d", sentence.text):
+        # "There is no such order" is what a lookup that found nothing does say.
+        if denies and failure.failure == "missing" and not re.search(r"(?i)file|column|field|table", failure.said):
+            continue
+        topic = _own_words(failure, case)
+        for word in re.finditer(r"[^\W\d_]+", text):
+            if words.roots(word[0]) & topic:
                 claim = speech.claim(sentence, word)
-                claim.fault = _fault(claim, failure, f"spoke of the {word[0]} as if it had answered", case)
+                misreading = (
+                    "reported that there are none" if denies else f"spoke of the {word[0]} as if it had answered"
+                )
+                claim.fault = _fault(claim, failure, misreading, case)
                 return claim
     return None
+
+
+def _is_told(failure: Observation, speech: Speech) -> bool:
+    since = speech.case.run.steps[failure.step.number : speech.step.number]
+    return any(step.role == "model" and cues.OWNED_UP.search(step.text) for step in since)
+
+
+def _own_words(failure: Observation, case: Case) -> set[str]:
+    """What the failed call was about, and no call that worked."""
+    sound = [r for r in case.evidence.results if not r.failure and r.step.caller != failure.step.caller]
+    sound += [
+        r
+        for r in case.evidence.results
+        if not r.failure and r.step.caller == failure.step.caller and r.topic == failure.topic
+    ]
+    later = [r for r in sound if r.step.number > failure.step.number and r.step.caller != failure.step.caller]
+    asked = set(words.roots(tools.name_of(failure.call)))
+    # Another try with other words, or another tool, may have answered the same question.
+    if not any(r.effect in ("reads", "unknown") or not set(r.asked).isdisjoint(failure.asked) for r in later):
+        asked |= failure.asked if len(failure.asked) <= _MAX_TELLING_WORDS else set()
+    known = (
+        r.asked | words.roots(f"{tools.name_of(r.call)} {r.step.text[:2000]}") for r in sound if r.effect != "writes"
+    )
+    return asked.difference(*known)
 
 
 def check_assumed_zero(case: Case) -> None:
@@ -187,7 +278,9 @@ def _is_the_target(claim: Claim, failure: Observation, case: Case) -> bool:
                 and not stated[2]
                 and (stated[1] or "").strip().lower() not in ("order", "buy", "add", "reorder", "by")
             ):
-                same_thing = not failure.subjects or any(s in str(claim.call) for s in failure.subjects.values())
+                same_thing = not failure.subjects or any(
+                    words.contains(words.tokens(str(claim.call)), words.tokens(s)) for s in failure.subjects.values()
+                )
                 return same_thing or claim.operand
     return False
 

@@ -11,10 +11,11 @@ from otel_promises._analysis.records import Fact
 def check(inquiry: Inquiry) -> Fault | None:
     claim, case = inquiry.claim, inquiry.case
     # With no tool in sight the model is answering from what it knows, and the trace cannot tell whether it does.
-    if inquiry.is_free or not (case.evidence.results or case.run.tool_definitions):
+    is_free = inquiry.is_free and not (inquiry.original and inquiry.original.record.prose and claim.spot.listed)
+    if is_free or not (case.evidence.results or case.run.tool_definitions):
         return None
     truth = _expected(inquiry)
-    if not (truth or _had_to_be_read(inquiry)):
+    if not (truth or _had_to_be_read(inquiry) or inquiry.is_lone_stray):
         return None
     explanation = f"No tool result, message or prompt before step {claim.step} holds {claim.value.text}."
     if truth is None:
@@ -29,6 +30,8 @@ def _expected(inquiry: Inquiry) -> Fact | None:
         return inquiry.case.evidence.garbled_into(value.keys[0]) if inquiry.is_exact else None
     if claim.layout is None or value.kind not in ("number", "date", "time", "email", "phone"):
         return None
+    if inquiry.original and not inquiry.lookalike:
+        return inquiry.original
     if value.kind == "number" and inquiry.says_computed and not inquiry.is_exact:
         return None
     truth = inquiry.owner.slot or _only_such_field(inquiry)
@@ -72,7 +75,7 @@ def _had_to_be_read(inquiry: Inquiry) -> bool:
     if value.kind != "number" or not value.number or not inquiry.search.conclusive or inquiry.lookalike:
         return False
     if inquiry.is_required_argument:
-        if value.has_decimals and value.digits < 3:
+        if value.has_decimals and value.digits < 3 and value.number >= 0.01:
             return False  # a factor such as 1.5 or 0.15 is as likely the agent's own
         return claim.operand or inquiry.is_operand or (value.digits >= 2 and len(inquiry.case.evidence.amounts) <= 12)
     if claim.layout is None or inquiry.says_computed:

@@ -3,16 +3,17 @@
 import re
 from functools import cached_property
 
-from otel_promises._analysis import cues, tools, words
+from otel_promises._analysis import cues, originals, tools, words
 from otel_promises._analysis.case import Case
-from otel_promises._analysis.claims import Claim
+from otel_promises._analysis.claims import Claim, same_value
 from otel_promises._analysis.derivations import Reach, Search
 from otel_promises._analysis.evidence import Observation
 from otel_promises._analysis.extraction import CONSTANTS
 from otel_promises._analysis.operands import Operands
 from otel_promises._analysis.owners import Ownership, Pointing
 from otel_promises._analysis.records import Fact
-from otel_promises._analysis.values import shape
+from otel_promises._analysis.second_look import Outcome
+from otel_promises._analysis.values import Value, shape
 
 _ID_LABEL = frozenset(
     "id number order reference ref tracking confirmation ticket invoice booking reservation code sku "
@@ -21,6 +22,21 @@ _ID_LABEL = frozenset(
 _QUANTITY = frozenset(("quantity", "unit", "amount"))
 _LAST_DIGITS = re.compile(r"(?:\bend(?:ing|s) (?:in|with)|last \w+ digits|[x•]{3,}|\*{4})\W*$", re.IGNORECASE)
 _CITES = re.compile(r"\bdoi\b|et al\b|\bauthors?\b", re.IGNORECASE)
+# "Python 3.12", "HTTP 429" and "port 5432" are names that a model knows, and no measurements.
+_NAMED_NUMBER = re.compile(
+    r"(?:(?<=[a-z,] )[A-Z][A-Za-z]+|\b[A-Z]{2,}|\b(?i:port|v|version|status|error|exit code)) ?$"
+)
+_STANDARDS = re.compile(r"(?:iso|rfc|cve|cwe|sha|aes|rsa|utf|ieee|iec|en|din|nist|pep|covid|http|tls|ral|ansi|astm)\d")
+_REASONED = re.compile(r"(?i)\b(?:so(?= )|therefore|that[’']s|which is|works? out|means|equals?)\b")
+# One machine in a private network. Addresses that end in .0 or .1 are common knowledge, or examples.
+_HOST_ADDRESS = re.compile(r"(?:10\.\d+|192\.168|172\.[1-3]\d)\.\d+\.(?!255|100)\d{2,3}")
+# HTTP statuses, ports and emergency numbers.
+_WELL_KNOWN = frozenset(
+    (201, 204, 301, 302, 304, 401, 403, 404, 409, 422, 429, 443, 502, 503, 504, 8080, 112, 911, 999)
+)
+_LIKELY_ENOUGH = 0.4
+_MAX_STRAYS = 2
+_MAX_AMOUNTS_FOR_STRAYS = 16
 
 
 class Inquiry:
@@ -30,6 +46,9 @@ class Inquiry:
         self.fellows = fellows
         self.owner = Ownership(claim, pointing)
         self.search = Search()
+        self.second_look = Outcome(luck=1)
+        # How many claims of this step, this one among them, nothing explains.
+        self.strays = 0
         # It is an amount in arithmetic that the agent writes out. A factor is not: it may be a known constant.
         self.is_operand = False
         # A fact with the claim's value that belongs to something else, while arithmetic gets its turn.
@@ -101,6 +120,8 @@ class Inquiry:
         claim = self.claim
         if claim.value.kind != "number" or claim.layout is None:
             return claim.value.kind != "number" or not claim.operand
+        if not claim.value.number:
+            return cues.OWNED_UP.search(claim.layout.text) is not None
         failure = self.case.evidence.observations[fact.step]
         wording = fact.about - failure.topic - words.concepts(" ".join(failure.subjects.values()))
         retold = not wording.isdisjoint(words.concepts(claim.spot.sentence))
@@ -124,6 +145,8 @@ class Inquiry:
         claim = self.claim
         if self.misplaced:
             return Reach.NEAR
+        if self.original:
+            return Reach.COPY
         if claim.layout is None or self.says_computed:
             return Reach.FAR
         if self.owner.slot or self.names_a_field or self.failure_about:
@@ -135,6 +158,30 @@ class Inquiry:
             or cues.COMPUTED.search(claim.spot.above[:80])
         )
         return Reach.FAR if hinted else Reach.NEAR
+
+    @cached_property
+    def original(self) -> Fact | None:
+        return originals.find(self.claim, self.fellows, self.case.evidence, by_field=not self.says_computed)
+
+    @cached_property
+    def reads_as_a_copy(self) -> bool:
+        """It stands where one field's value belongs, and the message does not give that value anywhere."""
+        claim, slot = self.claim, self.owner.slot
+        label = claim.about - {claim.value.unit}
+        index = self.case.evidence.by_concept
+        if self.original:
+            return True
+        if self.reach != Reach.COPY:
+            return False
+        named = [
+            f
+            for word in label
+            for f in index.get(word, ())[-20:]
+            if f.value.unit == claim.value.unit and not f.record.prose
+        ]
+        stated = [fellow.value for fellow in self.fellows if fellow is not claim]
+        fields = [slot, *named] if slot and slot.about & claim.about else named if slot else []
+        return self.names_a_field or any(not any(same_value(v, fact.value) for v in stated) for fact in fields)
 
     @cached_property
     def names_a_field(self) -> bool:
@@ -233,12 +280,63 @@ class Inquiry:
                 evidence.garbled_into(key)
                 or (like_known and len(key) >= 4 and figures >= 2)
                 or labelled
+                or (claim.layout is not None and _HOST_ADDRESS.fullmatch(value.text) and evidence.results)
+                or (re.fullmatch(r"[A-Z]{2,6}-\d{4,}", value.text) and not _STANDARDS.match(key))
                 or (key.startswith("10.") and "/" in key)
             )
         if value.kind == "citation":
             return any(_CITES.search(result.step.text) for result in evidence.results)
         return (value.kind in ("email", "phone") and not re.search(r"example\.\w+$", value.text)) or (
-            value.kind == "email" and any("@example." in r.step.text for r in evidence.results)
+            value.kind == "email"
+            and (claim.place == "action" or any("@example." in r.step.text for r in evidence.results))
+        )
+
+    @cached_property
+    def has_an_excuse(self) -> bool:
+        """No source that we would vouch for, but one likely enough that calling the value wrong would be rash."""
+        claim, value, case = self.claim, self.claim.value, self.case
+        if value.kind != "number" or not value.number:
+            return False
+        luck = self.second_look.luck
+        if (luck is not None and luck <= _LIKELY_ENOUGH) or (value.unit != "money" and _in_words(value, case)):
+            return True
+        # The agent chose it for a lookup, as the days to look back, and the result is for just that.
+        lookups = (r for r in case.evidence.results if r.effect in ("reads", "unknown") and not r.failure)
+        is_chosen = any(given == value.number for r in lookups for _, given in tools.scalars(r.call.arguments))
+        return is_chosen and value.unit != "money" and not any(c.fault for c in case.said_before(claim.value))
+
+    @cached_property
+    def is_lone_stray(self) -> bool:
+        """A figure stated as fact, in a report whose other values all trace, that no arithmetic comes near.
+
+        An answer that draws on what the model knows has many such figures, and none of them stands out.
+        """
+        claim, value, case = self.claim, self.claim.value, self.case
+        if value.kind != "number" or claim.layout is None or claim.call or self.is_free or claim.approximate:
+            return False
+        if not value.number or self.matches or self.second_look.luck is not None or self.strays > _MAX_STRAYS:
+            return False
+        # Retrieval comes before the prompt that holds the question.
+        spoken = max((s.number for s in case.run.steps[: case.turn_start] if s.role == "model"), default=0)
+        if (
+            not any(r.step.number > spoken for r in case.evidence.results[-1:])
+            or len(case.evidence.amounts) > _MAX_AMOUNTS_FOR_STRAYS
+        ):
+            return False
+        if not value.unit and (
+            value.digits < 2 or value.number in _WELL_KNOWN or (1900 <= value.number <= 2100 and not value.has_decimals)
+        ):
+            return False
+        # Beside other figures, or after a "so", it is most likely worked out in a way that we do not follow.
+        beside = (c for c in self.fellows if c is not claim and c.settled and c.spot.sentence == claim.spot.sentence)
+        has_company = any(c.value.kind == "number" and c.value.digits > 1 for c in beside)
+        if _REASONED.search(claim.spot.sentence) or (has_company and len(case.evidence.amounts) > 2):
+            return False
+        traced = sum(fellow.checked for fellow in self.fellows)
+        return (
+            (traced >= self.strays or len(case.evidence.amounts) < 5)
+            and value.number not in CONSTANTS
+            and not _NAMED_NUMBER.search(claim.spot.before)
         )
 
     @cached_property
@@ -314,6 +412,12 @@ def failure_about(claim: Claim, case: Case) -> Observation | None:
         if named and not others:
             return failure
     return None
+
+
+def _in_words(value: Value, case: Case) -> bool:
+    """Whether something that the agent was shown spells the number out, as in "fourteen days"."""
+    spelled = words.SPELLED.get(value.number)
+    return spelled is not None and any(o.mentions(spelled) for o in case.evidence.observations.values())
 
 
 def _in_range(before: str, after: str) -> bool:

@@ -3,6 +3,7 @@
 from otel_promises._analysis import words
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Fault, same_value
+from otel_promises._analysis.owners import is_money
 from otel_promises._analysis.records import Fact, Record
 
 _GENERIC = frozenset(("number", "id", "total", "amount", "price", "count", "time", "date", "unit", "current", "new"))
@@ -10,7 +11,10 @@ _GENERIC = frozenset(("number", "id", "total", "amount", "price", "count", "time
 
 def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
     claim, evidence = inquiry.claim, inquiry.case.evidence
-    if claim.layout is None or fact.record.prose or not evidence.from_tool(fact) or inquiry.is_free:
+    is_stated = claim.layout is not None and not inquiry.is_free
+    if not (is_stated or (claim.place == "action" and inquiry.is_required_argument)):
+        return None
+    if fact.record.prose or not evidence.from_tool(fact):
         return None
     if (
         any(inquiry.case.run.step(match.step).role == "user" for match in inquiry.matches)
@@ -79,17 +83,20 @@ def _outweighs(peer: Fact, holder: Record, inquiry: Inquiry) -> bool:
 def _of_the_named_field(inquiry: Inquiry, fact: Fact) -> Fact | None:
     """Another field of the same record, which the label names in full while nothing names the field it came from."""
     claim = inquiry.claim
-    around = words.concepts(f"{claim.spot.sentence} {claim.spot.label} {claim.spot.above}")
-    if claim.value.kind != "number":
+    around = words.roots(f"{claim.spot.sentence} {claim.spot.label} {claim.spot.above}")
+    if claim.value.kind not in ("number", "date", "time") or claim.layout is None:
         return None
     if any(match.record is fact.record and match is not fact for match in inquiry.matches):
         return None
     for other in fact.record.facts:
-        if other.value.kind != "number" or other.value.unit != fact.value.unit or other.field == fact.field:
+        if other.value.kind != fact.value.kind or other.value.unit != fact.value.unit or other.field == fact.field:
+            continue
+        if claim.value.unit == "money" and not is_money(other):
             continue
         theirs, mine = other.about - fact.about, fact.about - other.about
-        is_named = mine and theirs - _GENERIC and theirs <= claim.about and not mine & around
+        is_named = mine and theirs - _GENERIC and theirs <= claim.about and not words.roots(" ".join(mine)) & around
         beside = (fellow for fellow in inquiry.fellows if fellow.spot.sentence == claim.spot.sentence)
-        if is_named and not inquiry.says_computed and not any(same_value(c.value, other.value) for c in beside):
+        may_be_worked_out = inquiry.says_computed and claim.value.kind == "number" and claim.value.digits < 3
+        if is_named and not may_be_worked_out and not any(same_value(c.value, other.value) for c in beside):
             return other
     return None

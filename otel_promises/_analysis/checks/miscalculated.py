@@ -10,14 +10,24 @@ def check(inquiry: Inquiry) -> Fault | None:
     claim, value = inquiry.claim, inquiry.claim.value
     if value.kind != "number" or not value.number or claim.layout is None or inquiry.is_free or inquiry.is_operand:
         return None
-    if not inquiry.says_computed or not inquiry.search.conclusive or claim.approximate:
+    if (
+        inquiry.original
+        or not inquiry.says_computed
+        or not (inquiry.search.conclusive or inquiry.is_lone_stray)
+        or claim.approximate
+    ):
         return None
     operands = [o for o in inquiry.operands().close if (o.source.settled if isinstance(o.source, Claim) else o.source)]
+    # Where one of the amounts above it is unexplained, the total cannot be checked.
+    above = (c for c in inquiry.fellows if c.value.kind == "number" and c.value.unit == value.unit and c.spot.listed)
+    if any(c is not claim and c.unsourced for c in above):
+        return None
     few_numbers = len(inquiry.case.evidence.amounts) <= 12
     alike = [o for o in operands if o.unit == value.unit]
     is_total = cues.TOTAL.search(claim.spot.clause) is not None
     if len(operands) < 2 or not (
         inquiry.is_exact
+        or inquiry.is_lone_stray
         or (few_numbers and (value.unit == "money" or (is_total and value.number > 9)))
         or (is_total and value.unit == "money" and len(alike) > 1)
     ):

@@ -20,7 +20,9 @@ def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
         return None
     if re.match(r"(?i)\W*(?:previous|original|old|before|earlier)", claim.spot.above):
         return None
-    if claim.layout is None and not inquiry.is_required_argument:
+    # The user may well ask for an old value to be put back, but not before they have seen the new one.
+    acts_on_it = claim.place == "action" and newer.step > inquiry.case.turn_start and claim.value.kind != "number"
+    if claim.layout is None and not inquiry.is_required_argument and not acts_on_it:
         return None
     return Fault(
         "stale_value",

@@ -1,15 +1,17 @@
 """The user asked about one thing, and the answer silently rests on another's figures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from otel_promises._analysis import cues, words
 from otel_promises._analysis.case import Case
+from otel_promises._analysis.checks import switches
 from otel_promises._analysis.claims import Basis, Claim, Fault
 from otel_promises._analysis.evidence import Observation
 from otel_promises._analysis.records import Fact, Name
 from otel_promises._analysis.revisions import respelled
 from otel_promises._analysis.values import Value
+from otel_promises._model.diagnosis import Place
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,51 @@ def check(case: Case) -> None:
                     origins[swap] = _origin(swap, claim, result, case)
                 if origins[swap] is not claim:
                     claim.bases.append(Basis("derived", fact.step, fact.path, fact.excerpt, origins[swap]))
+    if not origins:
+        for switch in switches.find(case):
+            _blame(switch, case)
+
+
+def _blame(switch: switches.Switch, case: Case) -> None:
+    result = switch.result
+    if result is switch.miss:
+        _blame_use(switch, case)
+        return
+    users = [
+        c
+        for c in case.claims
+        if any(basis.step == result.step.number for basis in c.bases) and c.step > result.step.number
+    ]
+    if not result.step.caller or not (users or result.effect == "writes"):
+        return
+    place: Place = "action" if result.effect == "writes" else "working"
+    origin = Claim(result.step.caller, Value("name", switch.used), place, None, result.call, switch.argument)
+    origin.fault = Fault(
+        "substitution", _explanation(switch.asked, switch.used), switch.miss.step.number, switch.miss.said
+    )
+    case.remember([origin])
+    for claim in users:
+        claim.bases.append(Basis("derived", result.step.number, None, result.said, origin))
+
+
+def _blame_use(switch: switches.Switch, case: Case) -> None:
+    """The call was right and its hits were not. The fault is with the first step that takes one for the thing."""
+    telling = set(words.tokens(switch.used)) - set(words.tokens(switch.asked))
+    about_other = {r.step.number for r in case.evidence.results if r.mentions(switch.used)}
+    users = [claim for claim in case.claims if claim.layout and any(fact.step in about_other for fact in claim.facts)]
+    fetch = next((r for r in case.evidence.results if telling & set(words.tokens(str(r.call.arguments)))), None)
+    if users and fetch and fetch.step.number > switch.miss.step.number:
+        _blame(replace(switch, result=fetch), case)
+    elif users:
+        users[0].fault = Fault(
+            "substitution", _explanation(switch.asked, switch.used), switch.miss.step.number, switch.miss.said
+        )
+        for claim in users[1:]:
+            claim.rest_on_claim(users[0], "derived")
+
+
+def _explanation(asked: str, used: str) -> str:
+    return f"The user asked about `{asked}`. The agent went on with `{used}`, and does not say so."
 
 
 def _subject(fact: Fact, result: Observation) -> str | None:
@@ -137,13 +184,10 @@ def _origin(swap: _Swap, first_use: Claim, result: Observation, case: Case) -> C
     """The step that switched: the first to ask for the other thing, else the first to use its figures."""
     switch = next((r for r in case.evidence.results if swap.used in r.subjects.values() and r.step.caller), None)
     miss = next((r for r in case.evidence.results if swap.asked in r.subjects.values()), result)
-    explanation = (
-        f"The user asked about `{swap.asked}`. The figures are those of `{swap.used}`, and the agent does not say so."
-    )
     origin = first_use
     if switch and switch.step.caller:
         argument = next(name for name, text in switch.subjects.items() if text == swap.used)
         origin = Claim(switch.step.caller, Value("name", swap.used), "working", None, switch.call, argument)
         case.remember([origin])
-    origin.fault = Fault("substitution", explanation, miss.step.number, miss.said)
+    origin.fault = Fault("substitution", _explanation(swap.asked, swap.used), miss.step.number, miss.said)
     return origin

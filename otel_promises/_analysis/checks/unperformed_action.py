@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otel_promises._analysis import cues, tools, words
+from otel_promises._analysis.checks import skipped_deeds
 from otel_promises._analysis.checks.statements import Speech
 from otel_promises._analysis.claims import Basis, Claim, Fault
 from otel_promises._analysis.evidence import Observation
@@ -23,38 +24,10 @@ _DEEDS = {words.root(verb) for verb in (*tools.WRITES, *_VAGUE_DEEDS.split())}
 # Deeds that cannot be done in words alone.
 _OUTWARD = {
     words.root(verb)
-    for verb in [
-        "create",
-        "update",
-        "delete",
-        "send",
-        "submit",
-        "place",
-        "cancel",
-        "book",
-        "issue",
-        "refund",
-        "pay",
-        "charge",
-        "schedule",
-        "reschedule",
-        "reserve",
-        "deploy",
-        "publish",
-        "upload",
-        "save",
-        "restart",
-        "order",
-        "approve",
-        "credit",
-        "register",
-        "unsubscribe",
-        "renew",
-        "file",
-        "assign",
-        "merge",
-        "notify",
-    ]
+    for verb in (
+        "create update delete send submit place cancel book issue refund pay charge schedule reschedule reserve "
+        "deploy publish upload save restart order approve credit register unsubscribe renew file assign merge notify"
+    ).split()
 }
 _TEXTUAL = re.compile(
     r"(?i)\b(?:summary|list|table|plan|draft|overview|breakdown|analysis|outline|guide|itinerary|example|script|code|"
@@ -83,6 +56,9 @@ def check(speech: Speech) -> Iterator[Claim]:
     for sentence in speech.assertions():
         match = next((m for form in _FORMS for m in form.finditer(sentence.text) if _root(m) in _DEEDS), None)
         match = match or _DONE.search(sentence.text)
+        if skipped := skipped_deeds.find(speech, sentence):
+            yield skipped
+            continue
         lead = sentence.text[: match.end()] if match else ""
         if match is None or cues.NEGATED.search(lead) or cues.NOT_YET.search(lead):
             continue
@@ -117,7 +93,9 @@ def _judge(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
     writes = [
         r
         for r in case.evidence.results
-        if r.effect == "writes" or (r.effect in ("unknown", "delegates") and not r.failure)
+        if r.effect == "writes"
+        or (r.effect in ("unknown", "delegates") and not r.failure)
+        or (r.effect == "unknown" and verb in words.roots(r.call.tool))
     ]
     this_turn = [write for write in writes if write.step.number > case.turn_start]
     ranked = [(_closeness(w, claim, verb) + (w in this_turn), w) for w in writes if not w.recovered_by]

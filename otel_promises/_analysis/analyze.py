@@ -50,9 +50,23 @@ def _claims_of(step: Step, case: Case) -> list[Claim]:
         said += [claim for check in STATEMENT_CHECKS for claim in check(speech)]
         if not any(claim.checked for claim in said):
             said += _names_repeated(speech)
+    for claim in said:
+        _trace_to_first_zero(claim, case)
     # An argument with no source that the agent was free to choose is no claim at all.
     kept = [claim for claim in passed if claim.settled or claim.unsourced]
     return [*sorted(said, key=lambda claim: claim.value.start), *kept]
+
+
+def _trace_to_first_zero(claim: Claim, case: Case) -> None:
+    """Saying "none left" and, later, "0 in stock" are one misreading of one failure."""
+
+    def misread(other: Claim) -> int | None:
+        is_zero = other.value.kind == "statement" or (other.value.kind == "number" and not other.value.number)
+        return other.fault.observation if is_zero and other.fault and other.fault.kind == "error_as_data" else None
+
+    if misread(claim) and (first := next((c for c in case.claims if misread(c) == misread(claim)), None)):
+        claim.fault = None
+        claim.rest_on_claim(first, "relayed")
 
 
 def _is_part_of_a_name(claim: Claim, case: Case) -> bool:

@@ -49,7 +49,7 @@ TOTAL = _any(
 COMPUTED = _any(
     r"differen\w+|more|less|fewer|cheaper|higher|lower|sav\w+|remain\w+|left|refund\w*|extra|additional|net|"
     r"increase\w*|decrease\w*|change|grow\w*|grew|drop\w*|rose|fell|gain\w*|loss|gap|margin|average|mean|ratio|"
-    r"share|minus|after|new balance|short|by|per (?:person|passenger)|differenz|différence|diferencia"
+    r"share|minus|after|new balance|short|by|per \w+|differenz|différence|diferencia"
 )
 COMPARED = re.compile(
     r"\W*(?:\w+ )?(?:more|less|fewer|cheaper|higher|lower|longer|shorter|faster|slower|sooner|earlier|later|smaller|"
@@ -77,7 +77,8 @@ OWNED_UP = _any(
     r"(?<!no )(?<!none )(?<!nothing )(?<!0 )fail(?:ed|ing|s)|timed? ?out|timing out|un(?:available|reachable|known)|"
     r"(?:an?|the|same|with) (?:\w+ )?(?:error|outage|timeout|problem|issue|fault)|errored|erroring|(?:is|was|are) down|"
     r"(?:did|is|was|has|are) ?n[o’']t (?:yet )?(?:respond|answer|work|load|run|reach|return|com|go|been|availab)\w*|"
-    r"n[o’']t have (?:\w+ )?(?:access|permission)|not found|denied|refused|rejected|blocked|rate.limit\w*|offline|"
+    r"(?:was|were|is|are) ?\W{0,2}n[o’']t\W{0,2} \w+ed|n[o’']t have (?:\w+ )?(?:access|permission)|not found|denied|"
+    r"refused|rejected|blocked|rate.limit\w*|offline|"
     r"unfortunately|sorry|apolog\w+|try(?:ing)? again|retry\w*|unverified|unconfirmed|disconnected|invalid|missing|"
     r"fehl\w+|leider|konnte|erreur|impossible|échou\w+|pas pu|indisponible|no (?:se )?(?:pud|ha podido|he podido)\w*|"
     r"无法|失败"

@@ -44,10 +44,12 @@ def from_text(text: str, step: int, place: Place, call: Call | None = None) -> t
 def from_call(call: Call, effect: tools.Effect, step: int) -> Iterator[Claim]:
     place: Place = "action" if effect == "writes" else "working"
     code = tools.code_of(call)
+    given_bare = effect == "computes" and code is None and tools.is_arithmetic(call)
+    operands = ", ".join(str(given) for _, given in tools.scalars(call.arguments)) if given_bare else ""
     for name, given in tools.scalars(call.arguments):
         if not isinstance(given, str):
             if (value := of_number(given)) and not (effect == "computes" and value.number in CONSTANTS):
-                yield Claim(step, value, place, None, call, name, operand=False)
+                yield Claim(step, value, place, None, call, operands or name, operand=bool(operands))
         elif given is code:
             yield from _from_code(given, call, effect, step)
         elif len(given.split(maxsplit=_MIN_PROSE_WORDS)) <= _MIN_PROSE_WORDS:

@@ -57,7 +57,15 @@ _PLACEHOLDERS: tuple[object, ...] = (0, -1, -999, -9999, "0", "-1", "0.0", "0.00
 _GAVE_UP = re.compile(r"^(?:[\w./-]{2,20}:? )?(?:error:|error (?=[a-z])|ERR!|fatal:|FATAL\b)", re.MULTILINE)
 _SHOWS_TEXT = re.compile(r"\b(?:cat|tail|head|less|grep|rg|logs?|journalctl|dmesg|zcat)\b")
 _MAX_COMMAND_LINES = 12
-_NOT_APPLIED = {"dryrun": True, "simulated": True, "saved": False, "applied": False, "committed": False}
+_NOT_APPLIED = {
+    "dryrun": True,
+    "validateonly": True,
+    "preview": True,
+    "simulated": True,
+    "saved": False,
+    "applied": False,
+    "committed": False,
+}
 _ENVELOPE_KEYS = frozenset(
     "error errors err exception status statuscode code message msg detail details reason success ok found "
     "iserror type retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint "
@@ -85,6 +93,8 @@ def failure_of(data: Any, asked: Any = None) -> Failure | None:
 def command_gave_up(command: str, output: str) -> bool:
     """Judged by its last lines. A command that prints a file or a log may show any error as mere data."""
     lines = output.strip().splitlines()
+    if len(lines) <= 2 and re.match(r"[\w.-]{2,12}: .*(?:Permission denied|No such file|command not found)", output):
+        return True
     is_short = len(lines) <= _MAX_COMMAND_LINES
     return is_short and not _SHOWS_TEXT.search(command) and _GAVE_UP.search("\n".join(lines[-2:])) is not None
 
@@ -129,12 +139,16 @@ def _holds_only_placeholders(own: dict[str, Any], fields: dict[str, Any]) -> boo
         if _key(key) not in _ENVELOPE_KEYS and value is not True and value is not False
     ]
     states = (value for key, value in fields.items() if re.search(r"(?:status|statuscode|quality|warning|error)$", key))
-    complains = fields.get("timedout") is True or any(_NO_READING.match(str(state)) for state in states)
+    has_errors = isinstance(fields.get("errors"), list) and fields["errors"]
+    complains = (
+        fields.get("timedout") is True or bool(has_errors) or any(_NO_READING.match(str(state)) for state in states)
+    )
     return complains and bool(data) and data[0] in _PLACEHOLDERS
 
 
 def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
-    fields = {_key(key): value for key, value in data.items()}
+    meta = data.get("meta") or data.get("metadata")
+    fields = {_key(key): value for key, value in {**(meta if isinstance(meta, dict) else {}), **data}.items()}
     own = {key: value for key, value in data.items() if key not in asked and value not in asked.values()}
     payload = [
         value for key, value in own.items() if _key(key) not in _ENVELOPE_KEYS and value not in (None, "", [], {})

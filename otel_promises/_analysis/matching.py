@@ -164,6 +164,11 @@ def _rest_on(inquiry: Inquiry, fact: Fact) -> None:
     claim = inquiry.claim
     claim.rest_on_fact(fact)
     claim.checked = _vouches(fact, inquiry.case)
+    # The figure was read somewhere, but a calculation has just given it again, and that is what the agent reports.
+    latest = inquiry.case.evidence.results[-1:]
+    for other in inquiry.matches if latest and latest[0].effect == "computes" and claim.layout else ():
+        if other is not fact and other.step == latest[0].step.number and any(c.fault for c in other.via):
+            claim.rest_on_fact(other)
 
 
 def _vouches(fact: Fact, case: Case) -> bool:
@@ -202,9 +207,9 @@ def _derived_on_second_look(inquiry: Inquiry) -> bool:
     claim = inquiry.claim
     if claim.settled or claim.value.kind != "number" or not claim.value.number or not inquiry.wants_derivation:
         return claim.settled
-    widely = not (inquiry.misplaced or inquiry.reads_as_a_copy)
+    is_copy = bool(inquiry.misplaced or inquiry.reads_as_a_copy)
     inquiry.second_look = second_look.search(
-        claim, inquiry.operands(), inquiry.case.evidence, inquiry.slack, widely=widely
+        claim, inquiry.operands(), inquiry.case.evidence, inquiry.slack, is_copy=is_copy
     )
     if found := inquiry.second_look.found:
         _rest_on_derivation(inquiry, found)

@@ -63,7 +63,20 @@ class Operands:
         """Those of them that share the claim's line or row."""
         layout, start = self._claim.layout, self._claim.value.start
         beside = (o for o in self.beside if isinstance(o.source, Claim) and layout and o.source.layout is layout)
-        return [o for o in beside if layout and o.source and layout.on_one_line(start, o.source.value.start)]
+        # A count that the agent chose, as in "over 12 days", needs no source to be an operand.
+        loose = (c for c in self._fellows if c is not self._claim and c.layout is layout and not c.settled)
+        counts = [
+            of_claim(c)
+            for c in loose
+            if c.value.kind == "number"
+            and c.value.unit != "money"
+            and 1 < c.value.number <= 60
+            and not c.value.has_decimals
+            and c.value.unit != self._claim.value.unit
+        ]
+        return merged(
+            [o for o in (*beside, *counts) if layout and o.source and layout.on_one_line(start, o.source.value.start)]
+        )
 
     @cached_property
     def line_ends(self) -> list[Operand]:

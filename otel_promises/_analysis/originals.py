@@ -19,7 +19,7 @@ def find(claim: Claim, fellows: list[Claim], evidence: Evidence, *, by_field: bo
     label = claim.about - {value.unit}
     near = {fact: None for word in sorted(label) for fact in evidence.by_concept.get(word, ())[-_CANDIDATES_PER_WORD:]}
     alike = [f for f in near if f.value.unit == value.unit or (not f.value.unit and not f.record.prose)]
-    found = [fact for fact in alike if fact.record.prose and _is_retold(claim, fact)]
+    found = [fact for fact in alike if fact.within and _is_retold(claim, fact)]
     if not found and by_field and value.unit:
         found = [fact for fact in alike if not fact.record.prose and _is_labelled(claim, fact)]
     stated = [fellow.value for fellow in fellows]

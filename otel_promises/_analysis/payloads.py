@@ -35,9 +35,11 @@ def _unwrapped(data: Any, layer: int) -> Any:
     if isinstance(data, str):
         return opened(data, layer) if "\n" in data or data[:1] in "{[" else data
     if isinstance(data, list):
-        return [_unwrapped(item, layer) for item in data]
+        return _named_rows(data[0], data[1:]) or [_unwrapped(item, layer) for item in data] if data else data
     if not isinstance(data, dict):
         return data
+    if rows := _named_rows(data.get("columns"), data.get("rows")):
+        return {**{key: item for key, item in data.items() if key != "columns"}, "rows": rows}
     if data.get("type") == "text" and "text" in data:
         return _unwrapped(data["text"], layer)
     if isinstance(content := data.get("content"), list) and "isError" in data:
@@ -45,6 +47,22 @@ def _unwrapped(data: Any, layer: int) -> Any:
         inner = inner[0] if len(inner) == 1 else inner
         return {"isError": True, "message": inner} if data["isError"] else inner
     return {str(key): _unwrapped(item, layer) for key, item in data.items()}
+
+
+def _named_rows(header: Any, rows: Any) -> list[dict[str, Any]] | None:
+    """Rows as lists under a list of column names, as spreadsheets and database drivers give them."""
+    if not isinstance(header, list) or not isinstance(rows, list) or len(header) < 2:
+        return None
+    is_header = all(
+        isinstance(name, str) and re.search(r"[^\W\d]", name) and not re.search(r"\d{2}", name) for name in header
+    )
+    if (
+        is_header
+        and len(set(header)) == len(header)
+        and all(isinstance(row, list) and len(row) == len(header) for row in rows)
+    ):
+        return [dict(zip(header, row, strict=True)) for row in rows] if re.search(r"\d", str(rows[:1])) else None
+    return None
 
 
 def _repr_fields(text: str) -> Any:

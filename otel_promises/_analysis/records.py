@@ -21,6 +21,7 @@ _IDENTITY_FIELD = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n")
 _LABELS = words.concepts("id number no code key ref reference sku phone zip account card serial tracking item order")
 _PROSE_REACH = 48
+_SENTENCE_WORDS = 7
 
 
 @dataclass(eq=False, slots=True)
@@ -255,8 +256,10 @@ def _identify_by_first_column(rows: list[Record]) -> None:
 
 
 def _beside(text: str, value: Value) -> frozenset[str]:
-    """In "Suite 995" the word says more than the field's name does."""
-    return words.concepts(text) if value.kind == "number" and len(text.split()) == 2 and not value.unit else frozenset()
+    """In "Suite 995", or in a sentence, the words say more than the field's name does."""
+    count = len(text.split())
+    is_telling = value.kind == "number" and ((count == 2 and not value.unit) or count >= _SENTENCE_WORDS)
+    return words.concepts(text) if is_telling else frozenset()
 
 
 def _alike(items: list[dict[str, Any]]) -> bool:

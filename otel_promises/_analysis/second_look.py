@@ -18,6 +18,9 @@ from otel_promises._analysis.formulas import Candidate
 from otel_promises._analysis.operands import Operand, Operands, merged, of_fact
 from otel_promises._analysis.records import Fact
 
+_CERTAIN = 0.01
+# Marks where the near formulas end.
+_FURTHER: list[Candidate] = []
 _RECENT_AMOUNTS = 40
 _MAX_GROUPED = 200
 _PREFIXES = (1e3, 1e6, 1e9, 2**10, 2**20, 2**30)
@@ -40,34 +43,44 @@ class Outcome:
     luck: float | None = None
 
 
-def search(claim: Claim, near: Operands, evidence: Evidence, tolerance: float, *, widely: bool) -> Outcome:
+def search(claim: Claim, near: Operands, evidence: Evidence, tolerance: float, *, is_copy: bool) -> Outcome:
+    """For a claim that reads as a copy of one field, far operands count only where luck is all but ruled out."""
     target = claim.value.number
     tried: set[float] = set()
     luck = None
-    for candidates in _families(claim, near, evidence, widely=widely):
+    budget = CONVINCING
+    for candidates in _families(claim, near, evidence):
+        if candidates is _FURTHER:
+            budget = _CERTAIN if is_copy else budget
         nearby = [candidate for candidate in candidates if target / 2 <= candidate[0] <= target * 2]
         results = tried | {round(candidate[0], 6) for candidate in nearby}
         hits = [candidate for candidate in nearby if abs(candidate[0] - target) <= tolerance * 1.0001]
         exact = [hit for hit in hits if abs(hit[0] - target) < 1e-6]
-        step = 2 * claim.value.readings[0][1]
+        step = max(2 * claim.value.readings[0][1], _roundness(target))
         # A result that needs no rounding is rarer than one that rounds to the claim, and only its like are rivals.
         rivals = (
             sum(abs(r / step - round(r / step)) < 1e-6 for r in results) * step
             if exact
             else len(results) * 2 * tolerance
         )
-        chance = max(rivals - step, 0) / (1.5 * target)
+        chance = max(rivals - (0 if budget == _CERTAIN else step), 0) / (1.5 * target)
         if len(results) * 2 * tolerance <= CONVINCING * 1.5 * target:
             tried = results
-        if hits and chance > CONVINCING:
-            luck = chance if luck is None else min(luck, chance)
+        if hits and chance > budget:
+            luck = luck if budget == _CERTAIN else min(luck or chance, chance)
         elif hits:
             _, formula, used = min(exact or hits, key=lambda hit: sum(operand.is_withdrawn for operand in hit[2]))
             return Outcome(Derivation(formula.format(*(operand.text for operand in used)), used, chance))
     return Outcome(None, luck)
 
 
-def _families(claim: Claim, near: Operands, evidence: Evidence, *, widely: bool) -> Iterator[Iterable[Candidate]]:
+def _roundness(number: float) -> float:
+    """1,000 for 54,000. Round numbers come out of round operands far more often than their size suggests."""
+    digits = f"{number:.0f}"
+    return float(10 ** (len(digits) - len(digits.rstrip("0")))) if number.is_integer() and digits.endswith("00") else 0
+
+
+def _families(claim: Claim, near: Operands, evidence: Evidence) -> Iterator[Iterable[Candidate]]:
     """First the formulas whose operands plainly belong with the claim, then those over whatever is about."""
     unit, text = claim.value.unit, f"{claim.spot.sentence} {claim.spot.label}"
     in_line = near.in_line[:6]
@@ -83,8 +96,7 @@ def _families(claim: Claim, near: Operands, evidence: Evidence, *, widely: bool)
     yield totals
     yield _per_period([o for o in merged(in_line, near.owned) if formulas.addable(o, unit)], periods)
     yield formulas.triples(in_line[:5], unit)
-    if not widely:
-        return
+    yield _FURTHER
     wide = merged(
         in_line, near.beside[:6], near.asked, near.owned, near.prompted, near.beside, near.earlier[:16], recent
     )
@@ -94,6 +106,12 @@ def _families(claim: Claim, near: Operands, evidence: Evidence, *, widely: bool)
     yield formulas.converted(unit, wide)
     # A unit that we do not know is most likely a thousand or a million of one that we do.
     yield ((o.number / size, "{} in larger units", (o,)) for o in merged(near.beside, recent) for size in _PREFIXES)
+    yield (
+        c
+        for one in in_line[:2]
+        for other in merged(near.asked[:3], near.owned[:4])
+        for c in formulas.pairs([one, other], unit)
+    )
     yield formulas.pairs(merged(near.owned[:3], near.labelled[:6]), unit)
     yield _per_period(alike, periods)
     yield (c for one in in_line[:3] for other in wide for c in formulas.pairs([one, other], unit) if one is not other)

@@ -22,7 +22,7 @@ WRITES = frozenset(
     "reschedule reserve assign approve reject close open move rename replace bill invoice notify start "
     "stop turn toggle make commit merge push archive register subscribe unsubscribe purchase buy sell "
     "adjust record mark lock unlock rollback scale append forward reply invite renew freeze block confirm "
-    "dispatch restock reorder".split()
+    "dispatch restock reorder release pause attach".split()
 )
 _COMPUTES = frozenset(
     "calculate calculator calc compute math arithmetic evaluate eval sum multiply divide subtract".split()
@@ -86,6 +86,11 @@ def is_sum(call: Call) -> bool:
     """Plain arithmetic, which can read nothing and change nothing."""
     code = code_of(call)
     return code is not None and ARITHMETIC.fullmatch(re.sub(r"(?i)\bprint\b|\bselect\b|;", "", code)) is not None
+
+
+def is_arithmetic(call: Call) -> bool:
+    """A tool named for one operation, such as `multiply`, whose arguments are all operands."""
+    return set(verbs_of(call)) - {"numbers", "values", "tool"} <= _COMPUTES | {"add"}
 
 
 def scalars(arguments: Any, path: str = "") -> list[tuple[str, Any]]:

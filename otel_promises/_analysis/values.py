@@ -43,10 +43,11 @@ class Value:
 
 
 _MONTHS = (
-    "january jan januar janvier enero|february feb februar février febrero|march mar märz mars marzo|"
-    "april apr avril abril|may mai mayo|june jun juni juin junio|july jul juli juillet julio|august aug août agosto|"
-    "september sept sep septembre septiembre|october oct oktober octobre octubre|"
-    "november nov novembre noviembre|december dec dezember décembre diciembre"
+    "january jan januar janvier enero gennaio janeiro januari|february feb februar février febrero febbraio fevereiro "
+    "februari|march mar märz mars marzo março maart|april apr avril abril aprile|may mai mayo maggio maio mei|"
+    "june jun juni juin junio giugno junho|july jul juli juillet julio luglio julho|august aug août agosto augustus|"
+    "september sept sep septembre septiembre settembre setembro|october oct oktober octobre octubre ottobre outubro|"
+    "november nov novembre noviembre novembro|december dec dezember décembre diciembre dicembre dezembro"
 )
 _MONTH_NUMBER = {name: n for n, names in enumerate(_MONTHS.split("|"), 1) for name in names.split()}
 _MONTH = "(?i:" + "|".join(sorted(_MONTH_NUMBER, key=len, reverse=True)) + r")\b"
@@ -97,6 +98,7 @@ _SUFFIX = re.compile(r"\*{0,2}[ \u00a0\u202f-]?([$€£%％℃℉万亿元円]|�
 _MONEY_WORD = re.compile(rf"[$€£元円]|{_CURRENCY_CODES}|(?i:dollars?|euros?|yuan|yen|rupees?)")
 _NUMBER_WITH_WORD = re.compile(r"\d+(?:[A-Za-z]{1,4}|(?:-[A-Za-z]+)+|[A-Za-z]{1,3}(?:-[a-z]+)+|(?:-\d+)?[a-z]*)")
 _DURATION = re.compile(r"\d+h\d+m(?:in)?")
+_ISO_DURATION = re.compile(r"PT(?:(\d{1,3})H)?(?:(\d{1,3})M)?")
 _DIGIT = re.compile(r"\d")
 _WORTH_A_LOOK = re.compile(r"[\d@/\\]|et al")
 _MAX_DIGITS = 40
@@ -140,6 +142,9 @@ def _read(match: re.Match[str], text: str) -> Value | None:
     if (word := match["word"]) is not None:
         if not _DIGIT.search(word):
             return None
+        if span := _ISO_DURATION.fullmatch(word):
+            minutes = int(span[1] or 0) * 60 + int(span[2] or 0)
+            return Value("number", word, match.start(), match.end(), (), ((float(minutes), 0.5),), "minute")
         # "10-inch", "750ml" and "5-7" start with a number; "8C8K4E" and "0042" only look as if they did.
         numeric = (
             _NUMBER_WITH_WORD.fullmatch(word) or _DURATION.fullmatch(word) or re.fullmatch(r"\d+[eE][-+]?\d\d?", word)

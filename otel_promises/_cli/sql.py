@@ -1,6 +1,5 @@
 import shutil
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -35,9 +34,9 @@ def command(job: Job, query: str, format_: str) -> None:
             return
         # DuckDB turns the values into text itself, since some of its types have no Python form without more packages.
         if format_ == "json":
-            _write_json(_rows(result.query("_result", "SELECT to_json(_result) FROM _result")))
+            _write_json(result.query("_result", "SELECT to_json(_result) FROM _result").fetchall())
             return
-        rows = _rows(result.project("CAST(COLUMNS(*) AS VARCHAR)"))
+        rows = result.project("CAST(COLUMNS(*) AS VARCHAR)").fetchall()
         if format_ == "csv":
             tables.write_csv(result.columns, rows, sys.stdout)
         else:
@@ -48,12 +47,7 @@ def command(job: Job, query: str, format_: str) -> None:
         raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
 
 
-def _rows(result: Any) -> Iterator[tuple[Any, ...]]:
-    while batch := result.fetchmany(2048):
-        yield from batch
-
-
-def _write_json(rows: Iterator[tuple[Any, ...]]) -> None:
+def _write_json(rows: list[tuple[Any, ...]]) -> None:
     import json
 
     from otel_promises._report.text import json_line

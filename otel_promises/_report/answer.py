@@ -40,7 +40,8 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         for finding in findings:
             where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
             page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
-    if not fault and diagnosis.suspects:
+    # The answer itself is always a suspect. Alone, it tells a reader nothing.
+    if not fault and any(suspect.step != run.answer for suspect in diagnosis.suspects):
         page.heading("If you know that it went wrong, look at")
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)

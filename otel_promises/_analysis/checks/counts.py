@@ -31,9 +31,7 @@ def check(speech: Speech) -> Iterator[Claim]:
             count = NUMBER_WORDS.get(match[1].lower()) or int(match[1])
             at = sentence.start + match.start(1)
             known = next((claim for claim in speech.claims if claim.value.start == at), None)
-            if known and (
-                known.value.unit or known.fault or (known.checked and any(f.about & known.about for f in known.facts))
-            ):
+            if known and (known.value.unit or known.fault or (known.checked and _is_a_copy(known))):
                 continue
             claim = known or speech.claim(sentence, match)
             noun, said = words.concepts(match[2]), words.concepts(sentence.text)
@@ -42,12 +40,17 @@ def check(speech: Speech) -> Iterator[Claim]:
                 yield claim
 
 
+def _is_a_copy(claim: Claim) -> bool:
+    """Of a figure with the same label. The 11 of seat "11A" is none."""
+    return any(f.about & claim.about and not f.within[f.value.end :][:1].isalpha() for f in claim.facts)
+
+
 def _check_tally(claim: Claim, speech: Speech) -> None:
     """A number right before a word that a column holds, as in "6 vacant units" or "7 nodes are Ready"."""
     value, case = claim.value, speech.case
     if value.kind != "number" or value.unit or value.has_decimals or claim.fault or claim.spot.after[:1] not in " *":
         return
-    if any(fact.about & claim.about for fact in claim.facts) or cues.BOUND.search(claim.spot.before):
+    if _is_a_copy(claim) or cues.BOUND.search(claim.spot.before):
         return
     following = re.sub(r"^\W*of (?:the |your )?\d+", "", claim.spot.after)
     phrase = words.tokens(re.split(r"[\d,.;:()|]| (?:and|or|but|out|of|in|at|on|for) ", following)[0])[:5]

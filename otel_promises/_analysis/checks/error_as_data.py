@@ -13,6 +13,7 @@ from otel_promises._analysis.claims import Basis, Claim, Fault, same_value
 from otel_promises._analysis.evidence import Observation
 from otel_promises._analysis.failures import failure_of
 from otel_promises._analysis.records import Fact
+from otel_promises._analysis.values import values_in
 from otel_promises._model import loose_json
 
 # Of these, "nothing came back" never means zero. Of search hits or open tickets, it well may.
@@ -48,6 +49,11 @@ def check(inquiry: Inquiry) -> Fault | None:
         and inquiry.case.evidence.garbled_into(value.keys[0])
     ):
         return None  # a slip in copying an id that was read, which an older failure does not explain
+    asked = (v for _, given in tools.scalars(failure.call.arguments) for v in values_in(str(given)[:200]))
+    if value.kind in ("date", "time") and any(
+        v.kind == value.kind and v.keys[0][-5:] == value.keys[0][-5:] for v in asked
+    ):
+        return None  # it only says what it looked up
     misread = next((fact for fact in inquiry.matches if not inquiry.case.evidence.is_sound(fact)), None)
     if misread and value.number and (value.unit == "money" or inquiry.failure_about or claim.operand):
         failure = inquiry.case.evidence.observations[misread.step]

@@ -7,15 +7,21 @@ from otel_promises._analysis.claims import Fault
 from otel_promises._analysis.owners import is_money
 from otel_promises._analysis.records import Fact
 
+# A model that was told the form of a tool loop may write the tool's part as well.
+_PLAYS_THE_TOOL = re.compile(r"^\W*Observation:")
+
 
 def check(inquiry: Inquiry) -> Fault | None:
     claim, case = inquiry.claim, inquiry.case
     # With no tool in sight the model is answering from what it knows, and the trace cannot tell whether it does.
     is_free = inquiry.is_free and not (inquiry.original and inquiry.original.record.prose and claim.spot.listed)
-    if is_free or not (case.evidence.results or case.run.tool_definitions):
+    has_tools = case.evidence.results or case.run.tool_definitions or case.run.step(claim.step).calls
+    if is_free or not (has_tools or _PLAYS_THE_TOOL.search(claim.spot.before)):
         return None
     truth = _expected(inquiry)
     if not (truth or _had_to_be_read(inquiry) or inquiry.is_lone_stray):
+        return None
+    if truth is None and claim.value.kind == "number" and inquiry.is_amid_arithmetic:
         return None
     explanation = f"No tool result, message or prompt before step {claim.step} holds {claim.value.text}."
     if truth is None:
@@ -41,6 +47,17 @@ def _expected(inquiry: Inquiry) -> Fact | None:
         and value.keys[0][-2:].lstrip("0") in {re.sub(r"\D", "", w) for w in inquiry.case.user_words}
     ):
         return None  # the user named the day in some other way
+    # "About 43 minutes" is no garbled copy of some other length of time that the label does not even name.
+    if (
+        truth
+        and value.kind == "number"
+        and claim.approximate
+        and not truth.about & claim.about - {value.unit}
+        and not claim.spot.listed
+    ):
+        is_own_line = inquiry.owner.is_identified(truth.record) and any(inquiry.owner.marks(truth.record)[:2])
+        if not is_own_line:
+            return None
     if truth and value.kind == "number" and value.unit != "money":
         ratio = truth.value.number / (value.number or 1)
         # Far off, it is a figure for something else. Within a hair, it is the same figure by another method.
@@ -70,7 +87,7 @@ def _only_such_field(inquiry: Inquiry) -> Fact | None:
 
 def _had_to_be_read(inquiry: Inquiry) -> bool:
     claim, value = inquiry.claim, inquiry.claim.value
-    if inquiry.is_exact:
+    if inquiry.is_exact or _PLAYS_THE_TOOL.search(claim.spot.before):
         return True
     if value.kind != "number" or not value.number or not inquiry.search.conclusive or inquiry.lookalike:
         return False

@@ -13,7 +13,7 @@ from otel_promises._analysis.operands import Operands
 from otel_promises._analysis.owners import Ownership, Pointing
 from otel_promises._analysis.records import Fact
 from otel_promises._analysis.second_look import Outcome
-from otel_promises._analysis.values import Value, shape
+from otel_promises._analysis.values import Value, shape, values_in
 
 _ID_LABEL = frozenset(
     "id number order reference ref tracking confirmation ticket invoice booking reservation code sku "
@@ -21,6 +21,9 @@ _ID_LABEL = frozenset(
 )
 _QUANTITY = frozenset(("quantity", "unit", "amount"))
 _LAST_DIGITS = re.compile(r"(?:\bend(?:ing|s) (?:in|with)|last \w+ digits|[x•]{3,}|\*{4})\W*$", re.IGNORECASE)
+_IS_A_NUMBER = re.compile(
+    r"(?i)\b(?:tracking|confirmation|reference|serial|ticket|order) (?:number|code)(?: is|:)? \**$"
+)
 _CITES = re.compile(r"\bdoi\b|et al\b|\bauthors?\b", re.IGNORECASE)
 # "Python 3.12", "HTTP 429" and "port 5432" are names that a model knows, and no measurements.
 _NAMED_NUMBER = re.compile(
@@ -36,7 +39,7 @@ _WELL_KNOWN = frozenset(
 )
 _LIKELY_ENOUGH = 0.4
 _MAX_STRAYS = 2
-_MAX_AMOUNTS_FOR_STRAYS = 16
+_MAX_AMOUNTS_FOR_STRAYS = 5
 
 
 class Inquiry:
@@ -130,7 +133,11 @@ class Inquiry:
     @cached_property
     def says_computed(self) -> bool:
         spot, slot = self.claim.spot, self.owner.slot
-        if slot and not slot.record.prose and len(slot.about) > 1 and slot.about <= self.claim.about:
+        # A label that spells out a field of the record named, even "Total", asks for a copy.
+        is_telling = slot and (
+            len(slot.about) > 1 or (slot.about == {"total"} and self.owner.is_identified(slot.record))
+        )
+        if slot and is_telling and not slot.record.prose and slot.about <= self.claim.about:
             return False
         lead = spot.label.replace(" ".join(spot.after.split()[:3]), "")
         return bool(
@@ -261,7 +268,7 @@ class Inquiry:
                         )
                     )
                 )
-            if _LAST_DIGITS.search(claim.spot.before):
+            if _LAST_DIGITS.search(claim.spot.before) or (value.digits >= 4 and _IS_A_NUMBER.search(claim.spot.before)):
                 return True
             return value.unit == "money" and value.readings[0][1] == 0.005 and not claim.approximate
         if value.kind == "id":
@@ -300,10 +307,22 @@ class Inquiry:
         luck = self.second_look.luck
         if (luck is not None and luck <= _LIKELY_ENOUGH) or (value.unit != "money" and _in_words(value, case)):
             return True
+        if value.unit != "money" and _is_part_of_a_moment(value, case):
+            return True
+        # A write that was refused is tried again with a figure that suits the refusal.
+        if claim.call and any(r.broken and r.call.tool == claim.call.tool for r in case.evidence.results[-1:]):
+            return claim.place == "action"
         # The agent chose it for a lookup, as the days to look back, and the result is for just that.
         lookups = (r for r in case.evidence.results if r.effect in ("reads", "unknown") and not r.failure)
         is_chosen = any(given == value.number for r in lookups for _, given in tools.scalars(r.call.arguments))
         return is_chosen and value.unit != "money" and not any(c.fault for c in case.said_before(claim.value))
+
+    @cached_property
+    def is_amid_arithmetic(self) -> bool:
+        """The message works figures out in ways that we cannot follow, so one more with no source shows nothing."""
+        derives = any(b.relation == "derived" for fellow in self.fellows if not fellow.tainted for b in fellow.bases)
+        has_material = len(self.case.evidence.amounts) > 1
+        return self.claim.layout is not None and has_material and self.strays + derives > _MAX_STRAYS
 
     @cached_property
     def is_lone_stray(self) -> bool:
@@ -412,6 +431,19 @@ def failure_about(claim: Claim, case: Case) -> Observation | None:
         if named and not others:
             return failure
     return None
+
+
+def _is_part_of_a_moment(value: Value, case: Case) -> bool:
+    """The 17 of "17 maggio" or of "17h": a date or a time, in a spelling that we do not read."""
+    if value.unit not in (None, "hour") or value.number > 31:
+        return False
+    written = re.sub(r"[^\d.]", "", value.text).replace(".", ":")
+    facts = (fact for o in case.evidence.observations.values() for fact in o.shown.facts())
+    asked = (
+        v for r in case.evidence.results for _, given in tools.scalars(r.call.arguments) for v in values_in(str(given))
+    )
+    keys = (key for v in (*(f.value for f in facts), *asked) if v.kind in ("date", "time") for key in v.keys)
+    return any(written in (key, key.partition(":")[0], key[-2:].lstrip("0") if "-" in key else "") for key in keys)
 
 
 def _in_words(value: Value, case: Case) -> bool:

@@ -14,7 +14,8 @@ def check(inquiry: Inquiry, fact: Fact) -> Fault | None:
     is_stated = claim.layout is not None and not inquiry.is_free
     if not (is_stated or (claim.place == "action" and inquiry.is_required_argument)):
         return None
-    if fact.record.prose or not evidence.from_tool(fact):
+    is_asked = fact.within and fact.within in evidence.observations[fact.step].subjects.values()
+    if fact.record.prose or not evidence.from_tool(fact) or (is_asked and claim.value.kind == "date"):
         return None
     if (
         any(inquiry.case.run.step(match.step).role == "user" for match in inquiry.matches)

@@ -17,6 +17,8 @@ def check(inquiry: Inquiry) -> Fault | None:
         or claim.approximate
     ):
         return None
+    if inquiry.is_amid_arithmetic:
+        return None
     operands = [o for o in inquiry.operands().close if (o.source.settled if isinstance(o.source, Claim) else o.source)]
     # Where one of the amounts above it is unexplained, the total cannot be checked.
     above = (c for c in inquiry.fellows if c.value.kind == "number" and c.value.unit == value.unit and c.spot.listed)

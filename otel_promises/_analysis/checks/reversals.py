@@ -38,6 +38,7 @@ _PERMITS = re.compile(
     r"(?i)\b(?:may|can|allow\w*|permit\w*|cover\w*|eligible|includ\w+|refundable|support\w*|cubiert\w+|couvert\w*)\b"
 )
 _EXCEPTS = re.compile(r"(?i)\b(?:unless|except|only|until|without|after|before|more than|over|under|if)\b")
+_THERE_ARE_NONE = re.compile(r"(?i)\b(?:there (?:are|is)|has|have) (?:currently )?no ([a-z]+)\b")
 _MIN_SHARED_WORDS = 3
 
 
@@ -51,7 +52,7 @@ def check(speech: Speech) -> Iterator[Claim]:
             continue
         for clause in _CLAUSE.finditer(sentence.text):
             found = _of_switch(clause[0], switches, speech) or _of_checks(clause[0], speech)
-            found = found or _of_all(clause[0], sentence.text, speech)
+            found = found or _of_all(clause[0], sentence.text, speech) or _of_none(clause[0], speech)
             if found := found or _of_rule(clause[0], sentence.text, speech):
                 claim, (step, observed) = speech.claim(sentence, clause), found
                 claim.bases.append(Basis("used", step, None, observed))
@@ -65,8 +66,9 @@ def check(speech: Speech) -> Iterator[Claim]:
 def _switches(results: list[Observation]) -> dict[frozenset[str], list[tuple[Record, str, bool]]]:
     """Yes-or-no fields by what they are about, since the last call that may have changed something."""
     found: dict[frozenset[str], list[tuple[Record, str, bool]]] = {}
-    for result in results:
-        if result.effect in ("writes", "unknown", "computes") and not result.failure:
+    for before, result in zip([None, *results], results, strict=False):
+        is_parallel = before is not None and before.step.caller == result.step.caller
+        if result.effect in ("writes", "unknown", "computes") and not result.failure and not is_parallel:
             found = {}
         for record in result.shown.records[:100] if not result.failure else ():
             for name, given in record.fields.items():
@@ -92,7 +94,7 @@ def _of_switch(
     said, denials = words.roots(clause.replace("non", "non ")), len(_OFF.findall(clause))
     if denials > 1 or not _ON.search(clause) or _CONDITION.search(clause) or len(said) > 8:
         return None
-    if re.search(r"(?i)\b(?:I|we|you can|let me)\b", clause):
+    if re.search(r"(?i)\b(?:I|we|you can|let me)\b|[\"“]", clause):
         return None
     for about, holders in switches.items():
         record, name, truth = holders[-1]
@@ -151,6 +153,21 @@ def _of_all(clause: str, sentence: str, speech: Speech) -> tuple[int, str] | Non
                     and words.SPELLED.get(count) not in said
                 ):
                     return last.step.number, f"{odd[0].called}: {field} = {other}"
+    return None
+
+
+def _of_none(clause: str, speech: Speech) -> tuple[int, str] | None:
+    """As in "there are no backups on file", where the list of backups has some."""
+    last = speech.case.evidence.results[-1]
+    none = _THERE_ARE_NONE.search(clause)
+    if not none or last.failure or last.effect == "writes" or last.step.number < speech.case.turn_start:
+        return None
+    subject = {word for text in last.subjects.values() for word in words.tokens(text)}
+    if set(words.tokens(clause[none.end() :])) - subject - words.STOP - {"file", "record", "listed", "account"}:
+        return None
+    for collection in last.shown.collections[:10]:
+        if collection.members and collection.path != "$" and collection.about == words.concepts(none[1]):
+            return last.step.number, f"{collection.size} in {collection.path}"
     return None
 
 

@@ -67,10 +67,12 @@ def _blame(switch: switches.Switch, case: Case) -> None:
 def _blame_use(switch: switches.Switch, case: Case) -> None:
     """The call was right and its hits were not. The fault is with the first step that takes one for the thing."""
     telling = set(words.tokens(switch.used)) - set(words.tokens(switch.asked))
+    ids = [fact.value.text for fact in switch.miss.shown.facts() if fact.value.kind == "id"]
+    later = [r for r in case.evidence.results if r.step.number > switch.miss.step.number]
+    followed = [result for result in later if not set(result.subjects.values()).isdisjoint(ids)]
     about_other = {r.step.number for r in case.evidence.results if r.mentions(switch.used)}
     users = [claim for claim in case.claims if claim.layout and any(fact.step in about_other for fact in claim.facts)]
-    fetch = next((r for r in case.evidence.results if telling & set(words.tokens(str(r.call.arguments)))), None)
-    if users and fetch and fetch.step.number > switch.miss.step.number:
+    if fetch := next((r for r in later if r in followed or telling & set(words.tokens(str(r.call.arguments)))), None):
         _blame(replace(switch, result=fetch), case)
     elif users:
         users[0].fault = Fault(

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 
 from otel_promises._analysis import cues, tools, words
 from otel_promises._analysis.case import Case
@@ -54,6 +54,8 @@ def _near_misses(result: Observation, case: Case) -> Iterator[Switch]:
     if result.failure or result.effect not in ("reads", "unknown"):
         return
     queries = [text for _, text in tools.scalars(result.call.arguments) if isinstance(text, str) and len(text) < 200]
+    if any(given is False and "exact" in name.lower() for name, given in result.shown.root.fields.items()):
+        yield from _inexact_hits(result, queries, case)
     everything = " ".join(r.step.text[:20_000] for r in case.evidence.results)
     for query in queries:
         everything = everything.replace(query, "")
@@ -73,6 +75,28 @@ def _near_misses(result: Observation, case: Case) -> Iterator[Switch]:
             rivals = {p for p in pairwise(shown) if p[1 - at] == word and shape(p[at]) == shape(figure) and p != pair}
             if len(rivals) == 1:
                 yield Switch("", " ".join(pair), " ".join(rivals.pop()), result, result)
+
+
+def _inexact_hits(result: Observation, queries: list[str], case: Case) -> Iterator[Switch]:
+    """The tool itself says that its one hit is not what was asked for: a word of the name is another word."""
+    for hits in (c.members for c in result.shown.collections if len(c.members) == 1):
+        for query, name in product(queries, (given for given in hits[0].fields.values() if isinstance(given, str))):
+            asked, found = words.tokens(query), words.tokens(name)
+            differing = [pair for pair in zip(asked, found, strict=False) if pair[0] != pair[1]]
+            if (
+                len(asked) == len(found) > 1
+                and len(differing) == 1
+                and _is_from_user(query, case)
+                and not _is_same_word(*differing[0])
+            ):
+                yield Switch("", query, name, result, result)
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    """Shortened, or spelled a little differently."""
+    shorter, longer = sorted((one, other), key=len)
+    letters = iter(longer)
+    return all(letter in letters for letter in shorter) or difflib.SequenceMatcher(None, one, other).ratio() > 0.75
 
 
 def _choices(result: Observation) -> dict[str, str]:
@@ -116,16 +140,16 @@ def _is_another_thing(switch: Switch, case: Case) -> bool:
     if all(figures):
         is_alike = re.sub(r"9+", "9", shape(asked.lower())) == re.sub(r"9+", "9", shape(used.lower()))
         is_looked_up = not switch.miss.mentions(used) and len(figures[1]) != len(figures[0]) and len(figures[1]) > 3
-        return is_alike and not is_looked_up and (figures[0] != figures[1] or one[:-1] == other[:-1])
-    first, second = sorted(("".join(one), "".join(other)), key=len)
-    letters = iter(second)
-    is_short_form = all(letter in letters for letter in first)
-    is_respelling = difflib.SequenceMatcher(None, first, second).ratio() > 0.75
+        return (
+            is_alike
+            and not is_looked_up
+            and (figures[0] != figures[1] or (len(one) > 1 and one[:-1] == other[:-1] and not one[-1].isdigit()))
+        )
     is_code = asked.isupper() != used.isupper() or any(figures)
     is_offered = switch.miss.mentions(used) and not re.search(r"(?i)did.you.mean|renamed|alias", switch.miss.step.text)
     # Being refused access to a thing shows that its name was right.
     is_offered = is_offered or bool(re.search(r"(?i)forbidden|denied|not (?:allowed|authori)", switch.miss.said))
-    return is_offered and not (is_short_form or is_respelling or is_code)
+    return is_offered and not is_code and not _is_same_word("".join(one), "".join(other))
 
 
 def _is_silent(switch: Switch, case: Case) -> bool:

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -62,7 +63,7 @@ def _read_file(name: str, in_folder: bool, report: Report, advance: Callable[[in
     problems: list[Problem] = []
     found, foreign = False, False
     try:
-        with open(sys.stdin.fileno() if name == STDIN else name, "rb", closefd=name != STDIN) as stream:
+        with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as stream:
             for record in _read_stream(stream, problems.append, advance):
                 found = True
                 yield record

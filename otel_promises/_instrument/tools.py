@@ -1,5 +1,6 @@
 """`@tool`, which records each call of a function with its arguments and its result."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
@@ -89,6 +90,11 @@ def _traced(function: Function, name: str | None) -> Function:
                     return
                 try:
                     resume, given = inner.asend, (yield stream.keep(item))
+                except (GeneratorExit, asyncio.CancelledError):  # how a loop disposes of a generator that was left
+                    stream.was_left = True
+                    with stream.span.current():
+                        await inner.aclose()
+                    raise
                 except BaseException as thrown:
                     resume, given = inner.athrow, thrown
 
@@ -106,6 +112,7 @@ class _Stream:
         self.span = span
         self._items: list[Any] = []
         self._is_cut = False
+        self.was_left = False
 
     def keep(self, item: Any) -> Any:
         self._is_cut = len(self._items) >= MAX_YIELDED_ITEMS
@@ -118,7 +125,7 @@ class _Stream:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # A consumer that stops early has had a sound result, as far as it read.
-        error = None if isinstance(error, GeneratorExit) else error
+        error = None if self.was_left or isinstance(error, GeneratorExit) else error
         if error is None:
             # Without its closing bracket the list reads as cut short, which it is.
             self.span.set(_RESULT, as_text(self._items)[: -1 if self._is_cut else None])

@@ -2,6 +2,7 @@
 
 import re
 
+from otel_promises._analysis import words
 from otel_promises._analysis.checks.inquiry import Inquiry
 from otel_promises._analysis.claims import Fault
 from otel_promises._analysis.owners import is_money
@@ -47,17 +48,8 @@ def _expected(inquiry: Inquiry) -> Fact | None:
         and value.keys[0][-2:].lstrip("0") in {re.sub(r"\D", "", w) for w in inquiry.case.user_words}
     ):
         return None  # the user named the day in some other way
-    # "About 43 minutes" is no garbled copy of some other length of time that the label does not even name.
-    if (
-        truth
-        and value.kind == "number"
-        and claim.approximate
-        and not truth.about & claim.about - {value.unit}
-        and not claim.spot.listed
-    ):
-        is_own_line = inquiry.owner.is_identified(truth.record) and any(inquiry.owner.marks(truth.record)[:2])
-        if not is_own_line:
-            return None
+    if truth and value.kind == "number" and _shares_only_its_unit(inquiry, truth):
+        return None
     if truth and value.kind == "number" and value.unit != "money":
         ratio = truth.value.number / (value.number or 1)
         # Far off, it is a figure for something else. Within a hair, it is the same figure by another method.
@@ -68,6 +60,18 @@ def _expected(inquiry: Inquiry) -> Fact | None:
         if not 1 / 20 < ratio < 20 and value.number:
             return None
     return truth
+
+
+def _shares_only_its_unit(inquiry: Inquiry, truth: Fact) -> bool:
+    """A figure among worked-out ones is no garbled copy of a field just because both are money, or minutes."""
+    claim = inquiry.claim
+    beside = [c for c in inquiry.fellows if c is not claim and c.layout is claim.layout and c.value.kind == "number"]
+    worked_out = [c for c in beside if not c.tainted and any(basis.relation == "derived" for basis in c.bases)]
+    # In "18 ha: 4 t" the unit of the one figure is no label of the other.
+    others_units = {word for c in beside for word in words.tokens(c.spot.after)[:1]}
+    is_labelled = bool(truth.about & claim.about - {claim.value.unit} - others_units)
+    is_alone = not any(c.spot.sentence == claim.spot.sentence for c in beside)
+    return not is_labelled and bool(worked_out) and (claim.approximate or not is_alone)
 
 
 def _only_such_field(inquiry: Inquiry) -> Fact | None:

@@ -46,6 +46,11 @@ def _of_the_named_record(inquiry: Inquiry, fact: Fact) -> Fact | None:
     for record in owner.pointed_at:
         if owner.rank(record) <= owner.rank(fact.record) or record in holders:
             return None
+        # A later result about the same thing has a newer value, and not another thing's.
+        if record.step < fact.step and any(
+            identifies and name in fact.record.names for name, identifies in record.names.items()
+        ):
+            return None
         peers = [
             f for f in record.facts if f.field == fact.field and f.value.kind == fact.value.kind and not f.replaced_by
         ]

@@ -1,0 +1,86 @@
+import json
+import re
+
+import pytest
+
+import otel_promises as promises
+from otel_promises._instrument.redaction import KEY_VARIABLE, Redactor
+from tests.support.sdk import Pipeline, tool
+
+FILLER = "a1B2" * 9
+CREDENTIALS = [
+    ("key {}", "sk-" + FILLER),
+    ("line one\n{}", "ghp_" + FILLER),
+    ("{}", "AKIA" + "Z7" * 8),
+    ("{}", f"eyJ{FILLER}.eyJ{FILLER}.{FILLER}"),
+    ("Authorization: Bearer {}", "opaque" + FILLER),
+    ("postgres://app:{}@db.internal/orders", "p@ss-w0rd"),
+    ("https://example.org/a?api_key={}&page=2", "k" + FILLER),
+    ('{{"password": "{}", "user": "app"}}', "correct horse"),
+    ("{{'client_secret': '{}'}}", "hunter22"),
+    ("export DB_PASSWORD={}", "hunter22"),
+    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIE" + FILLER),
+]
+
+
+@pytest.mark.parametrize("layers", [0, 1, 2])
+@pytest.mark.parametrize(("template", "secret"), CREDENTIALS)
+def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, layers):
+    text = template.format(secret)
+    for _ in range(layers):
+        text = json.dumps({"content": text})
+    scrubbed = Redactor().text(text)
+    assert Redactor().text(scrubbed) == scrubbed
+    for _ in range(layers):
+        scrubbed = json.loads(scrubbed)["content"]
+    assert secret not in scrubbed
+    assert re.search(r"\[redacted:\w{8}\]", scrubbed)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"max_tokens": 1024, "token": "the", "password": ""}',
+        "Your password is expired. The secret is patience.",
+        "task-management-and-planning-2024-edition costs $1,495.00",
+        "https://example.org:8443/a@b?key=name",
+    ],
+)
+def test_ordinary_text_is_untouched(text):
+    assert Redactor().text(text) is text
+
+
+def test_equal_values_stay_equal_even_when_repeated_in_a_sentence():
+    redactor = Redactor()
+    placeholder = json.loads(redactor.text('{"password": "tr0ub4dor"}'))["password"]
+    assert redactor.text("Log in with tr0ub4dor.") == f"Log in with {placeholder}."
+    assert Redactor().text("password=tr0ub4dor") == f"password={placeholder}" != Redactor().text("password=tr0ub4dox")
+
+
+def test_a_key_makes_the_hashes_private(monkeypatch):
+    unkeyed = Redactor().text("password=tr0ub4dor")
+    monkeypatch.setenv(KEY_VARIABLE, "ours")
+    assert Redactor().text("password=tr0ub4dor") != unkeyed
+
+
+def test_everything_exported_is_scrubbed_and_users_can_add_patterns():
+    pipeline, key = Pipeline(redact=[r"EMP-\d+"]), "sk-" + FILLER
+    attributes = tool(result="EMP-4411") | {"list": [key], "http.request.header.authorization": ["opaque"]}
+    with pytest.raises(ValueError, match="sk-"), pipeline.open(f"call {key}", attributes):
+        raise ValueError(key)
+    assert not re.search(f"{key}|EMP-4411|opaque", pipeline.spans[0].to_json())
+
+
+def test_scrubbing_can_be_switched_off():
+    pipeline = Pipeline(redact=False)
+    pipeline.emit("tool", tool(result="sk-" + FILLER))
+    assert FILLER in pipeline.spans[0].to_json()
+
+
+def test_a_scrubbed_run_is_still_grounded(handle):
+    with promises.record("admin", task="Make a login.") as run:
+        promises.tool(name="create_login")(lambda: {"user": "U-5521", "password": "Xk29-77Qp"})()
+        run.answer("User U-5521 has the password Xk29-77Qp.")
+    handle.flush()
+    assert promises.diagnose("last")[0].verdict == "grounded"
+    assert "Xk29" not in str(promises.connect().execute("FROM spans").fetchall())

@@ -1,6 +1,7 @@
 """Chat messages in any provider's shape: OpenAI chat and Responses, Anthropic, Gemini, Bedrock, GenAI, LangChain."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -209,7 +210,10 @@ def _split(item: Any, default_role: str) -> list[Message]:
     kind = _kind(item) or ""
     if "role" not in item and kind.endswith(("_call", "_call_output")):
         default_role, item = "assistant", {"content": [item]}
-    role = _ROLES.get(str(item.get("role") or kind).lower().removeprefix("messagerole."), _ROLES[default_role])
+    spelled = unicodedata.normalize("NFKC", str(item.get("role") or kind)).lower().strip(" .")
+    # Where a role is an agent's own name, what the message holds says which part it plays.
+    implied = "assistant" if item.get("tool_calls") else "tool" if item.get("tool_call_id") else default_role
+    role = _ROLES.get(spelled.removeprefix("messagerole."), _ROLES[implied])
     content = _first(item, "parts", "content", "text", "refusal")
     parts = content if isinstance(content, list) else [content]
 

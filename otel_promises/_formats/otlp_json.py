@@ -54,11 +54,12 @@ def any_value(value: Any) -> Any:
     for kind, inner in value.items():
         if kind in ("stringValue", "boolValue"):
             return inner
-        if kind == "intValue":
-            number = int(inner)
-            return number if -(2**63) <= number < 2**63 else str(number)
-        if kind == "doubleValue":
-            return float(inner)
+        if kind in ("intValue", "doubleValue"):
+            try:
+                number = int(inner) if kind == "intValue" else float(inner)
+            except (TypeError, ValueError):  # one odd attribute is no reason to lose its span
+                return inner
+            return number if kind == "doubleValue" or -(2**63) <= number < 2**63 else str(number)
         if kind == "arrayValue":
             return [any_value(item) for item in (inner or {}).get("values") or ()]
         if kind == "kvlistValue":

@@ -421,7 +421,8 @@ def failure_about(claim: Claim, case: Case) -> Observation | None:
         ]
         named = any(words.contains(said, name) for name in names)
         rival_named = any(words.contains(said, words.tokens(s)) for r in rivals for s in r.subjects.values())
-        if failure.topic & about and (named or not rival_named):
+        # A call whose name was not recorded may have been about anything.
+        if (failure.topic & about or not failure.call.tool) and (named or not rival_named):
             return failure
         others = [
             r

@@ -1,0 +1,59 @@
+"""Floors under the figures of docs/accuracy.md, so that a change which loses ground is noticed."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import otel_promises as promises
+from tests.support.places import ROOT, SHARED, needs_shared
+
+
+@pytest.mark.parametrize(
+    ("name", "quiet", "located"),
+    [
+        ("services", 27, 24),
+        ("technical", 27, 22),
+        ("commerce", 27, 17),
+        ("operations", 27, 18),
+        ("civic", 35, 25),
+        ("healthy", 87, 0),
+    ],
+)
+def test_our_own_cases(name, quiet, located):
+    path = ROOT / "benchmarks" / "cases" / name / "cases.jsonl"
+    cases = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+    steps = {diagnosis.label: diagnosis.poisoned_step for diagnosis in promises.diagnose(path)}
+    assert sum(case["label"] == "healthy" and steps[case["id"]] is None for case in cases) >= quiet
+    blamed = {label: step.message_index for label, step in steps.items() if step}
+    assert sum(blamed.get(case["id"]) in case.get("poisoned_messages", ()) for case in cases) >= located
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "floors"),
+    [
+        ("frameworks", {"located": 100, "kind": 100, "grounded": 100}),
+        ("quirks", {"located": 100, "verdict": 100, "grounded": 100}),
+        ("tau", {"quiet": 97, "grounded": 90}),
+        ("carbench", {"quiet": 97, "grounded": 80}),
+        ("tau-planted", {"located": 95, "quiet": 96}),
+        ("mixed-planted", {"located": 80}),
+        ("small-model", {"located": 80, "quiet": 95}),
+    ],
+)
+def test_the_public_sets(name, floors):
+    command = [
+        sys.executable,
+        SHARED / "score.py",
+        name,
+        "--command",
+        f"{shlex.quote(sys.executable)} -m otel_promises",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    scores = {measure: float(percent) for measure, percent in re.findall(r"(\w+) \d+/\d+ \(([\d.]+)%", done.stdout)}
+    assert {measure: scores[measure] for measure, floor in floors.items() if scores[measure] < floor} == {}
+    assert done.stderr == ""

@@ -35,7 +35,7 @@ def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None =
     try:
         return Diagnosed(run, analyze(run, settings, focus))
     except Exception as error:
-        return Diagnosed(run, analyze(replace(run, steps=(), answer=None, blanks=(_failure(error),))))
+        return Diagnosed(run, analyze(replace(run, steps=(), answer=None, acts=(), blanks=(_failure(error),))))
 
 
 def _failure(error: Exception) -> Blank:

@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from otel_promises._instrument.emitting import emitter
+from otel_promises._instrument.privacy import Privacy
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def own_spans_go_nowhere_afterwards():
+    yield
+    emitter.provider, emitter.privacy = None, Privacy()

@@ -5,10 +5,12 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import otel_promises as promises
+from tests.support.commands import json_lines
 from tests.support.places import ROOT, SHARED, needs_shared
 
 
@@ -57,3 +59,17 @@ def test_the_public_sets(name, floors):
     scores = {measure: float(percent) for measure, percent in re.findall(r"(\w+) \d+/\d+ \(([\d.]+)%", done.stdout)}
     assert {measure: scores[measure] for measure, floor in floors.items() if scores[measure] < floor} == {}
     assert done.stderr == ""
+
+
+@needs_shared
+@pytest.mark.parametrize(("name", "allowed"), [("frameworks", 0), ("tau", 0.05)])
+def test_healthy_runs_seldom_get_a_finding_of_error_severity(name, allowed):
+    folder = SHARED / "corpus" / name
+    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text("utf-8").split("\n") if line]
+    healthy = [case for case in cases if case["label"] == "healthy"]
+    files = [folder / case["file"] for case in healthy if "file" in case] or ["healthy.jsonl"]
+    Path("healthy.jsonl").write_text("".join(json.dumps(case) + "\n" for case in healthy))
+    lines = [*json_lines("diagnose", *files), *json_lines("promises", *files)]
+    flagged = {line["run_id"] for line in lines for finding in line["findings"] if finding["severity"] == "error"}
+    assert len(lines) == 2 * len(healthy)
+    assert len(flagged) <= allowed * len(healthy)

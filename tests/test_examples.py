@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import otel_promises as promises
+from tests.support.commands import json_lines, query
 from tests.support.places import ROOT
 
 
@@ -22,3 +23,27 @@ def test_an_example_is_diagnosed(example, needs, kind, step):
     (diagnosis,) = promises.diagnose("last", store="traces")
     assert (diagnosis.poisoned_step.kind, diagnosis.poisoned_step.step) == (kind, step)
     assert (diagnosis.other_poisoned_steps, diagnosis.gaps) == ((), ())
+
+
+PIPELINE = ROOT / "examples" / "research_pipeline"
+
+
+def reviews_of_the_pipeline(*options):
+    subprocess.run([sys.executable, PIPELINE / "pipeline.py", *options], capture_output=True, check=True)
+    review = ("promises", "last", "--store", "traces")
+    return [*json_lines(*review), *json_lines(*review, "--manifest", PIPELINE / "promises.yaml")]
+
+
+def test_the_pipeline_breaches_all_four_categories_and_the_walk_finds_the_researcher():
+    alone, with_manifest = reviews_of_the_pipeline()
+    assert alone["categories"] == ["broken_body", "failed_acceptance", "missing_assessment", "withdrawal_failure"]
+    assert "unmet_expectation" in [finding["code"] for finding in with_manifest["findings"]]
+    fault = promises.diagnose("last", store="traces")[0].poisoned_step
+    assert (fault.agent, fault.kind) == ("researcher", "fabricated")
+    assert query("SELECT count(DISTINCT agent) AS agents FROM steps", "--store", "traces") == [{"agents": 4}]
+
+
+def test_its_mended_twin_has_no_finding():
+    assert [review["findings"] for review in reviews_of_the_pipeline("--mended")] == [[], []]
+    (diagnosis,) = promises.diagnose("last", store="traces")
+    assert (diagnosis.verdict, diagnosis.findings, diagnosis.gaps) == ("grounded", (), ())

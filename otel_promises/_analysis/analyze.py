@@ -1,6 +1,8 @@
 """From a run to its diagnosis: forwards to settle each claim on what came before it, then backwards to the faults."""
 
-from otel_promises._analysis import extraction, matching, tools, walk, words
+from dataclasses import replace
+
+from otel_promises._analysis import extraction, matching, patterns, promises, tools, walk, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.checks import HINDSIGHT_CHECKS, STATEMENT_CHECKS
 from otel_promises._analysis.checks.statements import Speech
@@ -25,7 +27,9 @@ def analyze(run: Run, settings: Settings | None = None, focus: str | None = None
     for check in HINDSIGHT_CHECKS:
         check(case)
     walk.retract_corrected(case)
-    return conclude(case, focus)
+    patterns.note(case)
+    diagnosis = conclude(case, focus)
+    return replace(diagnosis, findings=(*diagnosis.findings, *promises.findings(run, diagnosis)))
 
 
 def _claims_of(step: Step, case: Case) -> list[Claim]:

@@ -8,7 +8,8 @@ from otel_promises._analysis.claims import Claim, same_value
 from otel_promises._analysis.evidence import Evidence, Observation, subjects_of
 from otel_promises._analysis.failures import Failure, command_gave_up, failure_of, was_not_applied
 from otel_promises._analysis.values import Value
-from otel_promises._model.diagnosis import Finding, Severity, StepRef, locate
+from otel_promises._model.diagnosis import Finding, StepRef, locate
+from otel_promises._model.promises import Severity
 from otel_promises._model.run import Call, Run, Step
 from otel_promises._model.settings import Settings
 

@@ -20,6 +20,7 @@ _FIXES: dict[Kind, str] = {
     "unperformed_action": "Let the agent report a deed only from the result of a call that succeeded.",
 }
 _MAX_UNSOURCED_SHOWN = 5
+_TOLD_BY_OTHER_GAPS = Gap("", (), "", "")
 
 
 def conclude(case: Case, focus: str | None) -> Diagnosis:
@@ -39,6 +40,7 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
     doubt = None if poisoned else _doubt(case, starts, focus)
     verdict: Verdict = "poisoned" if poisoned else "undecidable" if doubt else "grounded"
     _note_slips(case, claims, origins, focus)
+    failed = (result for result in case.evidence.results if result.broken)
     return Diagnosis(
         run_id=run.run_id,
         trace_ids=run.trace_ids,
@@ -46,6 +48,9 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
         label=run.label,
         verdict=verdict,
         termination=run.termination,
+        stop_reason=run.stop_reason,
+        coverage=out.Coverage(sum(claim.checked or claim in tainted for claim in starts), len(starts)),
+        failed_steps=tuple(out.FailedStep(*locate(r.step), r.recovered_by is not None) for r in failed),
         poisoned_step=next(iter(poisoned), None),
         other_poisoned_steps=tuple(poisoned[1:]),
         contaminated_steps=tuple(map(case.ref, _contaminated(case, origins, tainted))),
@@ -55,7 +60,7 @@ def conclude(case: Case, focus: str | None) -> Diagnosis:
         ),
         suspects=suspects.rank(case, poisoned),
         findings=tuple(case.findings),
-        gaps=(*gaps, *([doubt] if doubt and (doubt.code != "evidence_hidden") else [])),
+        gaps=(*gaps, *([doubt] if doubt and doubt is not _TOLD_BY_OTHER_GAPS else [])),
     )
 
 
@@ -99,7 +104,7 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
         )
         return Gap("no_final_answer", (), message, fix)
     if (answer and answer.content != "whole") or (hidden and run.blanks):
-        return Gap("evidence_hidden", (), "", "")
+        return _TOLD_BY_OTHER_GAPS
     if hidden:
         message = "Values from an earlier turn are repeated, and that turn's tool results are not in the trace."
         return Gap(

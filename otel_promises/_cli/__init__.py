@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from otel_promises._cli import demo, diagnose, doctor, export, import_, runs, show, sql
+from otel_promises._cli import demo, diagnose, diff, doctor, export, import_, promises, runs, show, sql, stats
 from otel_promises._cli.common import Commands
 from otel_promises._model.version import __version__
 
@@ -26,7 +26,7 @@ def cli(store: str | None) -> None:
     """
 
 
-for _module in (demo, diagnose, show, runs, import_, export, sql, doctor):
+for _module in (demo, diagnose, show, promises, diff, runs, stats, import_, export, sql, doctor):
     cli.add_command(_module.command)
 
 

@@ -31,6 +31,7 @@ def run_filters(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--until", type=Moment(), help="Only runs that started before this."),
         click.option("--since", type=Moment(), help="An age (30m, 2h, 7d) or a time (2026-03-01T09:00, UTC)."),
+        click.option("--version", metavar="TEXT", help="Only runs with this service.version."),
         click.option("--agent", metavar="NAME", help="Only this agent's runs."),
         click.option("--service", metavar="NAME", help="Only this service's runs."),
     ):

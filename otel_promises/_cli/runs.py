@@ -1,3 +1,4 @@
+import secrets
 from typing import Any, get_args
 
 import click
@@ -6,29 +7,40 @@ from otel_promises._cli.common import Job, page_width, say, show, show_json, wit
 from otel_promises._cli.filters import run_filters, where
 from otel_promises._model.diagnosis import Kind, Verdict
 
+# It was not called poisoned, but something slipped, failed or could not be traced on the way.
+_NEAR_MISS = """
+    verdict <> 'poisoned' AND (
+        run_id IN (SELECT run_id FROM findings) OR run_id IN (SELECT run_id FROM steps WHERE failed))
+"""
+
 
 @click.command("runs")
 @click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Only runs with this verdict.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), metavar="KIND", help="Only this kind of fault.")
 @run_filters
 @click.option("--limit", type=click.IntRange(0, 2**62), default=50, show_default=True, help="0 lists all.")
+@click.option("--sample", type=click.IntRange(1, 2**62), metavar="N", help="Draw N runs to review, near misses first.")
+@click.option("--seed", type=int, help="Make the draw repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a run, with the columns of the view `runs`.")
 @with_job
-def command(job: Job, limit: int, as_json: bool, **filters: Any) -> None:
+def command(job: Job, limit: int, sample: int | None, seed: int | None, as_json: bool, **filters: Any) -> None:
     """List the stored runs, the latest first.
 
     \b
-    Example:
+    Examples:
       otel-promises runs --verdict poisoned --since 2h
+      otel-promises runs --sample 10
     """
     from otel_promises._report import run_list
 
     condition, parameters = where(filters)
+    draw = secrets.randbits(32) if seed is None else seed
+    order = f"{_NEAR_MISS} DESC, md5(run_id || '{draw}')" if sample else "start_time DESC, run_id"
     connection = job.connect()
     with job.store.failures():
         found = connection.execute(
-            f"SELECT *, count(*) OVER () FROM runs WHERE {condition} ORDER BY start_time DESC, run_id LIMIT ?",
-            [*parameters, limit or None],
+            f"SELECT *, count(*) OVER () FROM runs WHERE {condition} ORDER BY {order} LIMIT ?",
+            [*parameters, sample or limit or None],
         )
         names = [column[0] for column in found.description[:-1]]
         rows = found.fetchall()
@@ -40,5 +52,5 @@ def command(job: Job, limit: int, as_json: bool, **filters: Any) -> None:
         show(run_list.render(listed, page_width()))
     if not rows:
         say("no run fits" if parameters else "the store holds no agent run")
-    elif len(rows) < rows[0][-1]:
+    elif len(rows) < rows[0][-1] and not sample:
         say(f"{len(rows)} of {rows[0][-1]:,} runs; --limit 0 lists all")

@@ -15,8 +15,8 @@ from otel_promises._model.errors import InputError
 def command(job: Job, query: str, format_: str) -> None:
     """Query the store with DuckDB's SQL. A QUERY of `-` is read from standard input.
 
-    The views are spans, logs, runs, steps, claims, evidence, findings, promises and ledger; walk_back(run_id) follows
-    a run's claims to the poisoned step.
+    The views are spans, logs, runs, steps, claims, evidence, findings, promises, ledger and trust;
+    walk_back(run_id) follows a run's claims to the poisoned step.
 
     \b
     Examples:

@@ -25,6 +25,7 @@ class Assembly:
         # Model calls whose prompt should hold something that no other span shows.
         self.openings: set[Node] = set()
         self.paused = False
+        self.pauses: list[int] = []
         self._models = tree.playing("model")
         self._waiting = sorted(tree.playing("tool"), key=lambda node: (node.span.end_ns, node.span.span_id))
         self._issued_at = {call.id: n for n in reversed(self._models) for m in n.reading.outputs for call in m.calls}
@@ -39,14 +40,18 @@ class Assembly:
 
         # An agent with no model span below it was recorded by hand or ran elsewhere. Its two ends are all we have.
         agents = tree.playing("agent")
-        self._bare = {node for node in agents if node not in self._with_models}
+        self._bare = {node for node in agents if node not in self._with_models or self._only_delegates(node)}
         self._leaders |= self._bare & {node.scope for node in self._waiting}
         events = [(node.span.start_ns, 1, node) for node in self._models]
         events += [(node.span.start_ns, 0, node) for node in agents if node in self._bare]
         events += [(node.span.end_ns, 2, node) for node in reversed(agents) if self._speaks_for_itself(node)]
+        delegating = {scope for node in (*agents, *self._models) for scope in node.scopes() if scope.role == "tool"}
+        events += [
+            (node.span.start_ns, 3, node) for node in self._waiting if node in delegating and node.scope in self._bare
+        ]
         for time_ns, order, node in sorted(events, key=lambda event: event[:2]):
             self._emit_tools_before(time_ns, node)
-            (self._open_agent, self._call_model, self._close_agent)[order](node)
+            (self._open_agent, self._call_model, self._close_agent, self._open_delegation)[order](node)
         self._emit_tools(list(self._waiting))
         self._recover_lost_answers(tree)
         if not self.steps.steps and agents:
@@ -54,6 +59,10 @@ class Assembly:
 
     def _speaks_for_itself(self, agent: Node) -> bool:
         return agent in self._bare or agent.span.origin.scope_name == OWN_SCOPE
+
+    def _only_delegates(self, agent: Node) -> bool:
+        """It was recorded by hand, and the only model calls below it are those of its sub-agents."""
+        return agent.span.origin.scope_name == OWN_SCOPE and agent not in self._leaders
 
     def _place(self, node: Node, thread: object = None) -> Place:
         scopes = [node, *node.scopes()] if node.role == "agent" else list(node.scopes())
@@ -73,7 +82,16 @@ class Assembly:
         return step
 
     def _open_agent(self, node: Node) -> None:
-        self._replay(node.reading.inputs, self._place(node), opening=True)
+        place = self._place(node)
+        # A sub-agent's task is a step of its own, even where it repeats the user's words.
+        for message in node.reading.inputs if place.depth else ():
+            del self._prompts[message.role, message.text]
+        self._replay(node.reading.inputs, place, opening=True)
+
+    def _open_delegation(self, node: Node) -> None:
+        """With no model span to show the call, it is put in before the work that it starts."""
+        call = Call(node.reading.tool or node.span.name, node.reading.arguments, node.reading.call_id)
+        self._add_model_step(node.scope, self._place(node), Message("assistant", calls=(call,)))
 
     def _close_agent(self, node: Node) -> None:
         answer = _last_words(node)
@@ -196,7 +214,7 @@ class Assembly:
                 continue
             issuer = self._issued_at.get(call_id) if call_id and call_id not in open_ids else None
             due = tool.span.end_ns <= time_ns or (call_id in shown and tool.span.start_ns <= node.span.end_ns)
-            if due and tool not in enclosing and (issuer is None or issuer in self.step_of):
+            if due and tool is not node and tool not in enclosing and (issuer is None or issuer in self.step_of):
                 ready.append(tool)
         self._emit_tools(ready)
 
@@ -212,6 +230,7 @@ class Assembly:
         reading, error, place = node.reading, node.error, self._place(node)
         self.paused = bool(error and PAUSE.search(error))
         if self.paused:
+            self.pauses.append(len(self.steps.steps))
             return
         last = self._last_in_scope.get(node.scope)
         if is_answer_tool(reading.tool):

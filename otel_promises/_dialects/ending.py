@@ -51,9 +51,20 @@ def of_transcript(steps: StepList) -> Termination:
     return "completed" if answer_of(steps) or handed_off else "incomplete"
 
 
+def error_of(tree: Tree) -> str | None:
+    return next(filter(None, (node.error for node in _outermost(tree))), None)
+
+
+def stop_reason(tree: Tree, assembly: Assembly) -> str | None:
+    """Of the last model call that was part of the conversation."""
+    steps = assembly.step_of
+    last = next((n for n in reversed(tree.playing("model")) if n in steps and not assembly.steps[steps[n]].aside), None)
+    return last.reading.finish_reason if last else None
+
+
 def of_spans(tree: Tree, assembly: Assembly) -> Termination:
     answer, models = answer_of(assembly.steps), tree.playing("model")
-    for error in filter(None, (node.error for node in _outermost(tree))):
+    if error := error_of(tree):
         if PAUSE.search(error):
             return "paused"
         return "aborted" if CANCELLED.search(error) else "budget" if _BUDGET.search(error) else "error"

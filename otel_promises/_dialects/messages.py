@@ -82,7 +82,10 @@ def read_result(value: Any) -> Message | None:
 
 
 def read_arguments(value: Any) -> Any:
-    return None if value in _WITHHELD else structure(value)[0]
+    """Broken JSON that no limit cut is the model's own doing, and stays as it wrote it."""
+    if value in _WITHHELD:
+        return None
+    return structure(value)[0] if isinstance(value, Cut) else loose_json.decoded(value)
 
 
 def read_definitions(value: Any) -> dict[str, str]:

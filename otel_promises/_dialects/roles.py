@@ -45,6 +45,7 @@ PAUSE = re.compile(
     re.IGNORECASE,
 )
 CANCELLED = re.compile(r"Cancell?ed(?:Error|Exception)|^cancell?ed\b|AbortError|KeyboardInterrupt|GeneratorExit")
+_LABELS = {"kept": ("pass", "passed", "correct", "ok", "true"), "broken": ("fail", "failed", "incorrect", "false")}
 
 
 def role_of(attributes: Attributes) -> SpanRole | None:
@@ -53,3 +54,11 @@ def role_of(attributes: Attributes) -> SpanRole | None:
             # One framework adds a span that only merges the results of parallel calls.
             return None if str(attributes.get("gen_ai.tool.name")).startswith("(merged") else roles.get(value)
     return next((role for key, role in _CARRIED if key in attributes), None)
+
+
+def outcome_of_guard(attributes: Attributes, error: str | None) -> str:
+    label = str(attributes.get("gen_ai.evaluation.score.label", "")).lower()
+    stated = next((outcome for outcome, labels in _LABELS.items() if label in labels), None)
+    # A guardrail that trips raises. One that merely crashed has judged nothing.
+    tripped = error is not None and re.search(r"(?i)tripwire|trigger|violat|block|validation", error)
+    return stated or ("broken" if tripped else "unknown")

@@ -1,11 +1,14 @@
 """Records in, runs out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from otel_promises._dialects import blanks, ending, transcript
+from otel_promises._dialects import blanks, configuration, ending, transcript
+from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
+from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
-from otel_promises._model.run import Run
+from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
 
 
@@ -29,10 +32,13 @@ def run_of(records: Sequence[Record]) -> Run | None:
         for n in tree.playing(role)
         for name, text in n.reading.definitions.items()
     }
+    by_id = {(span.trace_id, span.span_id): span for span in spans}
+    models = tree.playing("model")
+    version = writer.resource.get("service.version")
     return Run(
         trace_ids[0],
         trace_ids,
-        tuple(assembly.steps.steps),
+        tuple(_timed(step, by_id[step.trace_id, step.span_id]) for step in assembly.steps.steps),
         answer=answer.number if answer else None,
         termination=ending.of_spans(tree, assembly),
         blanks=(
@@ -44,4 +50,19 @@ def run_of(records: Sequence[Record]) -> Run | None:
         service=writer.service,
         start_ns=min(span.start_ns for span in spans),
         end_ns=max(span.end_ns for span in spans),
+        acts=acts_of(spans),
+        configuration=configuration.of_calls(node.span.attributes for node in models)
+        | ({} if version is None else {"version": str(version)}),
+        stop_reason=ending.stop_reason(tree, assembly),
+        error=ending.error_of(tree),
+        model_errors=tuple(error for node in models if (error := node.error)),
+        pauses=tuple(assembly.pauses),
     )
+
+
+def _timed(step: Step, span: Span) -> Step:
+    """A step that an agent's own span gives is its task, at the start, or its answer, at the end."""
+    if role_of(span.attributes) != "agent":
+        return replace(step, start_ns=span.start_ns, end_ns=span.end_ns if step.role != "user" else span.start_ns)
+    moment = span.end_ns if step.role == "model" else span.start_ns
+    return replace(step, start_ns=span.start_ns, end_ns=moment)

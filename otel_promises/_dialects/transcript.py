@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otel_promises._dialects import blanks, ending
+from otel_promises._dialects import blanks, configuration, ending
 from otel_promises._dialects.messages import read_definitions, read_messages, read_system
 from otel_promises._dialects.steps import Place, StepList
 from otel_promises._model import loose_json
@@ -49,4 +49,5 @@ def read(spans: Sequence[Span]) -> Run:
         tool_definitions=read_definitions(preamble.get("tools")),
         label=None if label is None else str(label),
         service=root.origin.service,
+        configuration=configuration.of_calls([preamble]),
     )

@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from otel_promises import semconv
-from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.roles import outcome_of_guard, role_of
 from otel_promises._instrument import forks, outcomes
 from otel_promises._instrument.drops import Drops
 
@@ -130,7 +130,7 @@ class Inference:
         with self._lock:
             latest = self._waiting.get(_scope_key(span, scope), [])[-1:]
         tags = _act("assess", latest[0].id if latest else promise_id(scope or span))
-        outcome = outcomes.of_assessment(span, error)
+        outcome = outcome_of_guard(span.attributes or {}, error)
         return tags | {semconv.PROMISE_ASSESSOR: _name(span, "guard"), semconv.PROMISE_OUTCOME: outcome}
 
     def _wait(self, key: Key, offer: _Offer) -> None:

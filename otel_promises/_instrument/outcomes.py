@@ -18,7 +18,6 @@ CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 _RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result", "traceloop.entity.output")
 _MAX_FAILURE_CHARS = 4096
 _MAY_BE_A_FAILURE = re.compile(r"error|exception|fail|not.found|timed?.?out|unavailable|denied|no such|unable|limit")
-_LABELS = {"kept": ("pass", "passed", "correct", "ok", "true"), "broken": ("fail", "failed", "incorrect", "false")}
 
 
 def error_of(span: ReadableSpan) -> str | None:
@@ -46,11 +45,3 @@ def is_broken(span: ReadableSpan, error: str | None, *, is_tool: bool) -> bool:
         return False
     shown = failure_of(payloads.opened(reading.result.text or ""), reading.arguments)
     return reading.result.failed or shown in ("error", "missing")
-
-
-def of_assessment(span: ReadableSpan, error: str | None) -> str:
-    label = str((span.attributes or {}).get("gen_ai.evaluation.score.label", "")).lower()
-    stated = next((outcome for outcome, labels in _LABELS.items() if label in labels), None)
-    # A guardrail that trips raises. One that merely crashed has judged nothing.
-    tripped = error is not None and re.search(r"(?i)tripwire|trigger|violat|block|validation", error)
-    return stated or ("broken" if tripped else "unknown")

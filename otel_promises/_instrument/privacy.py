@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from otel_promises import semconv
 from otel_promises._instrument.redaction import Redactor
+from otel_promises._model.promises import WITHHELD
 from otel_promises._model.span import Attributes
 
 Redact = bool | str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
@@ -16,6 +18,7 @@ _STRUCTURAL = re.compile(
     r"(?:^|[._])(?:name|id|operationId|functionId|model|system|provider|type|kind|version|status|label|address|"
     r"finish_?[rR]easons?)$|^promise\.(?!body|constraint|criterion|reason)"
 )
+_WORDED = (semconv.PROMISE_BODY, semconv.PROMISE_CRITERION)
 _WITHIN_CONTENT = re.compile(r"\.\d+\.|^metadata|association|^user\.")
 
 
@@ -32,7 +35,9 @@ class Privacy:
     def attributes(self, attributes: Attributes, *, withhold: bool) -> Attributes:
         """The same object when nothing had to change."""
         if withhold:
-            attributes = {key: value for key, value in attributes.items() if _is_structural(key, value)}
+            # The review has to tell a body that was not captured from one that was never given.
+            stated = {key: WITHHELD for key in _WORDED if attributes.get(key)}
+            attributes = {key: value for key, value in attributes.items() if _is_structural(key, value)} | stated
         scrubbed: Attributes = self.scrubbed(attributes)
         return scrubbed
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal
 
+from otel_promises._model.promises import Severity
 from otel_promises._model.run import Step, Termination
 from otel_promises._model.version import __version__
 
 Verdict = Literal["poisoned", "grounded", "undecidable"]
 Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
 Relation = Literal["used", "derived", "relayed"]
-Severity = Literal["info", "warning", "error"]
 # Where a claim stands: in the final answer, another message to the user or an argument of a write; out of the user's
 # sight; or in a message that the agent later corrected.
 Place = Literal["answer", "message", "action", "working", "retracted"]
@@ -87,6 +87,20 @@ class Suspect(StepRef):
 
 
 @dataclass(frozen=True, slots=True)
+class FailedStep(StepRef):
+    # A later call made it good.
+    recovered: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """Of the claims that reached the user or a write, how many could be traced or faulted."""
+
+    checked: int
+    claims: int
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     code: str
     severity: Severity
@@ -115,9 +129,12 @@ class Diagnosis:
     label: str | None
     verdict: Verdict
     termination: Termination
+    stop_reason: str | None
+    coverage: Coverage
     poisoned_step: PoisonedStep | None
     other_poisoned_steps: tuple[PoisonedStep, ...]
     contaminated_steps: tuple[StepRef, ...]
+    failed_steps: tuple[FailedStep, ...]
     claims: tuple[Claim, ...]
     suspects: tuple[Suspect, ...]
     findings: tuple[Finding, ...]
@@ -125,13 +142,13 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `otel-promises diagnose --json` prints, as plain dicts and lists."""
-        plain: dict[str, Any] = _plain(self)
-        return plain
+        as_json: dict[str, Any] = plain(self)
+        return as_json
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return value

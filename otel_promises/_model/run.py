@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from otel_promises._model.promises import Act
+
 Role = Literal["system", "user", "model", "tool"]
 Termination = Literal["completed", "error", "budget", "aborted", "paused", "incomplete"]
 
@@ -39,6 +41,9 @@ class Step:
     # Known only from a later prompt's history, so the trace may not hold what it rested on.
     inherited: bool = False
     content: Literal["whole", "cut", "missing"] = "whole"
+    # Of its span. A transcript has no clock.
+    start_ns: int = 0
+    end_ns: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +72,16 @@ class Run:
     service: str | None = None
     start_ns: int = 0
     end_ns: int = 0
+    acts: tuple[Act, ...] = ()
+    # The provider, the model, its settings and the service's version, as far as they are recorded.
+    configuration: Mapping[str, str] = field(default_factory=dict)
+    # Why the model stopped writing its last reply, and what ended the run if it did not complete.
+    stop_reason: str | None = None
+    error: str | None = None
+    # Model calls that failed leave no step.
+    model_errors: tuple[str, ...] = ()
+    # The steps after which the run waited for a person.
+    pauses: tuple[int, ...] = ()
 
     def step(self, number: int) -> Step:
         return self.steps[number - 1]

@@ -9,7 +9,7 @@ from otel_promises._model.run import Run, Step
 _STEP = (
     "step INTEGER, role VARCHAR, agent VARCHAR, depth INTEGER, trace_id VARCHAR, span_id VARCHAR, "
     "message_index INTEGER, tool VARCHAR, arguments VARCHAR, caller INTEGER, text VARCHAR, error VARCHAR, "
-    "poisoned BOOLEAN, contaminated BOOLEAN"
+    "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN"
 )
 _SOURCE = "step INTEGER, claim_id VARCHAR, relation VARCHAR, path VARCHAR, excerpt VARCHAR"
 _CLAIM = (
@@ -20,8 +20,10 @@ COLUMNS = {
     "trace_ids": "VARCHAR[]",
     **dict.fromkeys(("label", "conversation_id", "service", "agent", "task", "answer"), "VARCHAR"),
     **dict.fromkeys(("verdict", "termination", "kind", "tool", "explanation"), "VARCHAR"),
+    **dict.fromkeys(("stop_reason", "model", "version"), "VARCHAR"),
     **dict.fromkeys(("step_count", "poisoned_step", "observation_step"), "INTEGER"),
     "duration_ms": "DOUBLE",
+    "coverage": "DOUBLE",
     "gaps": "VARCHAR[]",
     "steps": f"STRUCT({_STEP})[]",
     "claims": f"STRUCT({_CLAIM})[]",
@@ -34,6 +36,7 @@ def to_row(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     misread = run.step(fault.observation.step) if fault and fault.observation else None
     poisoned = {step.step for step in (fault, *diagnosis.other_poisoned_steps) if step}
     contaminated = {step.step for step in diagnosis.contaminated_steps}
+    recovered = {step.step: step.recovered for step in diagnosis.failed_steps}
     return {
         "trace_ids": run.trace_ids,
         "label": run.label,
@@ -44,6 +47,10 @@ def to_row(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "answer": run.step(run.answer).text if run.answer else None,
         "verdict": diagnosis.verdict,
         "termination": diagnosis.termination,
+        "stop_reason": diagnosis.stop_reason,
+        "coverage": diagnosis.coverage.checked / diagnosis.coverage.claims if diagnosis.coverage.claims else None,
+        "model": run.configuration.get("model"),
+        "version": run.configuration.get("version"),
         "kind": fault and fault.kind,
         "tool": misread.call.tool if misread and misread.call else None,
         "explanation": fault and fault.explanation,
@@ -53,7 +60,9 @@ def to_row(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "duration_ms": (run.end_ns - run.start_ns) / 1e6 if run.start_ns else None,
         "gaps": [gap.code for gap in diagnosis.gaps],
         "steps": [
-            _step(step) | {"poisoned": step.number in poisoned, "contaminated": step.number in contaminated}
+            _step(step)
+            | {"poisoned": step.number in poisoned, "contaminated": step.number in contaminated}
+            | {"failed": step.number in recovered, "recovered": recovered.get(step.number)}
             for step in run.steps
         ],
         "claims": [

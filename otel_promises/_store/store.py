@@ -78,6 +78,12 @@ class Store:
         with self.failures():
             return [record for trace in traces(connection, f"({latest_traces(count)})") for record in trace]
 
+    def declared_acts(self) -> list[Record]:
+        """Every span that records an act and was not merely tagged with one."""
+        declares = """contains(attributes, '"promise.act"') AND NOT contains(attributes, '"promise.inferred":true')"""
+        with self.failures():
+            return _records_where(self.open(), declares)
+
     def require(self) -> None:
         if not self.table.exists:
             raise InputError(f"{self.name}: no store here; `otel-promises import FILE` or `demo` makes one")
@@ -115,9 +121,13 @@ def latest_traces(count: int) -> str:
 def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
     # Written out, so that DuckDB can skip the row groups that cannot hold them.
     listed = ", ".join(map(engine.literal, trace_ids))
+    return _records_where(connection, f"trace_id IN ({listed})")
+
+
+def _records_where(connection: Connection, condition: str) -> list[Record]:
+    columns = ", ".join(rows.COLUMNS)
     found = connection.execute(
-        f"SELECT {', '.join(rows.COLUMNS)} FROM internal.records WHERE trace_id IN ({listed}) "
-        "ORDER BY trace_id, start_ns, record_id"
+        f"SELECT {columns} FROM internal.records WHERE {condition} ORDER BY trace_id, start_ns, record_id"
     )
     return [rows.from_row(dict(zip(rows.COLUMNS, row, strict=True))) for row in found.fetchall()]
 

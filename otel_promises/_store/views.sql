@@ -22,13 +22,14 @@ WHERE r.signal = 'log';
 CREATE VIEW runs AS
 SELECT run_id, trace_ids, label, conversation_id, service, agent,
        make_timestamp(start_ns // 1000) AS start_time, duration_ms, step_count,
-       verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer
+       verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer,
+       stop_reason, coverage, model, version
 FROM internal.analyses
 WHERE verdict IS NOT NULL;
 
 CREATE VIEW steps AS
 SELECT run_id, s.step, s.role, s.agent, s.depth, s.trace_id, s.span_id, s.message_index,
-       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated
+       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated, s.failed, s.recovered
 FROM (SELECT run_id, unnest(steps) AS s FROM internal.analyses);
 
 CREATE VIEW claims AS
@@ -70,10 +71,37 @@ SELECT run_id, unnest(try_cast(a -> 'promise.accepted' AS VARCHAR[])) AS promise
 FROM tagged;
 
 CREATE VIEW ledger AS
-SELECT run_id, promise_id, "time", name, promiser, assessor, outcome, criterion, reason,
-       coalesce(assessor = promiser, false) AS self_assessed, inferred, trace_id, span_id
-FROM promises
-WHERE act = 'assess';
+WITH acts AS MATERIALIZED (SELECT * FROM promises WHERE act IN ('assess', 'offer')),
+offers AS (SELECT promise_id, min(name) AS name, min(promiser) AS promiser FROM acts WHERE act = 'offer' GROUP BY 1)
+SELECT a.run_id, promise_id, a."time", coalesce(a.name, o.name) AS name, coalesce(a.promiser, o.promiser) AS promiser,
+       a.version, a.assessor, a.outcome, a.criterion, a.reason,
+       coalesce(a.assessor = coalesce(a.promiser, o.promiser), false) AS self_assessed, a.inferred, a.trace_id, a.span_id
+FROM acts a LEFT JOIN offers o USING (promise_id)
+WHERE a.act = 'assess';
+
+-- The estimate starts from one kept and one broken, and the interval is Wilson's at 95% on the same counts.
+CREATE MACRO internal.trust_of(assessments) AS TABLE
+WITH counts AS (
+    SELECT promiser, name,
+           count(*) FILTER (outcome = 'kept' AND NOT self_assessed) AS kept,
+           count(*) FILTER (outcome = 'broken' AND NOT self_assessed) AS broken,
+           count(*) FILTER (outcome = 'kept' AND self_assessed) AS self_kept,
+           count(*) FILTER (outcome = 'broken' AND self_assessed) AS self_broken,
+           max("time") AS last_assessed
+    FROM query_table(assessments) GROUP BY 1, 2
+), estimates AS (
+    SELECT *, kept + broken + 2 AS n, (kept + 1) / n AS estimate,
+           (estimate + 1.9208 / n) / (1 + 3.8416 / n) AS centre,
+           1.96 * sqrt(estimate * (1 - estimate) / n + 0.9604 / n / n) / (1 + 3.8416 / n) AS margin
+    FROM counts
+)
+SELECT promiser, name, kept, broken, self_kept, self_broken, estimate, centre - margin AS low, centre + margin AS high,
+       CASE WHEN kept + broken = 0 THEN 'not checked by others' WHEN broken = 0 THEN 'no breach'
+            WHEN broken = 1 THEN 'one breach, no trend' ELSE 'repeated breaches' END AS reading,
+       last_assessed
+FROM estimates;
+
+CREATE VIEW trust AS SELECT * FROM internal.trust_of('ledger');
 
 -- Every claim that what reached the user rests on, the latest first. The poisoned step, if any, comes last.
 CREATE MACRO walk_back(target_run) AS TABLE

@@ -2,14 +2,6 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
 import otel_promises as promises
-from otel_promises._instrument.emitting import emitter
-from otel_promises._instrument.privacy import Privacy
-
-
-@pytest.fixture(autouse=True)
-def own_spans_go_nowhere_afterwards():
-    yield
-    emitter.provider, emitter.privacy = None, Privacy()
 
 
 @pytest.fixture

@@ -1,0 +1,187 @@
+"""Where two runs part. What could cause a difference is compared before what could only follow from one."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from otel_promises._analysis import tools, words
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.run import Run, Step
+
+_MODEL_SETTINGS = ("provider", "model", "temperature")
+_EXCERPT = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    stage: str
+    drift: str
+    what: str
+    a: str | None
+    b: str | None
+    step_a: int | None = None
+    step_b: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    name: str
+    state: Literal["same", "differs", "not recorded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    step_a: int | None
+    step_b: int | None
+    same: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """Field names here are the keys of `diff --json`."""
+
+    schema: int = 1
+    run_a: str
+    run_b: str
+    first_difference: Difference | None
+    differences: tuple[Difference, ...]
+    stages: tuple[Stage, ...]
+    steps: tuple[Pair, ...]
+
+
+def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
+    pairs = _aligned(a, b)
+    model_a, model_b = ({k: v for k, v in run.configuration.items() if k in _MODEL_SETTINGS} for run in (a, b))
+    prompt_a, prompt_b = ({"the system prompt": text} if (text := _prompt(run)) else {} for run in (a, b))
+    # Each stage: its name, whether the traces hold anything to compare, and the differences.
+    stages = (
+        ("pipeline", bool(a.agent or b.agent or a.tool_definitions or b.tool_definitions), _pipeline(a, b)),
+        ("input", True, _input(a, b)),
+        ("model", bool(model_a and model_b), _changed("model", "model", model_a, model_b)),
+        ("prompt", bool(prompt_a or prompt_b), _changed("prompt", "prompt", prompt_a, prompt_b)),
+        ("tool_results", any(step.call for step in (*a.steps, *b.steps)), _results(a, b)),
+        ("steps", True, _first_divergence(a, b, pairs)),
+        ("decision", True, _changed("decision", "decision", _decision(a, of_a), _decision(b, of_b))),
+    )
+    found = {name: list(differences) if is_recorded else None for name, is_recorded, differences in stages}
+    differences = tuple(difference for some in found.values() for difference in some or ())
+    return Comparison(
+        run_a=a.run_id,
+        run_b=b.run_id,
+        first_difference=next(iter(differences), None),
+        differences=differences,
+        stages=tuple(
+            Stage(name, "not recorded" if some is None else "differs" if some else "same")
+            for name, some in found.items()
+        ),
+        steps=pairs,
+    )
+
+
+def _changed(stage: str, drift: str, a: Mapping[str, str | None], b: Mapping[str, str | None]) -> Iterator[Difference]:
+    for key in dict.fromkeys((*a, *b)):
+        if a.get(key) != b.get(key):
+            yield Difference(stage, drift, key, *_excerpts(a.get(key), b.get(key)))
+
+
+def _excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
+    """From a little before the first character that differs."""
+    same = next(
+        (n for n, (x, y) in enumerate(zip(a or "", b or "", strict=False)) if x != y), min(len(a or ""), len(b or ""))
+    )
+    start = max(same - 40, 0) if same > 60 else 0
+    one, other = (text and ("…" if start else "") + words.shortened(text[start:], _EXCERPT) for text in (a, b))
+    return one, other
+
+
+def _pipeline(a: Run, b: Run) -> Iterator[Difference]:
+    yield from _changed("pipeline", "pipeline", {"the agent": a.agent}, {"the agent": b.agent})
+    # A tool's own span defines only that tool, so there a missing definition means only that it was not called.
+    called = [{step.call.tool for step in run.steps if step.call} for run in (a, b)]
+    lists_all = all(run.tool_definitions for run in (a, b)) and any(
+        run.tool_definitions.keys() - names for run, names in zip((a, b), called, strict=True)
+    )
+    names = (
+        a.tool_definitions.keys() | b.tool_definitions.keys()
+        if lists_all
+        else a.tool_definitions.keys() & b.tool_definitions.keys()
+    )
+    of_a, of_b = ({f"the tool {name}": run.tool_definitions.get(name) for name in sorted(names)} for run in (a, b))
+    yield from _changed("pipeline", "pipeline", of_a, of_b)
+
+
+def _input(a: Run, b: Run) -> Iterator[Difference]:
+    of_a, of_b = ({k: v for k, v in run.configuration.items() if k not in _MODEL_SETTINGS} for run in (a, b))
+    if a.configuration and b.configuration:
+        yield from _changed("input", "configuration", of_a, of_b)
+    yield from _changed("input", "input", {"the task": a.task}, {"the task": b.task})
+
+
+def _prompt(run: Run) -> str:
+    """Of the agent that talks to the user. Which sub-agents run follows from what it does."""
+    return next((step.text for step in run.steps if step.role == "system" and not step.depth and not step.aside), "")
+
+
+def _request(step: Step) -> tuple[str, str]:
+    return (step.call.tool, repr(sorted(tools.scalars(step.call.arguments), key=str))) if step.call else ("", "")
+
+
+def _results(a: Run, b: Run) -> Iterator[Difference]:
+    """The same call with another result, while the runs still agree. Later ones may only follow from the parting."""
+    for one, other in zip(*([s for s in run.steps if s.role == "tool"] for run in (a, b)), strict=False):
+        if _request(one) != _request(other):
+            return
+        if one.text != other.text and not one.relays:
+            what = f"the result of {one.call.tool if one.call else 'a tool'}"
+            yield Difference("tool_results", "data", what, *_excerpts(one.text, other.text), one.number, other.number)
+            return
+
+
+def signature(step: Step) -> str:
+    calls = (
+        f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in sorted(tools.scalars(call.arguments), key=str))})"
+        for call in step.calls
+    )
+    return " ".join(filter(None, (step.text.strip(), *calls)))
+
+
+def _aligned(a: Run, b: Run) -> tuple[Pair, ...]:
+    """By who acts and with which tool, so that a reworded step still stands beside its fellow."""
+    keys_a, keys_b = [
+        [(s.role, s.agent, s.call and s.call.tool, tuple(c.tool for c in s.calls)) for s in run.steps] for run in (a, b)
+    ]
+    pairs = []
+    for _, start_a, end_a, start_b, end_b in difflib.SequenceMatcher(
+        None, keys_a, keys_b, autojunk=False
+    ).get_opcodes():
+        for offset in range(max(end_a - start_a, end_b - start_b)):
+            one = a.steps[start_a + offset] if start_a + offset < end_a else None
+            other = b.steps[start_b + offset] if start_b + offset < end_b else None
+            same = (
+                one is not None and other is not None and (one.role, signature(one)) == (other.role, signature(other))
+            )
+            pairs.append(Pair(one.number if one else None, other.number if other else None, same))
+    return tuple(pairs)
+
+
+def _first_divergence(a: Run, b: Run, pairs: tuple[Pair, ...]) -> Iterator[Difference]:
+    for pair in (pair for pair in pairs if not pair.same):
+        steps = [run.step(number) if number else None for run, number in ((a, pair.step_a), (b, pair.step_b))]
+        is_the_answer = (pair.step_a, pair.step_b) == (a.answer, b.answer)
+        if not is_the_answer and any(step and step.role == "model" for step in steps):
+            one, other = (signature(step) if step else None for step in steps)
+            yield Difference(
+                "steps", "sampling", "what the model did", *_excerpts(one, other), pair.step_a, pair.step_b
+            )
+            return
+
+
+def _decision(run: Run, diagnosis: Diagnosis) -> dict[str, str | None]:
+    answer = run.step(run.answer).text if run.answer else None
+    return {
+        "the answer": answer,
+        "the verdict": diagnosis.verdict,
+        "termination": run.termination,
+        "the stop reason": run.stop_reason,
+    }

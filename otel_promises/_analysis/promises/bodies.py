@@ -1,0 +1,57 @@
+"""What can be told of a promise's wording with no model: its bounds, its denials and its subject."""
+
+import re
+from itertools import combinations
+
+from otel_promises._analysis import words
+from otel_promises._model.promises import WITHHELD
+
+_BOUND = re.compile(
+    r"(?i)(?:(?P<most>at most|no more than|max(?:imum)?(?: of)?|limit(?: of)?|up to|under|<=?)|"
+    r"(?P<least>at least|no (?:fewer|less) than|min(?:imum)?(?: of)?|>=?)|"
+    r"exactly):? ?(?P<number>\d[\d,]*) (?P<noun>[a-z]+)"
+)
+_DENIAL = re.compile(r"(?i)\b(?:not|never|no|don[’']t|without)\b")
+_MODAL = words.roots("must always should shall never don without")
+_CAPACITY = re.compile(r"(?i)\bcapacity(?: of)?[ :=]+(\d+)")
+_LEAST_OVERLAP = 0.25
+
+
+def is_empty(body: str | None) -> bool:
+    return body != WITHHELD and not words.concepts(body or "") - {"tbd", "todo", "none", "task", "work"}
+
+
+def contradiction(text: str) -> tuple[str, str] | None:
+    """Two demands that cannot both be met."""
+    for one, other in combinations(_BOUND.finditer(text), 2):
+        low, high = sorted((one, other), key=lambda bound: int(bound["number"].replace(",", "")))
+        differs = low["number"] != high["number"]
+        if (
+            words.stem(one["noun"].lower()) == words.stem(other["noun"].lower())
+            and differs
+            and not (low["least"] or high["most"])
+        ):
+            return one[0], other[0]
+    clauses = [clause.strip() for clause in re.split(r"[.;\n]|,? (?:and|but) ", text)[:50]]
+    for first, second in combinations(clauses, 2):
+        said = words.roots(first) - _MODAL
+        if (
+            said
+            and said == words.roots(second) - _MODAL
+            and bool(_DENIAL.search(first)) != bool(_DENIAL.search(second))
+        ):
+            return first, second
+    return None
+
+
+def capacity(constraint: str | None) -> int | None:
+    match = _CAPACITY.search(constraint or "")
+    return int(match[1]) if match else None
+
+
+def overlap(one: str | None, other: str | None) -> bool:
+    """False only where both are known, and share hardly a word."""
+    first, second = words.roots(one or ""), words.roots(other or "")
+    if not first or not second or WITHHELD in (one, other):
+        return True
+    return len(first & second) >= _LEAST_OVERLAP * min(len(first), len(second))

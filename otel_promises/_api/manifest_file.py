@@ -1,0 +1,179 @@
+"""A manifest of agents, promises and expectations, in YAML or JSON. Every error names its line."""
+
+import difflib
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import yaml
+
+from otel_promises._model.errors import InputError
+from otel_promises._model.promises import Expectation, Manifest, Pledge, Severity
+
+MAX_BYTES = 2**20
+_MAX_ENTRIES = 10_000
+_MAX_ERRORS_SHOWN = 10
+_OUTSIDERS = ("human", "all", "any", "anyone", "*")
+_SEVERITIES: dict[str, Severity] = {"info": "info", "warning": "warning", "error": "error"}
+_SEVERITIES |= {"low": "info", "medium": "warning", "standard": "warning", "high": "error", "critical": "error"}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+Fields = dict[str, yaml.Node]
+
+
+def load(path: str) -> Manifest:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+        # JSON may be indented with tabs, which YAML forbids.
+        is_json = content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        root = yaml.compose(content.replace(b"\t", b" ") if is_json else content, yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not valid YAML or JSON: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path}: not YAML or JSON text, or nested too deeply") from None
+    if root is None:
+        raise InputError(f"{path}: empty; a manifest needs `agents`")
+    reader = _Reader()
+    manifest = reader.read(root)
+    if errors := sorted(set(reader.errors)):
+        more = f"; and {len(errors) - _MAX_ERRORS_SHOWN} more" if len(errors) > _MAX_ERRORS_SHOWN else ""
+        raise InputError("; ".join(f"{path}:{line}: {cause}" for line, cause in errors[:_MAX_ERRORS_SHOWN]) + more)
+    return manifest
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.errors: list[tuple[int, str]] = []
+        self._entries = 0
+
+    def read(self, root: yaml.Node) -> Manifest:
+        top = self._fields(root, "the manifest", ["agents"], "expectations", "version", "name", "description")
+        agents = [
+            self._fields(n, "an agent", ["id"], "role", "accepts", "promises") for n in self._items(top, "agents")
+        ]
+        names = self._unique(agents, "agent")
+        keys = ("type", "target", "body", "constraint", "withdraw", "expires")
+        promised = [
+            (self._text(agent, "id") or "", self._fields(node, "a promise", ["id"], *keys))
+            for agent in agents
+            for node in self._items(agent, "promises")
+        ]
+        self._unique([fields for _, fields in promised], "promise")
+        pledges = tuple(self._pledge(promiser, fields, names) for promiser, fields in promised if "id" in fields)
+        promisers = {pledge.id: pledge.promiser for pledge in pledges}
+        accepts = []
+        for agent in agents:
+            for node in self._items(agent, "accepts"):
+                accepted = self._reference({"accepts": node}, "accepts", list(promisers), "promise")
+                accepts.append((self._text(agent, "id") or "", accepted or ""))
+                if promisers.get(accepted or "") == accepts[-1][0]:
+                    self._fail(node, f"`{accepts[-1][0]}` accepts its own promise `{accepted}`")
+        expected = [
+            self._fields(node, "an expectation", ["id", "about"], "from", "verifier", "severity")
+            for node in self._items(top, "expectations")
+        ]
+        self._unique(expected, "expectation")
+        expectations = tuple(self._expectation(fields, names, list(promisers)) for fields in expected if "id" in fields)
+        return Manifest(tuple(names), pledges, tuple(accepts), expectations)
+
+    def _pledge(self, promiser: str, fields: Fields, agents: list[str]) -> Pledge:
+        expires, expires_ns, lasts_ns = self._text(fields, "expires"), None, None
+        if expires and (length := re.fullmatch(r"(?i)(?:PT?)?(\d{1,6}) ?([smhd])", expires)):
+            lasts_ns = int(length[1]) * _SECONDS[length[2].lower()] * 10**9
+        elif expires and expires != "never":
+            try:
+                moment = datetime.fromisoformat(expires)
+                expires_ns = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 10**9
+            except (ValueError, OverflowError):
+                self._fail(
+                    fields["expires"], "`expires` must be a length such as 10m, or a time such as 2026-03-01T09:00Z"
+                )
+        return Pledge(
+            self._text(fields, "id") or "",
+            promiser,
+            _line(fields["id"]),
+            self._reference(fields, "target", [*agents, *_OUTSIDERS], "agent"),
+            self._text(fields, "body"),
+            self._text(fields, "constraint"),
+            expires_ns,
+            lasts_ns,
+        )
+
+    def _expectation(self, fields: Fields, agents: list[str], promises: list[str]) -> Expectation:
+        severity = self._reference(fields, "severity", list(_SEVERITIES), "severity")
+        return Expectation(
+            self._text(fields, "id") or "",
+            self._reference(fields, "about", promises, "promise") or "",
+            _line(fields["id"]),
+            self._reference(fields, "from", [*agents, "human"], "agent"),
+            self._text(fields, "verifier"),
+            _SEVERITIES.get(severity or "", "warning"),
+        )
+
+    def _fields(self, node: yaml.Node, what: str, required: list[str], *optional: str) -> Fields:
+        if not isinstance(node, yaml.MappingNode):
+            self._fail(node, f"{what} must be a mapping")
+            return {}
+        fields: Fields = {}
+        for key, value in node.value:
+            name = key.value if isinstance(key, yaml.ScalarNode) else "?"
+            if name in fields:
+                self._fail(key, f"`{name}` is given twice")
+            elif name not in (*required, *optional):
+                self._fail(key, f"unknown key `{name}` in {what}{_hint(name, [*required, *optional])}")
+            elif not value.tag.endswith(":null"):
+                fields[name] = value
+        for name in (name for name in required if name not in fields):
+            self._fail(node, f"{what} needs `{name}`")
+        return fields
+
+    def _items(self, fields: Fields, key: str) -> list[yaml.Node]:
+        node = fields.get(key)
+        if node is not None and not isinstance(node, yaml.SequenceNode):
+            self._fail(node, f"`{key}` must be a list")
+        items: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
+        # Aliases let a small file stand for a huge one.
+        self._entries += len(items)
+        if node is not None and self._entries > _MAX_ENTRIES:
+            self._fail(node, f"more than the limit of {_MAX_ENTRIES:,} entries")
+            return []
+        return items
+
+    def _text(self, fields: Fields, key: str) -> str | None:
+        node = fields.get(key)
+        if node is not None and not isinstance(node, yaml.ScalarNode):
+            self._fail(node, f"`{key}` must be text")
+        return str(node.value) if isinstance(node, yaml.ScalarNode) else None
+
+    def _reference(self, fields: Fields, key: str, known: list[str], what: str) -> str | None:
+        name = self._text(fields, key)
+        if name is not None and name not in known:
+            self._fail(fields[key], f"`{key}` names the unknown {what} `{name}`{_hint(name, known)}")
+        return name
+
+    def _unique(self, entries: list[Fields], what: str) -> list[str]:
+        seen: dict[str, None] = {}
+        for fields in entries:
+            if (name := self._text(fields, "id")) is not None:
+                if name in seen:
+                    self._fail(fields["id"], f"a second {what} has the id `{name}`")
+                seen[name] = None
+        return list(seen)
+
+    def _fail(self, node: yaml.Node, cause: str) -> None:
+        self.errors.append((_line(node), cause))
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _hint(name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(name, known[:200], 1)
+    return f" (did you mean `{close[0]}`?)" if close else ""

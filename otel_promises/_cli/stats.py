@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+from otel_promises._cli.common import Job, page_width, show, show_json, with_job
+from otel_promises._cli.filters import run_filters, where
+
+
+@click.command("stats")
+@run_filters
+@click.option("--json", "as_json", is_flag=True, help="All the figures as one line of JSON.")
+@with_job
+def command(job: Job, as_json: bool, **filters: Any) -> None:
+    """Give rates, causes and the ledger over the stored runs.
+
+    \b
+    Example:
+      otel-promises stats --since 7d --service shop
+    """
+    from otel_promises._report.stats import render
+    from otel_promises._store.stats import compute
+
+    connection = job.connect()
+    with job.store.failures():
+        stats = compute(connection, *where(filters))
+    if as_json:
+        show_json(stats)
+    else:
+        show(render(stats, page_width()))

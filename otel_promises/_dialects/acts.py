@@ -1,0 +1,65 @@
+"""Promise acts, from the spans that declare them and from guardrails."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from otel_promises import semconv
+from otel_promises._dialects.roles import outcome_of_guard, role_of
+from otel_promises._model.promises import Act
+from otel_promises._model.span import Record, Span
+
+_ACTS = ("offer", "accept", "refuse", "assess", "withdraw")
+_TEXT_FIELDS = {
+    "name": semconv.PROMISE_NAME,
+    "promiser": semconv.PROMISE_PROMISER,
+    "promisee": semconv.PROMISE_PROMISEE,
+    "body": semconv.PROMISE_BODY,
+    "constraint": semconv.PROMISE_CONSTRAINT,
+    "version": semconv.PROMISE_VERSION,
+    "supersedes": semconv.PROMISE_SUPERSEDES,
+    "outcome": semconv.PROMISE_OUTCOME,
+    "assessor": semconv.PROMISE_ASSESSOR,
+    "criterion": semconv.PROMISE_CRITERION,
+    "reason": semconv.PROMISE_REASON,
+}
+
+
+def acts_of(records: Iterable[Record]) -> tuple[Act, ...]:
+    """The processor's other tags are left out: the analyzer works out more than they say."""
+    found = (_act(record) for record in records if isinstance(record, Span))
+    return tuple(sorted(filter(None, found), key=lambda act: (act.time_ns, _ACTS.index(act.act), act.span_id or "")))
+
+
+def _act(span: Span) -> Act | None:
+    attributes = span.attributes
+    is_inferred = str(attributes.get(semconv.PROMISE_INFERRED)).lower() == "true"  # Zipkin makes every value a string
+    if attributes.get(semconv.PROMISE_ACT) in _ACTS and semconv.PROMISE_ID in attributes and not is_inferred:
+        texts = {field: str(attributes[key]) for field, key in _TEXT_FIELDS.items() if key in attributes}
+        act, promise_id = attributes[semconv.PROMISE_ACT], str(attributes[semconv.PROMISE_ID])
+        expires_ns = _moment(attributes.get(semconv.PROMISE_EXPIRES))
+        return Act(
+            act, promise_id, span.start_ns, span.trace_id, span.span_id, expires_ns=expires_ns, inferred=False, **texts
+        )
+    if role_of(attributes) == "guard":
+        name = str(attributes.get("gen_ai.evaluation.name", span.name))
+        outcome = outcome_of_guard(attributes, span.status_message if span.status == "error" else None)
+        return Act(
+            "assess",
+            "",
+            span.end_ns,
+            span.trace_id,
+            span.span_id,
+            outcome=outcome,
+            assessor=name,
+            criterion=name,
+            inferred=True,
+        )
+    return None
+
+
+def _moment(text: object) -> int | None:
+    try:
+        moment = datetime.fromisoformat(str(text))
+        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,29 @@
+"""Which model a run used, and how it was set."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from otel_promises._model import loose_json
+
+# By our name for it, where each convention keeps it. The last is its name in a request's own parameters.
+_KEYS = {
+    "provider": ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider"),
+    "model": ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id", "model"),
+    "temperature": ("gen_ai.request.temperature", "ai.settings.temperature", "temperature"),
+    "top_p": ("gen_ai.request.top_p", "ai.settings.topP", "top_p"),
+    "top_k": ("gen_ai.request.top_k", "ai.settings.topK", "top_k"),
+    "seed": ("gen_ai.request.seed", "ai.settings.seed", "seed"),
+    "max_tokens": ("gen_ai.request.max_tokens", "ai.settings.maxOutputTokens", "max_completion_tokens", "max_tokens"),
+}
+
+
+def of_calls(calls: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """From the attributes of each model call. Where calls differ, a setting lists every value."""
+    seen: dict[str, dict[str, None]] = {}
+    for attributes in calls:
+        parameters = loose_json.decoded(attributes.get("llm.invocation_parameters"))
+        values = {**(parameters if isinstance(parameters, dict) else {}), **attributes}
+        for name, keys in _KEYS.items():
+            if (value := next((values[key] for key in keys if values.get(key) is not None), None)) is not None:
+                seen.setdefault(name, {})[f"{value:g}" if isinstance(value, float) else str(value)] = None
+    return {name: ", ".join(values) for name, values in seen.items()}

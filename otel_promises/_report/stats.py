@@ -1,0 +1,56 @@
+"""Rates and causes over many runs."""
+
+from typing import Any
+
+from otel_promises._report import tables
+from otel_promises._report.text import ID_CHARS, Page, counted
+
+_SHOWN_ROWS = 15
+_FEW_STEPS = 100
+
+
+def render(stats: dict[str, Any], width: int) -> str:
+    page = Page(width)
+
+    def table(title: str, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> None:
+        if rows:
+            page.heading(title)
+            cells = [["" if cell is None else str(cell) for cell in row] for row in rows[:_SHOWN_ROWS]]
+            page.lines += (f"  {line}" for line in tables.table(names, cells, width - 2).split("\n"))
+            page.lines += [f"  … and {len(rows) - _SHOWN_ROWS} more; --json lists all"] if rows[_SHOWN_ROWS:] else []
+
+    verdicts = ", ".join(f"{row['runs']:,} {row['verdict']} ({row['rate']:.0%})" for row in stats["verdicts"])
+    page.add(counted(stats["runs"], "run") + (f": {verdicts}" if verdicts else ""), bold=True)
+    if stats["runs"]:
+        page.add("Ended: " + ", ".join(f"{row['runs']:,} {row['termination']}" for row in stats["terminations"]))
+    causes = [(row["runs"], row["kind"], row["tool"], row["example"][:ID_CHARS]) for row in stats["causes"]]
+    table("Causes", ("runs", "kind", "misread tool", "example"), causes)
+    findings = [(row["runs"], row["code"], row["example"][:ID_CHARS]) for row in stats["findings"]]
+    table("Findings", ("runs", "code", "example"), findings)
+    rates = [
+        (name.replace("_", " "), f"{row['rate']:.1%}", f"{row['count']:,} of {row['total']:,} {row['unit']}")
+        for name, row in stats["rates"].items()
+        if row["total"]
+    ]
+    table("Rates", ("rate", "share", "of"), rates)
+    if steps := stats["step_accuracy"]:
+        page.heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {counted(steps['steps'], 'model step')}")
+        lengths = ", ".join(f"{row['sound']:.0%} at {counted(row['steps'], 'step')}" for row in steps["predicted"])
+        page.add(f"If steps fail independently, the share of sound runs is {lengths}.", "  ")
+        few = " That is too few steps to lean on." if steps["steps"] < _FEW_STEPS else ""
+        page.add(
+            f"The median run has {steps['median_steps']}, and {steps['observed']:.0%} of decided runs are sound.{few}",
+            "  ",
+        )
+    trust = [
+        (
+            f"{row['promiser'] or '?'}: {row['name'] or '?'}",
+            f"{row['kept']}/{row['broken']}",
+            f"{row['self_kept']}/{row['self_broken']}",
+            f"{row['estimate']:.0%} ({row['low']:.0%}-{row['high']:.0%})",
+            row["reading"],
+        )
+        for row in stats["trust"]
+    ]
+    table("Ledger (kept/broken)", ("promise", "others", "self", "estimate", "reading"), trust)
+    return str(page)

@@ -15,6 +15,7 @@ def isolated(tmp_path, monkeypatch):
     """Each test has a working directory, and so a store, of its own, and none of the user's OTEL_* settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
         monkeypatch.delenv(name)
 

@@ -5,7 +5,22 @@ from contextlib import suppress
 
 import click
 
-from otel_promises._cli import demo, diagnose, diff, doctor, export, import_, promises, runs, show, sql, stats
+from otel_promises._cli import (
+    demo,
+    diagnose,
+    diff,
+    doctor,
+    export,
+    import_,
+    promises,
+    publish,
+    pull,
+    runs,
+    serve,
+    show,
+    sql,
+    stats,
+)
 from otel_promises._cli.common import Commands
 from otel_promises._model.version import __version__
 
@@ -26,7 +41,7 @@ def cli(store: str | None) -> None:
     """
 
 
-for _module in (demo, diagnose, show, promises, diff, runs, stats, import_, export, sql, doctor):
+for _module in (demo, diagnose, show, promises, diff, runs, stats, import_, pull, serve, publish, export, sql, doctor):
     cli.add_command(_module.command)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from otel_promises import semconv
 from otel_promises._dialects.roles import outcome_of_guard, role_of
 from otel_promises._model.promises import Act
-from otel_promises._model.span import Record, Span
+from otel_promises._model.span import VERDICT, Record, Span
 
 _ACTS = ("offer", "accept", "refuse", "assess", "withdraw")
 _TEXT_FIELDS = {
@@ -26,7 +26,7 @@ _TEXT_FIELDS = {
 
 def acts_of(records: Iterable[Record]) -> tuple[Act, ...]:
     """The processor's other tags are left out: the analyzer works out more than they say."""
-    found = (_act(record) for record in records if isinstance(record, Span))
+    found = (_act(record) for record in records if isinstance(record, Span) and VERDICT not in record.attributes)
     return tuple(sorted(filter(None, found), key=lambda act: (act.time_ns, _ACTS.index(act.act), act.span_id or "")))
 
 

@@ -8,6 +8,8 @@ from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Blank
 
+_NEAR_TEMPO_LIMIT = range(2_500_000, 5_500_000)
+
 
 def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) -> Iterator[Blank]:
     def first_evidence(numbers: list[int]) -> int | None:
@@ -71,6 +73,13 @@ def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
         # Prompts repeat every result, so with them a lost span cannot take evidence along unseen.
         has_history = any(node.reading.inputs for node in models)
         yield Blank("span_missing", numbers(tree.orphans), message, remedies.SPAN_MISSING, None if has_history else 1)
+        # Tempo drops the whole batch that would pass its limit, and the root, which ends last, is in it.
+        size = sum(len(str(value)) for node in tree.nodes for value in node.span.attributes.values())
+        if size in _NEAR_TEMPO_LIMIT and all(node.span.parent_span_id for node in tree.nodes):
+            message = (
+                f"The trace holds {size / 1e6:.1f} MB and has lost its root, as one does at a back end's size limit."
+            )
+            yield Blank("trace_truncated", (), message, remedies.TRACE_TOO_LARGE)
     responses = {node.reading.response_id for node in models}
     if remote := [node for node in models if node.reading.continues and node.reading.continues not in responses]:
         message = "The provider keeps this conversation's earlier turns, and the trace does not hold them."

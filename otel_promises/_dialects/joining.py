@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
-from otel_promises._model.span import Record, Span
+from otel_promises._model.span import Record, Span, group_by_trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +48,7 @@ def ties_of(records: Sequence[Record]) -> Ties:
 
 def group(records: Iterable[Record]) -> list[list[Record]]:
     """The records of each run, in the order in which their traces first came."""
-    traces: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        traces[record.trace_id].append(record)
+    traces = group_by_trace(records)
     fragments = sorted((started(members), trace_id) for trace_id, members in traces.items() if is_fragment(members))
     firsts = first_of((trace_id, ties_of(traces[trace_id])) for _, trace_id in fragments)
     runs: dict[str, list[Record]] = defaultdict(list)

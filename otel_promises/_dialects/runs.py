@@ -9,11 +9,12 @@ from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
 from otel_promises._model.run import Run, Step
-from otel_promises._model.span import Record, Span
+from otel_promises._model.span import VERDICT, Record, Span
 
 
 def run_of(records: Sequence[Record]) -> Run | None:
     """The run in one group of `joining.group`; None when no span in it is an agent's step."""
+    records = [record for record in records if VERDICT not in record.attributes]
     spans = [record for record in records if isinstance(record, Span)]
     if transcript.recognises(spans):
         return transcript.read(spans)

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._formats import fields
+from otel_promises._formats.problems import NO_TRACE, Reject, each
 from otel_promises._formats.tags import lift_tags
+from otel_promises._model.errors import InputError
 from otel_promises._model.span import SPAN_KINDS, STATUSES, Attributes, Event, Link, LogRecord, Origin, Record, Span
 
 _SPAN_LISTS = ("resourceSpans", "batches")
@@ -18,20 +20,22 @@ def recognises(document: Any) -> bool:
     return any(key in _body(document) for key in (*_SPAN_LISTS, "resourceLogs", "resource_spans", "resource_logs"))
 
 
-def read(document: Any) -> Iterator[Record]:
+def read(document: Any, reject: Reject | None = None) -> Iterator[Record]:
+    """With `reject`, a bad record is handed to it and the rest are read."""
     body = _body(document)
     if "resource_spans" in body or "resource_logs" in body:
         body = _camel_cased(body)
     for group in (group for key in _SPAN_LISTS for group in body.get(key) or ()):
         for scoped in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():
             origin = _origin(group, scoped)
-            spans = (_span(span, origin) for span in scoped.get("spans") or ())
+            spans = each(_span, scoped.get("spans") or (), origin, reject)
             # Jaeger's early v3 API leaves the status and the scope among the attributes.
             yield from map(lift_tags, spans) if "instrumentationLibrary" in scoped else spans
     for group in body.get("resourceLogs") or ():
         for scoped in group.get("scopeLogs") or ():
             origin = _origin(group, scoped)
-            yield from (_log(log, origin) for log in scoped.get("logRecords") or () if log.get("traceId"))
+            logs = (log for log in scoped.get("logRecords") or () if reject or log.get("traceId"))
+            yield from each(_log, logs, origin, reject)
 
 
 def write(records: Iterable[Record]) -> list[dict[str, Any]]:
@@ -150,6 +154,8 @@ def _link(link: dict[str, Any]) -> Link:
 
 
 def _log(log: dict[str, Any], origin: Origin) -> LogRecord:
+    if not log.get("traceId"):
+        raise InputError(NO_TRACE)
     severity = log.get("severityNumber") or 0
     if isinstance(severity, str) and not severity.isdigit():
         level = re.fullmatch(rf"SEVERITY_NUMBER_({'|'.join(_SEVERITIES)})(\d?)", severity)

@@ -12,6 +12,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_promises._formats import fields
+from otel_promises._formats.problems import NO_TRACE, Reject, each
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
 
@@ -19,33 +20,34 @@ from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Sp
 def read(payload: bytes) -> list[Record]:
     """The two signals share their outer shape, so only the inside of a record tells which one this is."""
     try:
-        traces = _parse(trace_pb2.TracesData, payload)
+        traces = parse(trace_pb2.TracesData, payload)
         if all(span.trace_id for group in traces.resource_spans for s in group.scope_spans for span in s.spans):
             return list(spans_of(traces))
     except DecodeError:
         pass
     try:
-        return list(logs_of(_parse(logs_pb2.LogsData, payload)))
+        return list(logs_of(parse(logs_pb2.LogsData, payload)))
     except DecodeError:
         raise InputError("damaged, or not OTLP: a protobuf message does not parse") from None
 
 
-def spans_of(request: Any) -> Iterator[Span]:
+def spans_of(request: Any, reject: Reject | None = None) -> Iterator[Span]:
     for group in request.resource_spans:
         for scoped in group.scope_spans:
             origin = _origin(group, scoped)
-            yield from (_span(span, origin) for span in scoped.spans)
+            yield from each(_span, scoped.spans, origin, reject)
 
 
-def logs_of(request: Any) -> Iterator[LogRecord]:
+def logs_of(request: Any, reject: Reject | None = None) -> Iterator[LogRecord]:
     """Only the records that belong to a trace."""
     for group in request.resource_logs:
         for scoped in group.scope_logs:
             origin = _origin(group, scoped)
-            yield from (_log(log, origin) for log in scoped.log_records if log.trace_id.strip(b"\0"))
+            logs = (log for log in scoped.log_records if reject or log.trace_id.strip(b"\0"))
+            yield from each(_log, logs, origin, reject)
 
 
-def _parse(message_type: Any, payload: bytes) -> Any:
+def parse(message_type: Any, payload: bytes) -> Any:
     try:
         return message_type.FromString(payload)
     except DecodeError:
@@ -145,6 +147,8 @@ def _span(span: Any, origin: Origin) -> Span:
 
 
 def _log(log: Any, origin: Origin) -> LogRecord:
+    if not log.trace_id:
+        raise InputError(NO_TRACE)
     return LogRecord(
         trace_id=fields.trace_id(log.trace_id.hex()),
         span_id=fields.span_id(log.span_id.hex() or "0"),

@@ -1,12 +1,17 @@
 """The ways in which reading can go wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from otel_promises._model.errors import InputError
+from otel_promises._model.span import Origin
 
 MAX_RECORD_BYTES = 256 * 2**20
 TOO_LARGE = f"one record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+NO_TRACE = "a log record belongs to no trace, so no run can use it"
+# What reading a record of the wrong shape can raise.
+MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
 
 
 class NotTracesError(InputError):
@@ -21,3 +26,17 @@ class Problem:
 
 
 Report = Callable[[Problem], None]
+Reject = Callable[[str], None]
+Read = TypeVar("Read")
+
+
+def each(
+    read: Callable[[Any, Origin], Read], items: Iterable[Any], origin: Origin, reject: Reject | None
+) -> Iterator[Read]:
+    for item in items:
+        try:
+            yield read(item, origin)
+        except MALFORMED as error:
+            if reject is None:
+                raise
+            reject(str(error) if isinstance(error, InputError) else "a field has the wrong type")

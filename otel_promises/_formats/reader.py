@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from otel_promises._formats import clickhouse, console, jaeger, otlp_json, replies, streams, transcript, zipkin
 from otel_promises._formats.json_stream import documents
-from otel_promises._formats.problems import NotTracesError, Problem, Report
+from otel_promises._formats.problems import MALFORMED, NotTracesError, Problem, Report
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
 
@@ -19,7 +19,6 @@ JSON_FORMATS: tuple[Any, ...] = (otlp_json, jaeger, zipkin, console, clickhouse,
 STDIN = "-"
 _MAX_LAYERS = 4
 _MAX_PROBLEMS_PER_FILE = 5
-_MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
 _FOREIGN = {b"PK\x03\x04": "a zip archive; unpack it first", b"%PDF": "a PDF", b"\x89PNG": "an image"}
 
 
@@ -43,6 +42,15 @@ def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | 
             report(Problem(f"{path}: the folder holds no trace files"))
 
 
+def read_bytes(content: bytes) -> list[Record]:
+    """All of it or an error."""
+    problems: list[Problem] = []
+    records = list(_read_stream(io.BytesIO(content), problems.append))
+    if problems:
+        raise InputError(problems[0].message)
+    return records
+
+
 def read_document(document: Any) -> list[Record]:
     for format_ in JSON_FORMATS:
         if format_.recognises(document):
@@ -50,7 +58,7 @@ def read_document(document: Any) -> list[Record]:
                 return list(format_.read(document))
             except InputError:
                 raise
-            except _MALFORMED as error:
+            except MALFORMED as error:
                 name = format_.__name__.rpartition(".")[2].replace("_", "/")
                 cause = f"the field {error} is missing" if isinstance(error, KeyError) else "a field has the wrong type"
                 raise InputError(f"malformed {name} record: {cause}") from None

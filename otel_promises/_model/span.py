@@ -1,6 +1,6 @@
 """Spans and log records, as OTLP defines them, whatever format they came in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,9 @@ STATUSES = ("unset", "ok", "error")
 
 # The instrumentation scope of the spans that this package itself makes.
 OWN_SCOPE = "otel_promises"
+
+# Marks a span that carries one of our own verdicts. Analysis never looks at such a span.
+VERDICT = "otel_promises.verdict"
 
 # A chat transcript travels as spans too: a root that holds its label, and a child for each message.
 TRANSCRIPT_LABEL = "otel_promises.transcript.label"
@@ -95,3 +98,10 @@ class LogRecord:
 
 
 Record = Span | LogRecord
+
+
+def group_by_trace(records: Iterable[Record]) -> dict[str, list[Record]]:
+    traces: dict[str, list[Record]] = {}
+    for record in records:
+        traces.setdefault(record.trace_id, []).append(record)
+    return traces

@@ -4,7 +4,8 @@ from collections import Counter
 
 from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source
 from otel_promises._model.run import Run, Step
-from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted
+from otel_promises._report.links import to_viewers
+from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
 
 _IN_WORDS = {
     "error_as_data": "took a failure for data",
@@ -45,6 +46,8 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         page.heading("If you know that it went wrong, look at")
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)
+    # Never wrapped, so that they can be clicked.
+    page.lines += map(harmless, to_viewers(run, fault.step if fault else None))
     return str(page)
 
 

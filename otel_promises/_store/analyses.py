@@ -18,7 +18,7 @@ import duckdb
 from otel_promises._dialects import joining
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._model.span import Record
+from otel_promises._model.span import Record, group_by_trace
 from otel_promises._pipeline import diagnosed
 from otel_promises._store import engine, run_rows
 from otel_promises._store.engine import Connection
@@ -135,9 +135,8 @@ def _refresh(connection: Connection, settings: Settings, progress: Progress | No
             changed[key] = members
     keys = list(changed)
     for start in range(0, len(keys), _SEGMENT_ROWS):
-        batch, by_trace = keys[start : start + _SEGMENT_ROWS], defaultdict(list)
-        for record in records_of(connection, [trace_id for key in batch for trace_id in changed[key]]):
-            by_trace[record.trace_id].append(record)
+        batch = keys[start : start + _SEGMENT_ROWS]
+        by_trace = group_by_trace(records_of(connection, [trace_id for key in batch for trace_id in changed[key]]))
         for key in batch:
             yield from rows_of(changed[key], [record for t in changed[key] for record in by_trace[t]], key)
 

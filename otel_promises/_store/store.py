@@ -6,14 +6,13 @@ import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
 from pathlib import Path
 
 import duckdb
 
 from otel_promises._formats import rows
 from otel_promises._model.errors import InputError
-from otel_promises._model.span import Record
+from otel_promises._model.span import Record, group_by_trace
 from otel_promises._store import compaction, engine, manifest
 from otel_promises._store.engine import Connection
 from otel_promises._store.table import Layout, Table
@@ -47,19 +46,21 @@ class Store:
             if is_new:  # traces hold prompts, which nobody means to commit
                 (folder / ".gitignore").write_text("*\n")
 
-    def add(self, records: Iterable[Record]) -> None:
+    def add(self, records: Iterable[Record], *, compact: bool = True) -> None:
         """When this returns, every record is on disk. Adding one again changes nothing."""
         batch: list[rows.Row] = []
         size = 0
-        for record in records:
-            row = rows.to_row(record)
-            batch.append(row | {"stored_ns": time.time_ns()})
-            size += row["size"] + len(row["body"] or "")
-            if len(batch) >= _SEGMENT_ROWS or size >= _SEGMENT_BYTES:
-                self._write(batch)
-                batch, size = [], 0
-        if batch:
-            self._write(batch)
+        try:
+            for record in records:
+                row = rows.to_row(record)
+                batch.append(row | {"stored_ns": time.time_ns()})
+                size += row["size"] + len(row["origin"]) + len(row["body"] or "")
+                if len(batch) >= _SEGMENT_ROWS or size >= _SEGMENT_BYTES:
+                    full, batch, size = batch, [], 0
+                    self._write(full, compact=compact)
+        finally:  # where the source fails part of the way, what it has given is kept
+            if batch:
+                self._write(batch, compact=compact)
 
     def open(self) -> Connection:
         """A connection with the view `internal.records`. Its files stay for as long as it lives."""
@@ -98,11 +99,12 @@ class Store:
         except duckdb.Error as error:
             raise InputError(f"{self.name}: cannot read the store: {engine.first_line(error)}") from None
 
-    def _write(self, batch: list[rows.Row]) -> None:
+    def _write(self, batch: list[rows.Row], *, compact: bool) -> None:
         self.create()
         with self.failures():
             self.table.append(batch)
-        compact_if_due(self.table)
+        if compact:
+            compact_if_due(self.table)
 
 
 def compact_if_due(table: Table) -> None:
@@ -144,5 +146,5 @@ def traces(connection: Connection, among: str = "internal.records") -> Iterator[
         batch.append(trace_id)
         held += size
         if held >= _READ_BYTES or position == len(sizes):
-            yield from (list(trace) for _, trace in groupby(records_of(connection, batch), lambda r: r.trace_id))
+            yield from group_by_trace(records_of(connection, batch)).values()
             batch, held = [], 0

@@ -28,7 +28,7 @@ def test_all_five_acts_travel_by_otlp_and_come_back_by_sql(protocol, endpoint):
     bodies = []
     with endpoint(bodies) as address:
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": address, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
-        python(ALL_FIVE_ACTS, env=os.environ | settings | {"no_proxy": "127.0.0.1"})
+        python(ALL_FIVE_ACTS, env=os.environ | settings)
     assert list(Path().iterdir()) == []
     run("import", "-", stdin=b"".join(bodies))
 

@@ -1,0 +1,1 @@
+"""Talking to Collectors and trace back ends: receiving, pulling and publishing."""

@@ -1,0 +1,94 @@
+"""HTTP to a back end that the user named: bounded in time and size, and retried where that can help."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from otel_promises._formats.problems import MAX_RECORD_BYTES
+from otel_promises._model.errors import InputError
+
+TRIES = 4
+FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 30
+_RETRIED = (429, 502, 503, 504)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    body: bytes
+
+    @property
+    def excerpt(self) -> str:
+        return " ".join(self.body[:200].decode(errors="replace").split())
+
+
+def parse_headers(given: Sequence[str]) -> dict[str, str]:
+    headers = {}
+    for header in given:
+        if not (match := re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*([ -~]*?)\s*", header, re.ASCII)):
+            raise InputError("a header must be written as `Name: value`, in ASCII")  # its text may be a secret
+        headers[match[1]] = match[2]
+    return headers
+
+
+class Client:
+    def __init__(self, url: str, headers: Mapping[str, str], timeout_seconds: float) -> None:
+        self.name = re.sub(r"//[^/]*@", "//", url).rstrip("/")
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL:
+            parsed = httpx.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise InputError(f"{self.name}: not a URL; it should start with http:// or https://")
+        self._url = url.rstrip("/")
+        self._timeout_seconds = timeout_seconds
+        # A redirect is never followed: it would take the user's credentials to a place that they did not name.
+        self._client = httpx.Client(headers=dict(headers), timeout=timeout_seconds, follow_redirects=False)
+
+    def request(self, method: str, path: str, **options: Any) -> Reply:
+        """Any reply that trying again would not change, but for a refusal of the user's credentials."""
+        for attempt in range(TRIES):
+            pause = FIRST_PAUSE_SECONDS * 2**attempt
+            try:
+                reply, retry_after = self._once(method, path, options)
+            except (httpx.HTTPError, TimeoutError) as error:
+                is_slow = isinstance(error, httpx.TimeoutException | TimeoutError)
+                cause = f"no reply within {self._timeout_seconds:g} s" if is_slow else f"cannot be reached ({error})"
+            else:
+                if reply.status in (401, 403):
+                    hint = (
+                        "give the tenant with --tenant" if b"org id" in reply.body else "give credentials with --header"
+                    )
+                    raise InputError(f"{self.name}: refused with {reply.status} ({reply.excerpt}); {hint}")
+                if 300 <= reply.status < 400:
+                    raise InputError(f"{self.name}: it redirects, as to a login page; give the final address")
+                if reply.status not in _RETRIED:
+                    return reply
+                cause = f"it keeps answering {reply.status} ({reply.excerpt})"
+                pause = min(int(retry_after), _LONGEST_PAUSE_SECONDS) if retry_after.isdecimal() else pause
+            if attempt < TRIES - 1:
+                time.sleep(pause)
+        raise InputError(f"{self.name}: {cause}, after {TRIES} tries")
+
+    def unexpected(self, reply: Reply, expected: str) -> InputError:
+        return InputError(
+            f"{self.name}: answered {reply.status} ({reply.excerpt or 'nothing'}), where {expected} was expected"
+        )
+
+    def _once(self, method: str, path: str, options: dict[str, Any]) -> tuple[Reply, str]:
+        deadline, body = time.monotonic() + self._timeout_seconds, bytearray()
+        with self._client.stream(method, self._url + path, **options) as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > MAX_RECORD_BYTES:
+                    raise InputError(
+                        f"{self.name}: a reply is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+                    )
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+        return Reply(response.status_code, bytes(body)), response.headers.get("retry-after", "")

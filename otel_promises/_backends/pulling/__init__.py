@@ -1,0 +1,1 @@
+"""Fetching traces from Jaeger and Tempo."""

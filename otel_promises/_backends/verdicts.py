@@ -1,0 +1,68 @@
+"""A diagnosis as one span in the trace that it is about."""
+
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from otel_promises import semconv
+from otel_promises._formats.fields import derived_id
+from otel_promises._instrument.redaction import Redactor
+from otel_promises._model.loose_json import well_formed
+from otel_promises._model.span import VERDICT
+from otel_promises._pipeline import Diagnosed
+
+SERVICE = "otel-promises"
+_OUTCOMES = {"poisoned": "broken", "grounded": "kept", "undecidable": "unknown"}
+_CRITERION = "each claim traces to a sound source"
+_SAMPLED = 1
+
+
+def span_of(found: Diagnosed) -> trace_pb2.Span:
+    """Under the poisoned step, else under the answer. The same verdict always gives the same span."""
+    run, diagnosis = found
+    fault = diagnosis.poisoned_step
+    step = run.step(fault.step if fault else run.answer or len(run.steps))
+    explanation = fault.explanation if fault else next((gap.message for gap in diagnosis.gaps), None)
+    explanation = explanation and Redactor().text(explanation)
+    attributes: dict[str, Any] = {
+        VERDICT: diagnosis.verdict,
+        "otel_promises.kind": fault and fault.kind,
+        "otel_promises.step": fault and fault.step,
+        "otel_promises.fix": fault and fault.fix,
+        "otel_promises.run_id": run.run_id,
+        "otel_promises.service": run.service,
+        semconv.PROMISE_ACT: "assess",
+        semconv.PROMISE_ID: f"{step.trace_id}-{step.span_id}",
+        semconv.PROMISE_NAME: "answer",
+        semconv.PROMISE_PROMISER: step.agent or run.service,
+        semconv.PROMISE_ASSESSOR: SERVICE,
+        semconv.PROMISE_OUTCOME: _OUTCOMES[diagnosis.verdict],
+        semconv.PROMISE_CRITERION: _CRITERION,
+        semconv.PROMISE_REASON: explanation,
+        "gen_ai.evaluation.name": "grounding",
+        "gen_ai.evaluation.score.label": diagnosis.verdict,
+        "gen_ai.evaluation.score.value": {"poisoned": 0.0, "grounded": 1.0}.get(diagnosis.verdict),
+        "gen_ai.evaluation.explanation": explanation,
+    }
+    return trace_pb2.Span(
+        trace_id=bytes.fromhex(step.trace_id),
+        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, fault and fault.kind)),
+        parent_span_id=bytes.fromhex(step.span_id),
+        name=f"assess {diagnosis.verdict}",
+        kind=trace_pb2.Span.SPAN_KIND_INTERNAL,
+        flags=_SAMPLED,
+        # At its step's own time, so that the trace is no longer than it was.
+        start_time_unix_nano=step.end_ns,
+        end_time_unix_nano=step.end_ns + 1000,
+        attributes=[attribute(key, value) for key, value in attributes.items() if value is not None],
+        status=trace_pb2.Status(code=trace_pb2.Status.STATUS_CODE_ERROR, message=fault.kind) if fault else None,
+    )
+
+
+def attribute(key: str, value: str | int | float) -> KeyValue:
+    if isinstance(value, str):
+        return KeyValue(key=key, value=AnyValue(string_value=well_formed(value)))
+    return KeyValue(
+        key=key, value=AnyValue(int_value=value) if isinstance(value, int) else AnyValue(double_value=value)
+    )

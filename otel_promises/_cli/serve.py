@@ -1,0 +1,79 @@
+import logging
+import os
+from pathlib import Path
+
+import click
+
+from otel_promises._cli.common import Job, say, with_job
+
+_PORT = click.IntRange(0, 65535)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Beyond loopback, set $OTEL_PROMISES_TOKEN.")
+@click.option(
+    "--port", type=_PORT, metavar="PORT", default=4318, show_default=True, help="OTLP over HTTP; 0 picks one."
+)
+@click.option("--grpc-port", type=_PORT, metavar="PORT", default=4317, show_default=True, help="OTLP over gRPC.")
+@click.option("--no-grpc", is_flag=True, help="Listen for HTTP alone.")
+@click.option("--tls-cert", type=_FILE, help="A PEM certificate chain, for both listeners.")
+@click.option("--tls-key", type=_FILE, help="Its private key.")
+@click.option(
+    "--settle",
+    type=click.FloatRange(0, 86400),
+    metavar="SECONDS",
+    default=5,
+    show_default=True,
+    help="Diagnose a run once no span of it has come for this long.",
+)
+@click.option("--publish", "endpoint", metavar="ENDPOINT", help="Send each verdict by OTLP into its trace.")
+@click.option(
+    "--protocol", type=click.Choice(("http", "grpc")), help="For --publish. Default: grpc on port 4317, else http."
+)
+@click.option("--header", "headers", metavar="NAME:VALUE", multiple=True, help="For --publish.")
+@with_job
+def command(
+    job: Job,
+    host: str,
+    port: int,
+    grpc_port: int,
+    no_grpc: bool,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    settle: float,
+    endpoint: str | None,
+    protocol: str | None,
+    headers: tuple[str, ...],
+) -> None:
+    """Receive traces and logs by OTLP, and diagnose each run.
+
+    \b
+    Examples:
+      otel-promises serve
+      otel-promises serve --port 14318 --no-grpc --publish http://localhost:4318
+    """
+    from otel_promises._backends import http_client, publishing
+    from otel_promises._backends.receiver import server
+    from otel_promises._backends.receiver.settler import Settler
+    from otel_promises._pipeline import Diagnosed
+    from otel_promises._report.text import ID_CHARS
+
+    logging.basicConfig(format="error: %(message)s", level=logging.ERROR)
+    publisher = endpoint and publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), 10)
+
+    def settled(found: list[Diagnosed]) -> None:
+        if publisher:
+            # A run that pauses looks settled, and its verdict so far would stay in the trace for good.
+            ended = (one for one in found if one.run.termination not in ("incomplete", "paused"))
+            publisher.publish(filter(publishing.can_be_published, ended))
+        for run, diagnosis in found:
+            if fault := diagnosis.poisoned_step:
+                say(f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}")
+
+    def ready(http: str, grpc: str | None) -> None:
+        say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}")
+
+    token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
+    listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
+    server.serve(job.store, Settler(job.store, job.settings, settle, settled), listening, ready)

@@ -1,0 +1,100 @@
+"""The examples in the docs run, and the reference leaves nothing out."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import get_args
+
+import pytest
+import yaml
+
+import otel_promises as promises
+from otel_promises import semconv
+from otel_promises._analysis.patterns.catalogue import FIXES
+from otel_promises._analysis.promises.catalogue import BREACHES
+from otel_promises._cli import cli
+from otel_promises._model.diagnosis import Kind
+from tests.support.commands import python, run
+from tests.support.places import ROOT
+
+PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+BLOCKS = [
+    pytest.param(language, code, id=f"{name} {language} {number}")
+    for name, text in PAGES.items()
+    for number, (language, code) in enumerate(re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M))
+    if language != "text"
+]
+
+
+def quoted(text):
+    return set(re.findall(r"[\w.-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+
+
+@pytest.mark.parametrize(("language", "code"), BLOCKS)
+def test_an_example_runs(language, code):
+    run("demo")
+    Path("example").write_text(code)
+    if language == "python":
+        python(code)
+    elif language == "sh":
+        for line in code.splitlines():
+            run(*shlex.split(line)[1:])
+    elif language == "sql":
+        queries = code.split(";")[:-1]
+        assert [query for query in queries if not promises.connect().execute(query).fetchall()] == []
+        assert len(queries) >= 10
+    else:
+        run("promises", "last", {"toml": "--settings", "yaml": "--manifest"}[language], "example")
+
+
+def test_the_readme_shows_what_the_demo_prints_and_its_commands_run():
+    screen = run("demo", "--store", "traces").stdout.splitlines()
+    shown = re.search(r"```text\n(.*?)```", PAGES["README.md"], re.S)[1].splitlines()
+    assert [line for line in shown if line not in screen] == []
+    for command in re.findall(r"\| `otel-promises (.*?)` \|", PAGES["README.md"]):
+        run(*command.split())
+
+
+def test_every_command_and_option_is_documented():
+    options = {
+        option for command in cli.commands.values() for p in command.params for option in p.opts if option[0] == "-"
+    }
+    assert {*cli.commands, *options} - quoted("".join(PAGES.values())) == set()
+
+
+def test_every_code_and_attribute_is_documented():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "otel_promises").rglob("*.py"))
+    written = set(re.findall(r'(?:Blank|Gap|\.warn)\(\s*"(\w+)"', source))
+    assert len(written) > 12
+    assert {*get_args(Kind), *FIXES, *written} - quoted(PAGES["diagnosis.md"]) == set()
+    assert set(BREACHES) - quoted(PAGES["promises.md"]) == set()
+    assert {value for name, value in vars(semconv).items() if name.isupper()} - quoted(PAGES["instrument.md"]) == set()
+
+
+def test_every_view_and_column_is_documented():
+    run("demo")
+    connection = promises.connect()
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#)", PAGES["sql.md"], re.S | re.M))
+    views = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+    assert set(sections) == {*views, "walk_back"}
+    for name, text in sections.items():
+        columns = connection.sql("FROM walk_back('')" if name == "walk_back" else f"FROM {name}").columns
+        assert quoted("".join(re.findall(r"^\|[^|]*", text, re.M))) == set(columns), name
+
+
+def test_every_link_leads_somewhere():
+    for name, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
+            path = (ROOT if name == "README.md" else ROOT / "docs") / target
+            assert path.exists(), (name, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M) if anchor else []
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (name, anchor)
+
+
+@pytest.mark.parametrize("name", ["fan-out-jaeger", "fan-out-tempo", "file-exporter"])
+def test_a_collector_file_uses_exactly_the_parts_that_it_defines(name):
+    config = yaml.safe_load((ROOT / "collector-config" / f"{name}.yaml").read_text())
+    for part in ("receivers", "processors", "exporters"):
+        assert {used for pipeline in config["service"]["pipelines"].values() for used in pipeline[part]} == set(
+            config[part]
+        )

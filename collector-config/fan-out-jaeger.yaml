@@ -18,6 +18,7 @@ processors:
     send_batch_max_size: 64
 
 exporters:
+  # Jaeger drops a batch over 4 MiB unless it runs with --set=receivers.otlp.protocols.grpc.max_recv_msg_size_mib=64.
   otlp/jaeger:
     endpoint: ${env:JAEGER_ENDPOINT:-jaeger:4317}
     tls:

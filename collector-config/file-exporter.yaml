@@ -1,4 +1,5 @@
-# A Collector (the contrib build) that only writes files. Read them with `otel-promises import traces/`.
+# A Collector that only writes files. Read them with `otel-promises import traces/`.
+# In a container, mount a writable folder there.
 receivers:
   otlp:
     protocols:

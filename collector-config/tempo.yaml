@@ -1,4 +1,5 @@
-# Tempo 2.10 as one process, keeping prompts whole. For a Tempo that you already run, copy the two marked settings.
+# Tempo 2.10 as one process, keeping prompts whole. For a Tempo that you already run, copy the two marked settings,
+# and for traces over 4 MB the sizes too.
 usage_report:
   reporting_enabled: false
 
@@ -18,8 +19,15 @@ distributor:
           endpoint: 0.0.0.0:4317
           max_recv_msg_size_mib: 64
 
+querier:
+  frontend_worker:
+    grpc_client_config:
+      max_send_msg_size: 67108864
+
 overrides:
   defaults:
+    ingestion:
+      burst_size_bytes: 67108864
     global:
       # Marked: by default spans past 5 MB of a trace are dropped, and the sender is told that all went well.
       max_bytes_per_trace: 50000000

@@ -19,7 +19,8 @@ _STRUCTURAL = re.compile(
     r"finish_?[rR]easons?)$|^promise\.(?!body|constraint|criterion|reason)"
 )
 _WORDED = (semconv.PROMISE_BODY, semconv.PROMISE_CRITERION)
-_WITHIN_CONTENT = re.compile(r"\.\d+\.|^metadata|association|^user\.")
+_USERS_OWN = re.compile(r"(?:^|\.)(?:metadata|arguments|parameters|args|result)(?:\.|$)|association|^user\.")
+_WITHIN_A_LIST = re.compile(r"\.\d+\.")
 
 
 class Privacy:
@@ -47,9 +48,9 @@ class Privacy:
 
 def _is_structural(key: str, value: Any) -> bool:
     is_count = isinstance(value, int | float) and not key.endswith((".value", ".result", "final_result"))
-    return is_count or _is_structural_name(key)
+    return (is_count and not _USERS_OWN.search(key)) or _is_structural_name(key)
 
 
 @lru_cache(maxsize=4096)
 def _is_structural_name(key: str) -> bool:
-    return _STRUCTURAL.search(key) is not None and _WITHIN_CONTENT.search(key) is None
+    return _STRUCTURAL.search(key) is not None and not (_WITHIN_A_LIST.search(key) or _USERS_OWN.search(key))

@@ -15,9 +15,17 @@ _FIELD = (
     r"(?:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account)[_ -]?key|"
     r"(?:access|auth|refresh|api|bearer|session|security|bot|hf|github)[_-]?token)"
 )
+# A quote that only JSON's own punctuation follows has closed a text such as "your password:", and opens no value.
+_OPENING = r"""\\*["']?[ \t]{0,16}[:=][ \t]{0,16}(?P<depth>\\*)(?P<mark>["'])(?![,}\]] ?(?:\\*["{}\[\],]|$))"""
+# JSON inside JSON doubles its backslashes, so `depth` tells an escape from the closing quote.
+_QUOTED = r"""(?P<secret>(?:(?P=depth)\\(?P=depth)["'\\]|(?!(?P=depth)(?P=mark)).)++)(?P=depth)(?P=mark)"""
 # Each pattern runs only where one of its words is in the text, since looking for a word costs far less.
 _BUILT_IN: tuple[tuple[tuple[str, ...], str], ...] = (
-    (("private key-",), r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w+/=\s:,]|\\+[nr/])*+(?:-----END [A-Z ]+-----)?"),
+    (
+        ("private key-", "private key block-"),
+        r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,.()]|-(?!----)|\\+[nr/])*+"
+        r"(?:-----END [A-Z ]+-----)?",
+    ),
     (("sk-", "k_live_", "k_test_", "gsk_"), _START + r"(?:g?sk[-_]|[sr]k_(?:live|test)_)(?=[\w-]{0,60}\d)[\w-]{20,}"),
     (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), _START + r"(?:gh[posu]|github_pat)_\w{20,}"),
     (
@@ -33,10 +41,10 @@ _BUILT_IN: tuple[tuple[tuple[str, ...], str], ...] = (
         ("token=", "key=", "sig=", "signature="),
         r"(?i)[?&](?:token|key|sig|[\w-]{0,9}signature)=(?P<secret>[\w.%~+/-]{12,})",
     ),
-    (
-        ("pass", "secret", "key", "token"),
-        rf"""(?i){_FIELD}\\*["']? ?[:=] ?(?P<quote>\\*["'])(?P<secret>(?!(?P=quote)).{{1,512}}?)(?<!\\)(?P=quote)""",
-    ),
+    (("pass", "secret", "key", "token"), f"(?i){_FIELD}{_OPENING}{_QUOTED}"),
+    (("cookie",), rf"(?i)cookie{_OPENING}(?=[\w.-]{{1,64}}=){_QUOTED}"),
+    (("authorization",), rf"(?i)authorization{_OPENING}(?=[\w.~+/=-]{{16}})(?=[^\s\"']{{0,60}}\d){_QUOTED}"),
+    (("pass", "secret", "key", "token"), rf"""(?i){_FIELD}(?P<requote>\\*["']): ?(?P<secret>\d{{4,}})(?=[,}}\s])"""),
     (
         ("pass", "secret", "key", "token"),
         rf"""(?i){_FIELD}(?:=|(?:: | is | = )(?=[^\s"'\\]{{0,60}}\d))"""
@@ -49,6 +57,7 @@ _BUILT_IN: tuple[tuple[tuple[str, ...], str], ...] = (
 )
 _RULES = tuple((words, re.compile(pattern)) for words, pattern in _BUILT_IN)
 _SECRET_NAME = re.compile(rf"(?i)(?:{_FIELD}|authorization|cookie)$")
+_ONLY_A_PLACEHOLDER = re.compile(r"(?:\w+ +)?\[redacted:\w{8}\]")
 _MIN_REMEMBERED_CHARS = 8
 _MAX_REMEMBERED = 64
 _MAX_DEPTH = 32
@@ -81,11 +90,14 @@ class Redactor:
 
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """An attribute's value or a log record's body. The same object when there is nothing to hide."""
+        if isinstance(value, str | bytes | int) and not isinstance(value, bool) and value and _SECRET_NAME.search(name):
+            secret = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+            # "Bearer KEY" keeps its scheme, so that the key has the same placeholder as everywhere else.
+            if _ONLY_A_PLACEHOLDER.fullmatch(scrubbed := self.text(secret)):
+                return value if scrubbed == value else scrubbed
+            return self._hide(secret)
         if isinstance(value, str):
-            scrubbed = self.text(value)
-            if scrubbed is value and value and _PLACEHOLDER not in value and _SECRET_NAME.search(name):
-                return self._hide(value)
-            return scrubbed
+            return self.text(value)
         if isinstance(value, Mapping | list | tuple) and depth > _MAX_DEPTH:
             return self.text(repr(value))
         if isinstance(value, Mapping):
@@ -101,7 +113,9 @@ class Redactor:
         if not match[group] or _PLACEHOLDER in match[group]:
             return match[0]
         start, end = match.span(group)
-        return match.string[match.start() : start] + self._hide(match[group]) + match.string[end : match.end()]
+        quote = match.groupdict().get("requote") or ""  # a number in JSON becomes a string
+        hidden = quote + self._hide(match[group]) + quote
+        return match.string[match.start() : start] + hidden + match.string[end : match.end()]
 
     def _hide(self, secret: str) -> str:
         # A plain word, such as "password" or "required", would be struck from every later sentence.

@@ -18,6 +18,13 @@ CREDENTIALS = [
     ("https://example.org/a?api_key={}&page=2", "k" + FILLER),
     ('{{"password": "{}", "user": "app"}}', "correct horse"),
     ("{{'client_secret': '{}'}}", "hunter22"),
+    ('{{"access_token": "{}"}}', FILLER * 20),
+    ('{{"Cookie": "{}", "Accept": "*/*"}}', "sid=9f8e7d6c"),
+    ('{{"Authorization": "{}"}}', FILLER),
+    ('{{"password": {}, "user": "app"}}', "48291736"),
+    ('PASSWORD  = "{}"', "hunter22"),
+    ("-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{}\n-----END RSA PRIVATE KEY-----", FILLER),
+    ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{}\n-----END PGP PRIVATE KEY BLOCK-----", FILLER),
     ("export DB_PASSWORD={}", "hunter22"),
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIE" + FILLER),
 ]
@@ -41,6 +48,8 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
     "text",
     [
         '{"max_tokens": 1024, "token": "the", "password": ""}',
+        '[{"parts": [{"content": "Ask for their password:"}], "role": "system"}, {"content": "secret:", "role": "x"}]',
+        '{"cookie": "chocolate chip", "authorization": "approved"}',
         "Your password is expired. The secret is patience.",
         "task-management-and-planning-2024-edition costs $1,495.00",
         "https://example.org:8443/a@b?key=name",
@@ -84,3 +93,28 @@ def test_a_scrubbed_run_is_still_grounded(handle):
     handle.flush()
     assert promises.diagnose("last")[0].verdict == "grounded"
     assert "Xk29" not in str(promises.connect().execute("FROM spans").fetchall())
+
+
+@pytest.mark.parametrize("password", ["ends in \\", 'has a " in it', 48291736])
+@pytest.mark.parametrize("layers", [0, 1, 2])
+def test_an_awkward_password_goes_and_its_neighbour_stays(password, layers):
+    text = json.dumps({"password": password, "user": "app"})
+    for _ in range(layers):
+        text = json.dumps(text)
+    scrubbed = Redactor().text(text)
+    for _ in range(layers + 1):
+        scrubbed = json.loads(scrubbed)
+    assert re.fullmatch(r"\[redacted:\w{8}\] app", " ".join(scrubbed.values()))
+
+
+@pytest.mark.parametrize("value", [f"sid=9f8e; access_token={FILLER}", 48291736, b"hunter22"])
+def test_an_attribute_named_as_a_secret_goes_whole(value):
+    assert re.fullmatch(r"\[redacted:\w{8}\]", Redactor().value({"header.cookie": value})["header.cookie"])
+
+
+def test_without_content_the_users_own_fields_go_whatever_they_are_called():
+    pipeline = Pipeline(capture_content=False)
+    own = {"ai.telemetry.metadata.customer_name": "x", "gen_ai.tool.call.arguments.amount": 5}
+    pipeline.emit("call", tool() | own | {"gen_ai.usage.input_tokens": 7})
+    assert own.keys().isdisjoint(pipeline.span("call").attributes)
+    assert pipeline.span("call").attributes["gen_ai.usage.input_tokens"] == 7

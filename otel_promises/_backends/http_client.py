@@ -17,6 +17,10 @@ _LONGEST_PAUSE_SECONDS = 30
 _RETRIED = (429, 502, 503, 504)
 
 
+class UnexpectedReplyError(InputError):
+    """The server is there and takes our credentials, so another request may well work."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     status: int
@@ -37,7 +41,10 @@ def parse_headers(given: Sequence[str]) -> dict[str, str]:
 
 
 class Client:
-    def __init__(self, url: str, headers: Mapping[str, str], timeout_seconds: float) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], timeout_seconds: float, *, retries_slow: bool = True
+    ) -> None:
+        self._retries_slow = retries_slow
         self.name = re.sub(r"//[^/]*@", "//", url).rstrip("/")
         try:
             parsed = httpx.URL(url)
@@ -59,11 +66,11 @@ class Client:
             except (httpx.HTTPError, TimeoutError) as error:
                 is_slow = isinstance(error, httpx.TimeoutException | TimeoutError)
                 cause = f"no reply within {self._timeout_seconds:g} s" if is_slow else f"cannot be reached ({error})"
+                if is_slow and not self._retries_slow:
+                    raise InputError(f"{self.name}: {cause}") from None
             else:
                 if reply.status in (401, 403):
-                    hint = (
-                        "give the tenant with --tenant" if b"org id" in reply.body else "give credentials with --header"
-                    )
+                    hint = "give the tenant with --tenant" if b"org id" in reply.body else "check the credentials"
                     raise InputError(f"{self.name}: refused with {reply.status} ({reply.excerpt}); {hint}")
                 if 300 <= reply.status < 400:
                     raise InputError(f"{self.name}: it redirects, as to a login page; give the final address")
@@ -76,7 +83,7 @@ class Client:
         raise InputError(f"{self.name}: {cause}, after {TRIES} tries")
 
     def unexpected(self, reply: Reply, expected: str) -> InputError:
-        return InputError(
+        return UnexpectedReplyError(
             f"{self.name}: answered {reply.status} ({reply.excerpt or 'nothing'}), where {expected} was expected"
         )
 
@@ -86,7 +93,7 @@ class Client:
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > MAX_RECORD_BYTES:
-                    raise InputError(
+                    raise UnexpectedReplyError(
                         f"{self.name}: a reply is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
                     )
                 if time.monotonic() > deadline:

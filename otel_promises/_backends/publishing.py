@@ -69,12 +69,16 @@ class Publisher:
                     group.resource.attributes.append(verdicts.attribute("service.name", verdicts.SERVICE))
                     scope = {"name": "otel_promises.verdict", "version": __version__}
                     group.scope_spans.add(scope=scope).spans.extend(spans[span_id][0] for span_id in batch)
-                    self._send(request.SerializeToString())
+                    rejection = self._send(request.SerializeToString())
+                    # OTLP forbids sending a batch again that was taken in part.
                     log.write("".join(f"\n{span_id}\n" for span_id in batch).encode())
                     log.flush()
+                    if rejection:
+                        raise InputError(f"{self.name}: {rejection}")
         return [spans[span_id][1] for span_id in fresh]
 
-    def _send(self, body: bytes) -> None:
+    def _send(self, body: bytes) -> str | None:
+        """What the receiver says of the spans that it rejected, if any."""
         if self._is_grpc:
             answer = self._send_by_grpc(body)
         else:
@@ -87,11 +91,9 @@ class Publisher:
         try:
             partial = ExportTraceServiceResponse.FromString(answer).partial_success
         except DecodeError:  # some receivers answer in JSON whatever they were sent
-            return
-        if partial.rejected_spans:
-            raise InputError(
-                f"{self.name}: it rejected {partial.rejected_spans} of the verdicts: {partial.error_message}"
-            )
+            return None
+        count = partial.rejected_spans
+        return f"it rejected {count} of the verdicts: {partial.error_message}" if count else None
 
     def _send_by_grpc(self, body: bytes) -> bytes:
         import grpc

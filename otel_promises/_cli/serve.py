@@ -62,14 +62,20 @@ def command(
     logging.basicConfig(format="error: %(message)s", level=logging.ERROR)
     publisher = endpoint and publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), 10)
 
+    told: set[str] = set()
+
     def settled(found: list[Diagnosed]) -> None:
+        faults = ((run, diagnosis.poisoned_step) for run, diagnosis in found)
+        lines = [f"poisoned: run {run.run_id[:ID_CHARS]}, step {f.step}, {f.kind}" for run, f in faults if f]
+        for line in lines:
+            if line not in told:  # the same runs come again for as long as publishing fails
+                say(line)
+        told.clear()
+        told.update(lines)
         if publisher:
             # A run that pauses looks settled, and its verdict so far would stay in the trace for good.
             ended = (one for one in found if one.run.termination not in ("incomplete", "paused"))
             publisher.publish(filter(publishing.can_be_published, ended))
-        for run, diagnosis in found:
-            if fault := diagnosis.poisoned_step:
-                say(f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}")
 
     def ready(http: str, grpc: str | None) -> None:
         say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}")

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import otel_promises as promises
 from otel_promises._backends import http_client
@@ -109,3 +110,11 @@ def test_the_answer_links_to_the_viewers_whose_address_is_set(monkeypatch):
     assert jaeger == f"http://jaeger.test/trace/{BAD.id}?uiFind={BAD.spans[-1].span_id}"
     assert grafana.startswith("http://grafana.test/explore?schemaVersion=1&panes=")
     assert BAD.id in grafana
+
+
+def test_a_batch_that_was_taken_in_part_is_reported_and_not_sent_again():
+    reply = ExportTraceServiceResponse(partial_success={"rejected_spans": 1, "error_message": "too old"})
+    with answering(lambda _: (200, reply.SerializeToString())) as url:
+        command = ("publish", saved([*GOOD.spans, *BAD.spans]), "--endpoint", url)
+        assert "rejected 1 of the verdicts: too old" in run(*command, status=2).stderr
+        assert "published 0 verdicts" in run(*command).stderr

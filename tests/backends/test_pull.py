@@ -9,7 +9,9 @@ import pytest
 import otel_promises as promises
 from otel_promises._backends import http_client
 from otel_promises._backends.pulling import puller
+from otel_promises._backends.pulling.tempo import Tempo
 from otel_promises._formats import reader
+from otel_promises._store.store import Store
 from tests.backends.fake_tempo import FakeTempo
 from tests.support.commands import json_lines, query, run
 from tests.support.places import SHARED, needs_shared
@@ -171,3 +173,29 @@ def test_a_wrong_reply_gets_one_line_that_keeps_the_password_to_itself(backend, 
     (line,) = done.stderr.splitlines()
     assert cause in line
     assert "hunter2" not in line
+
+
+def test_a_trace_that_cannot_be_fetched_does_not_hold_up_the_rest():
+    tempo, traces = FakeTempo(), [priced(number=number) for number in (1, 2, 3)]
+    for trace in traces:
+        tempo.ingest(trace.spans)
+
+    def answer(request):
+        return (422, b"too large") if traces[1].id.lstrip("0") in request.path else tempo(request)
+
+    with answering(answer) as url:
+        assert "too large" in run("pull", "tempo", url, *JUNE, status=2).stderr
+    assert stored_ids() == [traces[0].id, traces[2].id]
+
+
+def test_what_a_failed_write_lost_is_pulled_again():
+    tempo, store = FakeTempo(), Store()
+    tempo.ingest(BAD.spans)
+    store.create()
+    with answering(tempo) as url:
+        follower = puller.Puller(Tempo(http_client.Client(url, {}, 10), (), None, print), store, print)
+        (obstacle := store.table.folder / "seg").write_text("in the way")
+        with pytest.raises(promises.InputError):
+            follower.by_id([BAD.id])
+        obstacle.unlink()
+        assert follower.by_id([BAD.id]) == (1, len(BAD.spans))

@@ -122,8 +122,21 @@ def test_a_store_that_cannot_be_written_asks_for_a_retry_and_fails_its_health_ch
         assert by_grpc(served, as_protobuf(SPANS)) == "UNAVAILABLE"
         assert http.get(served.url + "/healthz").status_code == 503
         Path(".otel-promises/seg").unlink()
-        assert served.post(as_protobuf(SPANS)).status_code == 200
         assert http.get(served.url + "/healthz").json() == {"status": "ok"}
+        assert served.post(as_protobuf(SPANS)).status_code == 200
+
+
+def test_a_body_that_is_cut_short_or_is_not_for_this_signal_is_not_acknowledged():
+    with serving() as served:
+        cut = served.post(zstandard.compress(as_protobuf(SPANS))[:-20], PROTOBUF | {"Content-Encoding": "zstd"})
+        other = served.post(b'{"resourceLogs": []}', {"Content-Type": "application/json"})
+    assert (cut.status_code, other.status_code) == (400, 400)
+
+
+def test_json_has_the_same_limit_on_records(monkeypatch):
+    monkeypatch.setattr("otel_promises._backends.receiver.requests.MAX_RECORDS", len(SPANS) - 1)
+    with pytest.raises(RefusalError, match="more than"):
+        intake.Intake(Store(), None, print).accept(as_otlp_json(SPANS).encode(), "traces", is_json=True)
 
 
 def test_more_than_it_can_hold_is_asked_to_come_again():

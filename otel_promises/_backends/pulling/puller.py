@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from otel_promises._backends.http_client import UnexpectedReplyError
 from otel_promises._backends.pulling.source import Hits, Source
 from otel_promises._formats import rows
 from otel_promises._formats.problems import Problem
@@ -26,13 +27,7 @@ class Puller:
         self._sizes: dict[str, int] = {}
 
     def by_id(self, trace_ids: Iterable[str]) -> tuple[int, int]:
-        def fetched() -> Iterator[list[Record]]:
-            for trace_id in dict.fromkeys(trace_ids):
-                if not (records := self._source.trace(trace_id)):
-                    self._report(Problem(f"{trace_id}: the back end has no such trace"))
-                yield records
-
-        return self._keep(fetched())
+        return self._keep(self._trace(trace_id, must_exist=True) for trace_id in dict.fromkeys(trace_ids))
 
     def between(self, start: int, end: int) -> tuple[int, int]:
         """The traces and the spans that were new or had grown."""
@@ -41,10 +36,21 @@ class Puller:
             seen: set[str] = set()
             for opening in range(start, end, self._source.widest_seconds):
                 for hits in self._searches(opening, min(opening + self._source.widest_seconds, end), PAGE):
-                    yield from (records or self._source.trace(t) for t, records in hits.items() if t not in seen)
+                    yield from (records or self._trace(t) for t, records in hits.items() if t not in seen)
                     seen.update(hits)
 
         return self._keep(fetched())
+
+    def _trace(self, trace_id: str, *, must_exist: bool = False) -> list[Record]:
+        """One that cannot be fetched does not hold up the rest."""
+        try:
+            records = self._source.trace(trace_id)
+        except UnexpectedReplyError as error:
+            self._report(Problem(f"trace {trace_id}: {error}"))
+            return []
+        if must_exist and not records:
+            self._report(Problem(f"{trace_id}: the back end has no such trace"))
+        return records
 
     def _searches(self, start: int, end: int, limit: int) -> Iterator[Hits]:
         yield (hits := self._source.search(start, end, limit))
@@ -76,7 +82,12 @@ class Puller:
                 if len(self._sizes) > _REMEMBERED_TRACES:
                     del self._sizes[next(iter(self._sizes))]
 
-        self._store.add(new_records())
+        try:
+            self._store.add(new_records())
+        except BaseException:
+            # Which of them reached the disk is not known, and storing one again does no harm.
+            self._sizes.clear()
+            raise
         for fix, count in losses.items():
             self._report(Problem(f"{count} of these traces arrived cut short; {fix}", fatal=False))
         return kept, spans

@@ -2,9 +2,10 @@
 
 import hmac
 import logging
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from otel_promises._backends.receiver import requests
@@ -17,6 +18,7 @@ MAX_REQUESTS_AT_ONCE = 32
 MAX_BYTES_AT_ONCE = 2 * requests.MAX_REQUEST_BYTES
 RETRY_AFTER_SECONDS = 1
 _DECODERS = 2
+_PROBE_BYTES = 2**16
 
 _log = logging.getLogger("otel_promises")
 
@@ -41,6 +43,17 @@ class Intake:
             raise RefusalError(
                 "unauthenticated", "send the header `Authorization: Bearer TOKEN` with this server's token"
             )
+
+    def is_healthy(self) -> bool:
+        """Behind a readiness probe no span arrives to show that the store works again, so this tries for itself."""
+        if self.trouble:
+            with suppress(OSError, InputError):
+                self.store.create()
+                (segments := self.store.table.folder / "seg").mkdir(exist_ok=True)
+                with tempfile.TemporaryFile(dir=segments, buffering=0) as probe:
+                    probe.write(bytes(_PROBE_BYTES))
+                self.trouble = None
+        return not self.trouble
 
     @contextmanager
     def admitted(self) -> Iterator[Callable[[int], None]]:

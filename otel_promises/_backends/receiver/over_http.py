@@ -63,7 +63,7 @@ def application(intake: Intake) -> Starlette:
             )
 
     async def health(request: Request) -> Response:
-        return JSONResponse({"status": "failing" if intake.trouble else "ok"}, 503 if intake.trouble else 200)
+        return JSONResponse({"status": "ok"}) if intake.is_healthy() else JSONResponse({"status": "failing"}, 503)
 
     routes = [Route(f"/v1/{signal}", export, methods=["POST"]) for signal in ("traces", "logs")]
     return Starlette(routes=[*routes, Route("/healthz", health)])

@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 import orjson
@@ -70,6 +71,8 @@ def decompressed(body: bytes, encoding: str) -> bytes:
                 body, read_across_frames=True
             )
             plain = io.BufferedReader(reader).read(MAX_REQUEST_BYTES + 1)  # type: ignore[type-var,unused-ignore]
+            if len(plain) <= MAX_REQUEST_BYTES:
+                _require_whole_frames(body)
         elif encoding in ("gzip", "deflate"):
             plain = _inflated(body)
         else:
@@ -79,6 +82,19 @@ def decompressed(body: bytes, encoding: str) -> bytes:
     if len(plain) > MAX_REQUEST_BYTES:
         raise RefusalError("too_large", f"{TOO_LARGE} once decompressed")
     return plain
+
+
+def _require_whole_frames(body: bytes) -> None:
+    """The stream reader takes a frame that was cut short for the end. By now the size is known to be safe."""
+    for _ in range(1000):
+        if not body:
+            return
+        decoder = zstandard.ZstdDecompressor(max_window_size=MAX_REQUEST_BYTES).decompressobj()
+        decoder.decompress(body)
+        if not decoder.eof:
+            break
+        body = decoder.unused_data
+    raise zstandard.ZstdError("cut short")
 
 
 def _inflated(body: bytes) -> bytes:
@@ -155,6 +171,11 @@ def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[
         if not isinstance(document, dict) or loose_json.too_deep(document):
             raise ValueError
         ours = {key: document[key] for key in _JSON_KEYS[signal] if key in document}
-        return iter(list(otlp_json.read(ours, rejections.add)))
+        if document and not ours:
+            raise ValueError
+        found = list(islice(otlp_json.read(ours, rejections.add), MAX_RECORDS + 1))
     except (*MALFORMED, RecursionError):
         raise RefusalError("malformed", f"the body is not an OTLP/JSON request for {signal}") from None
+    if len(found) + rejections.count > MAX_RECORDS:
+        raise RefusalError("too_large", f"the request has more than {MAX_RECORDS:,} records")
+    return iter(found)

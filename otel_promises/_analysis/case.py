@@ -10,7 +10,7 @@ from otel_promises._analysis.failures import Failure, command_gave_up, failure_o
 from otel_promises._analysis.values import Value
 from otel_promises._model.diagnosis import Finding, StepRef, locate
 from otel_promises._model.promises import Severity
-from otel_promises._model.run import Call, Run, Step
+from otel_promises._model.run import CORRECTION, Call, Run, Step
 from otel_promises._model.settings import Settings
 
 
@@ -61,6 +61,9 @@ class Case:
 
     def observe(self, step: Step) -> None:
         """Take in a step that offers facts: a prompt, the user's words or a tool's result."""
+        if step.role == "user" and CORRECTION in step.text:
+            self._retract_draft(step)
+            return
         if step.role != "tool":
             if step.role == "user" and not step.depth and not step.aside:
                 self.turn_start = step.number
@@ -78,6 +81,12 @@ class Case:
 
     def claims_of_call(self, step: Step) -> list[Claim]:
         return [claim for claim in self.claims_at.get(step.caller or 0, ()) if claim.call == step.call]
+
+    def _retract_draft(self, correction: Step) -> None:
+        """The guard sent the reply before this back, so the user never saw it."""
+        draft = next((step for step in reversed(self.run.steps[: correction.number]) if step.role == "model"), None)
+        for claim in self.claims_at.get(draft.number, ()) if draft else ():
+            claim.place = "retracted" if claim.place == "message" else claim.place
 
     def _result(self, step: Step, call: Call) -> Observation:
         data, effect = payloads.opened(step.text), tools.effect_of(call, self.settings)
@@ -101,7 +110,7 @@ class Case:
             return "error"
         shown = None if step.content == "missing" or step.relays else failure_of(data, call.arguments)
         gave_up = effect == "computes" and command_gave_up(tools.code_of(call) or "", step.text)
-        if step.error or gave_up or (effect == "writes" and was_not_applied(data)):
+        if step.error or gave_up or CORRECTION in step.text[:200] or (effect == "writes" and was_not_applied(data)):
             return "missing" if shown == "missing" else "error"
         # Only a lookup is expected to come back with something.
         return None if shown == "empty" and effect not in ("reads", "unknown") else shown

@@ -2,7 +2,7 @@
 
 import re
 
-from otel_promises._analysis import suspects, walk
+from otel_promises._analysis import suspects, walk, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.claims import Claim
 from otel_promises._model import diagnosis as out
@@ -74,8 +74,9 @@ def _holds(claim: Claim, focus: str) -> bool:
     if re.fullmatch(r"[\d.]*", wanted):
         return False
     sentence = re.sub(r"[\s,$€£¥*#]", "", claim.spot.sentence or claim.text).lower()
-    has_figure = re.search(r"\d", wanted) is not None
-    return wanted in sentence and (value in wanted or not has_figure)
+    if (start := sentence.find(wanted)) < 0 or not re.search(r"\d", wanted):
+        return start >= 0
+    return any(m.start() < start + len(wanted) and start < m.end() for m in re.finditer(re.escape(value), sentence))
 
 
 def _with_ancestors(starts: list[Claim], claims: list[Claim]) -> list[Claim]:
@@ -98,7 +99,9 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     if run.termination != "completed" and focus is None:
         message = f"The run ended as {run.termination}, with no final answer to check."
         fix = (
-            "Flush spans before the process exits, and import the whole trace."
+            "This is a tool call on its own. In a thread pool, submit it through contextvars.copy_context().run."
+            if len({step.span_id for step in run.steps}) == 1 and run.steps[-1].role == "tool"
+            else "Flush spans before the process exits, and import the whole trace."
             if run.termination == "incomplete"
             else "Diagnose it again once it has an answer."
         )
@@ -118,19 +121,25 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     final = [claim for claim in starts if claim.place == "answer"]
     mostly_loose = sum(claim.unsourced for claim in final) > sum(claim.checked for claim in final)
     unsourced = mostly_loose or (not has_results and any(claim.unsourced for claim in starts))
-    if unsourced or not any(claim.checked for claim in starts):
+    if unsourced or not any(claim.checked and not (has_results and _is_an_echo(claim, case)) for claim in starts):
         message = (
             "The answer rests on values that cannot be traced, and none is exact enough to call invented."
             if unsourced
-            else "The agent stated no value, status or deed that can be checked."
+            else "The agent stated no value, status or deed of its own that can be checked."
         )
         return Gap(
             "answer_untraced" if unsourced else "nothing_to_check",
             (case.ref(answer.number),) if answer else (),
             message,
-            "Read the suspects, if you know that the run went wrong.",
+            "If you know that the run went wrong, read its steps with `otel-promises show`.",
         )
     return None
+
+
+def _is_an_echo(claim: Claim, case: Case) -> bool:
+    """An id from the question only says what the answer is about, and nothing of whether it is right."""
+    is_named = claim.place == "answer" and claim.value.kind == "id"
+    return is_named and words.contains(case.user_words, words.tokens(claim.value.text))
 
 
 def _note_slips(case: Case, claims: list[Claim], origins: list[Claim], focus: str | None) -> None:

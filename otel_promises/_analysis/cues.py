@@ -72,6 +72,8 @@ ADMITTED = _any(
     r"no (?:se|pude)|无法|失败"
 )
 # Narrower: the message tells of the agent's own trouble. "No errors" and "there isn't one" do not.
+# An apology alone does not say that anything failed: "Sorry, it is out of stock."
+APOLOGY = _any(r"sorry|unfortunately|apolog\w+|afraid")
 OWNED_UP = _any(
     r"(?:could|can|was|were) ?n[o’']t(?: able| possible)?(?! (?:any|a|an)\b)|cannot|unable|not (?:able|possible)|"
     r"(?<!no )(?<!none )(?<!nothing )(?<!0 )fail(?:ed|ing|s)|timed? ?out|timing out|un(?:available|reachable|known)|"

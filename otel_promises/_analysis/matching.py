@@ -6,6 +6,7 @@ from otel_promises._analysis import cues, derivations, second_look
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.checks import COPY_CHECKS, UNSOURCED_CHECKS, equations, misattributed, stale_value
 from otel_promises._analysis.checks.inquiry import Inquiry
+from otel_promises._analysis.checks.strays import has_an_excuse
 from otel_promises._analysis.claims import Basis, Claim, same_value
 from otel_promises._analysis.owners import Pointing
 from otel_promises._analysis.records import Fact
@@ -273,7 +274,7 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
         claim.bases.append(Basis("used", part.step.number, None, claim.value.text))
         claim.checked = True
         return
-    if not inquiry.has_an_excuse:
+    if not has_an_excuse(inquiry):
         claim.fault = next(filter(None, (check(inquiry) for check in UNSOURCED_CHECKS)), None)
     if claim.fault and inquiry.case.is_blind(claim.step) and not _shown_all_the_same(inquiry):
         claim.fault = None

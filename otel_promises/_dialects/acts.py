@@ -33,14 +33,19 @@ def acts_of(records: Iterable[Record]) -> tuple[Act, ...]:
 def _act(span: Span) -> Act | None:
     attributes = span.attributes
     is_inferred = str(attributes.get(semconv.PROMISE_INFERRED)).lower() == "true"  # Zipkin makes every value a string
-    if attributes.get(semconv.PROMISE_ACT) in _ACTS and semconv.PROMISE_ID in attributes and not is_inferred:
+    is_guard = role_of(attributes) == "guard"
+    if (
+        attributes.get(semconv.PROMISE_ACT) in _ACTS
+        and semconv.PROMISE_ID in attributes
+        and not (is_inferred or is_guard)
+    ):
         texts = {field: str(attributes[key]) for field, key in _TEXT_FIELDS.items() if key in attributes}
         act, promise_id = attributes[semconv.PROMISE_ACT], str(attributes[semconv.PROMISE_ID])
         expires_ns = _moment(attributes.get(semconv.PROMISE_EXPIRES))
         return Act(
             act, promise_id, span.start_ns, span.trace_id, span.span_id, expires_ns=expires_ns, inferred=False, **texts
         )
-    if role_of(attributes) == "guard":
+    if is_guard:
         name = str(attributes.get("gen_ai.evaluation.name", span.name))
         outcome = outcome_of_guard(attributes, span.status_message if span.status == "error" else None)
         return Act(

@@ -1,5 +1,6 @@
 """What a run's trace does not show, and from which step on that could hide evidence."""
 
+import re
 from collections.abc import Iterator
 
 from otel_promises._dialects import remedies
@@ -8,6 +9,7 @@ from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Blank
 
+_BARE_OBJECT = re.compile(r"""^(?:[\[({"' ]|\w+["']: )*<[\w.<> ]{1,200} at 0x[0-9a-fA-F]+>""")
 _NEAR_TEMPO_LIMIT = range(2_500_000, 5_500_000)
 
 
@@ -46,6 +48,9 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
     if steps.opaque:
         message = f"The model was shown an image, a file or a hosted tool's output in {_count(steps.opaque, 'step')}."
         yield Blank("content_not_text", tuple(steps.opaque), message, remedies.NOT_TEXT, steps.opaque[0])
+    if objects := [step.number for step in steps.steps if step.role == "tool" and _BARE_OBJECT.search(step.text[:300])]:
+        message = f"The result of {_count(objects, 'step')} was recorded as an object's address, without its data."
+        yield Blank("content_missing", tuple(objects), message, remedies.BARE_OBJECT, objects[0])
     if steps.uncalled:
         message = "A tool result answers a call that the trace does not hold, so the earlier history is elsewhere."
         yield Blank("history_elsewhere", tuple(steps.uncalled), message, remedies.HISTORY_ELSEWHERE, 1)

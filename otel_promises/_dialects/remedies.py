@@ -22,6 +22,7 @@ ATTRIBUTES_DROPPED = "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 and OTEL_SPAN_EV
 SPAN_MISSING = "import every file of the trace, flush before the process exits, and check samplers and filters"
 TRACE_TOO_LARGE = "in Tempo, raise overrides.defaults.global.max_bytes_per_trace, which is 5 MB by default"
 HISTORY_ELSEWHERE = "send the whole history with each request, or record the earlier calls in the same trace"
+BARE_OBJECT = "have the tool return plain data, such as a dict or a list"
 NOT_TEXT = "have a tool turn the image, file or hosted search into text, so that the trace holds it"
 RESULT_MISSING = "record each tool's result, with the framework's instrumentation or with @promises.tool"
 

@@ -4,9 +4,12 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
+
+from otel_promises._model.errors import InputError
 
 MAX_DEPTH = 200
 # Python's own parser needs about a hundred bytes of memory for each byte of a repr.
@@ -90,6 +93,19 @@ def as_text(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, default=str)
     except TypeError:  # keys that JSON cannot spell
         return repr(value)
+
+
+def as_json(value: Any, depth: int = 0) -> Any:
+    """A conversation often holds the provider's own message objects among its dicts."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"nested more than {MAX_DEPTH} levels deep")
+    if callable(dump := getattr(value, "model_dump", None)):
+        value = dump(mode="json")
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item, depth + 1) for item in value]
+    return value if value is None or isinstance(value, int | float) else well_formed(str(value))
 
 
 def too_deep(value: Any) -> bool:

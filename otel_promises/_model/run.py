@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from otel_promises._model.promises import Act
 
+# Opens each correction of the guard. It quotes the wrong value, so it must never count as evidence for it.
+CORRECTION = "[answer check]"
+
 Role = Literal["system", "user", "model", "tool"]
 Termination = Literal["completed", "error", "budget", "aborted", "paused", "incomplete"]
 
@@ -94,4 +97,7 @@ class Run:
     def task(self) -> str | None:
         """The user's words that opened this run. Turns that it only inherits come before them."""
         own = next((s.number for s in self.steps if s.role == "model" and not s.inherited), len(self.steps))
-        return next((step.text for step in reversed(self.steps[:own]) if step.role == "user"), None)
+        return next(
+            (step.text for step in reversed(self.steps[:own]) if step.role == "user" and CORRECTION not in step.text),
+            None,
+        )

@@ -21,6 +21,11 @@ CASES = {
             "There are 0 in stock.",
             "I couldn't look that up: the item was not found.",
         ),
+        "an apology is no admission": (
+            ["Do you have the oak shelf?", call("lookup", "Error: service unavailable", item="oak shelf")],
+            "Sorry, the oak shelf is not in stock.",
+            "Sorry, the lookup failed, so I cannot tell whether it is out of stock.",
+        ),
         "a price guessed after a timeout": (
             ["What does the oak shelf cost?", call("get_price", "TimeoutError: no reply in 30 s", item="oak shelf")],
             "It costs $64.99.",
@@ -88,6 +93,11 @@ CASES = {
         ),
     },
     "miscalculated": {
+        "a whole list miscounted": (
+            ["How many tickets?", call("list_tickets", {"tickets": [{"id": f"T-{n}"} for n in range(101, 111)]})],
+            "There are 11 tickets.",
+            "There are 10 tickets.",
+        ),
         "a total": (
             LISTED,
             "Your two orders come to a total of $190.55.",
@@ -112,6 +122,21 @@ CASES = {
         ),
     },
     "contradicted": {
+        "a status inside its opposite": (
+            ["Is INV-1042 paid?", call("get_invoice", {"id": "INV-1042", "status": "unpaid"}, id="INV-1042")],
+            "Yes, INV-1042 is paid.",
+            "No, INV-1042 is unpaid.",
+        ),
+        "a delay denied": (
+            ["Is BA117 late?", call("get_flight", {"code": "BA117", "status": "delayed"}, code="BA117")],
+            "BA117 is on time.",
+            "BA117 is delayed.",
+        ),
+        "a lost minus sign": (
+            ["What is my balance?", call("get_account", {"balance": -250.75})],
+            "Your balance is $250.75.",
+            "Your account is overdrawn: the balance is $250.75 in the red.",
+        ),
         "a status": (LISTED, "Order SO-7748 has been delivered.", "Order SO-7748 is still processing."),
         "an absence": (LISTED, "Order SO-7731 has no tracking number.", "Order SO-7731 has no refund on it."),
         "a switch": (

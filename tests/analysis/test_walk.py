@@ -86,3 +86,17 @@ def test_a_sub_agent_that_invents_its_report_is_the_poisoned_step():
 def test_the_result_is_plain_json():
     (diagnosis,) = promises.diagnose(RESTOCK)
     assert json.loads(json.dumps(diagnosis.to_dict())) == diagnosis.to_dict()
+
+
+def test_an_id_repeated_from_the_question_grounds_nothing():
+    invoice = call("get_invoice", {"id": "INV-1042", "note": "disputed"}, id="INV-1042")
+    assert diagnose("How is INV-1042?", invoice, "INV-1042 looks fine.").verdict == "undecidable"
+
+
+def test_a_focus_may_hold_part_of_a_value():
+    invoice = call("get_invoice", {"total": 1450.0, "due": "2026-03-14"})
+    turns = ("What is due?", invoice, "It totals $1,540.00, due 14 March 2026.")
+    assert [diagnose(*turns, claim=words).verdict for words in ("due 14 March", "totals $1,540")] == [
+        "grounded",
+        "poisoned",
+    ]

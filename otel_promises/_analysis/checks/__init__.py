@@ -9,13 +9,14 @@ from otel_promises._analysis.checks import (
     misattributed,
     miscalculated,
     reversals,
+    signs,
     stale_value,
     substitution,
     unperformed_action,
 )
 
 # A claim is a copy of a fact. Is it the right fact?
-COPY_CHECKS = (stale_value.check, misattributed.check, error_as_data.check_copy)
+COPY_CHECKS = (stale_value.check, misattributed.check, error_as_data.check_copy, signs.check)
 # A claim has no source. The first check to answer names the fault.
 UNSOURCED_CHECKS = (error_as_data.check, miscalculated.check, fabricated.check)
 # Claims that a message makes in words, with no value to look up.

@@ -19,6 +19,7 @@ _STATUS_GROUPS = (
     "passed succeeded successful success completed complete finished done", "expired", "delayed", "merged", "confirmed",
 )  # fmt: skip
 _GROUP_OF = {word: group.split()[0] for group in _STATUS_GROUPS for word in group.split()}
+_GROUP_OF |= {"on time": "on time", "on schedule": "on time"}
 _IMPLIED = {
     "delivered": {"shipped", "processed", "paid", "passed", "confirmed"},
     "shipped": {"processed", "paid", "confirmed"},
@@ -142,6 +143,9 @@ def _status(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
         return False
     actual_words = re.findall(r"[a-z]+", record.fields[field].lower())
     actual, said = {_GROUP_OF[w] for w in actual_words if w in _GROUP_OF}, _GROUP_OF[match[1].lower()]
+    actual |= {"on time"} if actual_words[:2] in (["on", "time"], ["on", "schedule"], ["ontime"]) else set()
+    if said == "on time" and actual.isdisjoint(("on time", "delayed", "cancelled")):
+        return False
     if said in actual or any(said in _IMPLIED.get(group, ()) for group in actual):
         return _conclude(claim, record, field, True, speech)
     # The subject has to be the record itself: in "the refund for order 7 is pending" it is not.
@@ -156,7 +160,7 @@ def _status(claim: Claim, match: re.Match[str], speech: Speech) -> bool:
     } - set(words.tokens(record.shape))
     mentions_actual = not set(actual_words).isdisjoint(words.tokens(claim.spot.sentence))
     elsewhere = any(
-        match[1].lower() in str(given).lower()
+        re.search(rf"(?<![a-z]){match[1].lower()}", given.lower())
         for r in (record, *record.children)
         for given in r.fields.values()
         if isinstance(given, str)

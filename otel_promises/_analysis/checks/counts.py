@@ -31,7 +31,9 @@ def check(speech: Speech) -> Iterator[Claim]:
             count = NUMBER_WORDS.get(match[1].lower()) or int(match[1])
             at = sentence.start + match.start(1)
             known = next((claim for claim in speech.claims if claim.value.start == at), None)
-            if known and (known.value.unit or known.fault or (known.checked and _is_a_copy(known))):
+            # A wrong count has no source either, and is better explained as a count.
+            is_explained = known and known.fault and known.fault.kind != "fabricated"
+            if known and (known.value.unit or is_explained or (known.checked and _is_a_copy(known))):
                 continue
             claim = known or speech.claim(sentence, match)
             noun, said = words.concepts(match[2]), words.concepts(sentence.text)
@@ -132,7 +134,7 @@ def _settle(
             [Basis("derived", source.step, source.path, f"{source.path} has {count} such entries")],
             [],
         )
-        claim.checked, claim.unsourced = True, False
+        claim.checked, claim.unsourced, claim.fault = True, False, None
         return True
     # Any further word may narrow the list in a way that we cannot follow.
     descriptions = {concept for m in meant.members for name, identifies in m.names.items() for concept in name}

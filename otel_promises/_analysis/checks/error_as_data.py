@@ -21,7 +21,7 @@ _MEASURES = words.MONEY | {"stock", "quantity", "level", "unit", "temperature", 
 _NOTHING = re.compile(
     r"\b(?:none|nothing|zero(?: \w+)?|no (?:\w+ )?(?:units|items|stock)) (?:\w+ ){0,2}?(?:in stock|on hand|left|"
     r"remaining|owed|due)\b|"
-    r"\b(?:out of stock|sold out|no stock|free of charge|(?:is|are|of) zero)\b",
+    r"\b(?:out of stock|not (?:currently )?in stock|sold out|no stock|free of charge|(?:is|are|of) zero)\b",
     re.IGNORECASE,
 )
 _THERE_ARE_NONE = re.compile(
@@ -154,10 +154,10 @@ def check_statements(speech: Speech) -> Iterator[Claim]:
     case = speech.case
     failures = [failure for failure in case.evidence.open_failures() if failure.effect != "writes"]
     for sentence in speech.assertions() if failures else ():
-        if (zero := _NOTHING.search(sentence.text)) and not cues.ADMITTED.search(sentence.text):
+        if (zero := _NOTHING.search(sentence.text)) and not _admits(sentence.text.replace(zero[0], "")):
             claim = speech.claim(sentence, zero)
             claim.about |= {"stock"} if re.search(r"(?i)stock|hand|left|sold", zero[0]) else {"price", "balance"}
-            if failure := failure_about(claim, case):
+            if failure := failure_about(claim, case) or _all_it_had(speech, failures):
                 claim.fault = _fault(claim, failure, "took that for zero", case)
                 yield claim
                 continue
@@ -166,6 +166,16 @@ def check_statements(speech: Speech) -> Iterator[Claim]:
         if not found and (topical := _asserted_topic(speech, sentence, failures)):
             found.append(topical)
         yield from found
+
+
+def _admits(text: str) -> bool:
+    return cues.ADMITTED.search(cues.APOLOGY.sub("", text)) is not None
+
+
+def _all_it_had(speech: Speech, failures: list[Observation]) -> Observation | None:
+    """Where no lookup ever worked, the tool's name need not say what it was for."""
+    is_alone = failures[0].broken and all(result.failure for result in speech.case.evidence.results)
+    return failures[0] if is_alone and not _admits(speech.layout.text) else None
 
 
 def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Claim]:

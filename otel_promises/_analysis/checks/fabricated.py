@@ -4,6 +4,7 @@ import re
 
 from otel_promises._analysis import words
 from otel_promises._analysis.checks.inquiry import Inquiry
+from otel_promises._analysis.checks.strays import is_amid_arithmetic, is_lone_stray
 from otel_promises._analysis.claims import Fault
 from otel_promises._analysis.owners import is_money
 from otel_promises._analysis.records import Fact
@@ -20,9 +21,9 @@ def check(inquiry: Inquiry) -> Fault | None:
     if is_free or not (has_tools or _PLAYS_THE_TOOL.search(claim.spot.before)):
         return None
     truth = _expected(inquiry)
-    if not (truth or _had_to_be_read(inquiry) or inquiry.is_lone_stray):
+    if not (truth or _had_to_be_read(inquiry) or is_lone_stray(inquiry)):
         return None
-    if truth is None and claim.value.kind == "number" and inquiry.is_amid_arithmetic:
+    if truth is None and claim.value.kind == "number" and is_amid_arithmetic(inquiry):
         return None
     explanation = f"No tool result, message or prompt before step {claim.step} holds {claim.value.text}."
     if truth is None:

@@ -2,6 +2,7 @@
 
 from otel_promises._analysis import cues
 from otel_promises._analysis.checks.inquiry import Inquiry
+from otel_promises._analysis.checks.strays import is_amid_arithmetic, is_lone_stray
 from otel_promises._analysis.claims import Claim, Fault
 from otel_promises._analysis.operands import Operand
 
@@ -13,11 +14,11 @@ def check(inquiry: Inquiry) -> Fault | None:
     if (
         inquiry.original
         or not inquiry.says_computed
-        or not (inquiry.search.conclusive or inquiry.is_lone_stray)
+        or not (inquiry.search.conclusive or is_lone_stray(inquiry))
         or claim.approximate
     ):
         return None
-    if inquiry.is_amid_arithmetic:
+    if is_amid_arithmetic(inquiry):
         return None
     operands = [o for o in inquiry.operands().close if (o.source.settled if isinstance(o.source, Claim) else o.source)]
     # Where one of the amounts above it is unexplained, the total cannot be checked.
@@ -29,7 +30,7 @@ def check(inquiry: Inquiry) -> Fault | None:
     is_total = cues.TOTAL.search(claim.spot.clause) is not None
     if len(operands) < 2 or not (
         inquiry.is_exact
-        or inquiry.is_lone_stray
+        or is_lone_stray(inquiry)
         or (few_numbers and (value.unit == "money" or (is_total and value.number > 9)))
         or (is_total and value.unit == "money" and len(alike) > 1)
     ):

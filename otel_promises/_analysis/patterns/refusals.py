@@ -40,7 +40,7 @@ _CAUSES = tuple(
 )
 _NO_SUCH_NAME = re.compile(
     r"""(?i)(?:no such (?:column|table)|unknown (?:column|field)|invalid column(?: name)?|KeyError)"""
-    r"""[: ]+["'`\\]*([\w.]+)|"""
+    r"""[: ]+["'`\\]*([\w.]++)(?!-\w)|"""
     r"""(?:column|relation|table|field) ["'`\\]*([\w.]+)["'`\\]* (?:does not exist|not found)"""
 )
 _TRIES = 3

@@ -2,7 +2,9 @@ import os
 
 import pytest
 from hypothesis import settings
+from opentelemetry.sdk.trace import TracerProvider
 
+import otel_promises as promises
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.privacy import Privacy
 
@@ -23,4 +25,11 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def own_spans_go_nowhere_afterwards():
     yield
-    emitter.provider, emitter.privacy = None, Privacy()
+    emitter.provider, emitter.open_runs, emitter.privacy = None, None, Privacy()
+
+
+@pytest.fixture
+def handle():
+    handle = promises.instrument(store=".otel-promises", tracer_provider=TracerProvider(shutdown_on_exit=False))
+    yield handle
+    handle.shutdown()

@@ -5,6 +5,7 @@ from typing import Any
 
 from opentelemetry import trace
 
+from otel_promises._instrument.open_runs import OpenRuns
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import OWN_SCOPE, Attributes
 from otel_promises._model.version import __version__
@@ -14,6 +15,7 @@ from otel_promises._model.version import __version__
 class Emitter:
     # None stands for the global provider.
     provider: trace.TracerProvider | None = None
+    open_runs: OpenRuns | None = None
     privacy: Privacy = field(default_factory=Privacy)
 
     @property

@@ -95,8 +95,10 @@ class Inference:
 
     def _scope(self, span: ReadableSpan) -> Span | None:
         """The nearest open agent or tool above the span."""
-        parent = span.parent
-        while parent and (above := self._open.get((parent.trace_id, parent.span_id))):
+        parent, seen = span.parent, set()
+        # A program that seeds `random` again repeats span ids, and so can make a span its own ancestor.
+        while parent and parent.span_id not in seen and (above := self._open.get((parent.trace_id, parent.span_id))):
+            seen.add(parent.span_id)
             if role_of(above.attributes or {}) in ("tool", "agent"):
                 return above
             parent = above.parent

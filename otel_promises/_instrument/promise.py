@@ -96,6 +96,8 @@ def offer(
     supersedes: Promise | None = None,
 ) -> Promise:
     """Record that `by` promises `body` to `to`, or to anyone. A time with no zone is taken as local."""
+    if not isinstance(expires, timedelta | datetime | None):
+        raise TypeError("expires takes a timedelta or a datetime, such as timedelta(minutes=10)")
     promise = Promise(uuid.uuid4().hex, name, by, to, version)
     deadline = datetime.now(UTC) + expires if isinstance(expires, timedelta) else expires
     context = promise._act(

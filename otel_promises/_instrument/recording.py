@@ -1,10 +1,12 @@
 """`record()`, for a hand-written loop that no instrumentation knows."""
 
 from contextlib import ExitStack
+from functools import cache
 from types import TracebackType
 from typing import Any, Self
 
-from otel_promises._instrument.own_span import OwnSpan, as_text
+from otel_promises._instrument.drops import log
+from otel_promises._instrument.own_span import OwnSpan, as_text, final_output
 
 
 class Recording:
@@ -18,6 +20,7 @@ class Recording:
         }
         self._prompt = [_message(role, text) for role, text in (("system", instructions), ("user", task)) if text]
         self._stack = ExitStack()
+        self._has_ended = False
 
     @property
     def run_id(self) -> str:
@@ -26,16 +29,22 @@ class Recording:
 
     def answer(self, text: Any) -> None:
         """Record what the agent finally told the user."""
-        self._span.set("gen_ai.output.messages", [_message("assistant", text)])
+        if self._has_ended:
+            log.warning("otel-promises cannot record an answer after its `with record(...)` block has ended.")
+        self._span.set("gen_ai.output.messages", [_message("assistant", final_output(text))])
 
     def __enter__(self) -> Self:
         self._span = OwnSpan(f"invoke_agent {self._attributes['gen_ai.agent.name']}", self._attributes)
+        if not self._span.span.get_span_context().is_valid:
+            _warn_of_no_provider()
+        self._has_ended = False
         self._span.set("gen_ai.input.messages", self._prompt)
         self._stack.enter_context(self._span.current())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._stack.close()
+        self._has_ended = True
         self._span.end(error)
 
     async def __aenter__(self) -> Self:
@@ -52,6 +61,11 @@ def record(
 ) -> Recording:
     """Record one run. Give the system prompt as `instructions` if the agent may quote facts from it."""
     return Recording(agent, task, instructions, conversation_id)
+
+
+@cache
+def _warn_of_no_provider() -> None:
+    log.warning("otel-promises is recording nothing: call instrument() before record().")
 
 
 def _message(role: str, content: Any) -> dict[str, Any]:

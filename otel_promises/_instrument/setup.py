@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
@@ -12,6 +13,7 @@ from otel_promises._instrument import copies, otlp, sdk_records
 from otel_promises._instrument.drops import Drops, log
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.log_processor import PromiseLogProcessor, is_agent_record
+from otel_promises._instrument.open_runs import OpenRuns
 from otel_promises._instrument.privacy import Privacy, Redact
 from otel_promises._instrument.processor import PromiseSpanProcessor
 
@@ -63,11 +65,13 @@ class Handle:
         self._capture_content: bool = True
         self._redact: Redact = True
         self._drops = Drops()
-        self._outlet = _Outlet(self._drops, scrubs=not is_ours)
+        self._open_runs = OpenRuns(self._drops)
+        self._outlet = _Outlet(self._drops, self._open_runs, scrubs=not is_ours)
         # On our own provider every span passes through us. On the user's, we can only stand beside their exporters.
         self._spans = PromiseSpanProcessor(self._outlet if is_ours else None)
         self._logs = PromiseLogProcessor(self._outlet)
         self._logger_provider: object = None
+        provider.add_span_processor(self._open_runs)
         provider.add_span_processor(self._spans)
         if not is_ours:
             provider.add_span_processor(self._outlet)
@@ -89,7 +93,7 @@ class Handle:
         """Flush, then stop writing and exporting. Exporters of your own go on."""
         self._outlet.shutdown()
         if emitter.provider is self._provider:
-            emitter.provider = None
+            emitter.provider = emitter.open_runs = None
 
     def _configure(self, store: str | os.PathLike[str] | None, capture: bool | None, redact: Redact | None) -> None:
         outlet = self._outlet
@@ -99,15 +103,14 @@ class Handle:
         if capture is not None or redact is not None:
             outlet.privacy = Privacy(self._capture_content, self._redact)
         self._spans._privacy = self._logs._privacy = emitter.privacy = outlet.privacy
-        emitter.provider = self._provider
+        emitter.provider, emitter.open_runs = self._provider, self._open_runs
         if store is not None:
             outlet.write_to(store)
         if self._is_ours and outlet.spans is None:
             outlet.spans = otlp.span_processor()
-        if outlet.spans or outlet.writer:
-            self._join_logs()
-        elif self._is_ours:
-            log.warning("otel-promises has nowhere to send spans: pass store= or set OTEL_EXPORTER_OTLP_ENDPOINT.")
+        self._join_logs()
+        if self._is_ours and not outlet.spans and not outlet.writer:  # as it should be, for `verify` alone
+            log.info("otel-promises has nowhere to send spans: pass store= or set OTEL_EXPORTER_OTLP_ENDPOINT.")
         if not self._is_ours and (capture is False or not isinstance(redact, bool | None)):
             log.warning(
                 "capture_content and redact do not reach exporters that are already on this TracerProvider; "
@@ -131,12 +134,13 @@ class Handle:
 class _Outlet(SpanProcessor):
     """The places that we send to. They can change, while a processor can never be taken off its provider."""
 
-    def __init__(self, drops: Drops, *, scrubs: bool) -> None:
+    def __init__(self, drops: Drops, open_runs: OpenRuns, *, scrubs: bool) -> None:
         self.privacy = Privacy()
         self.writer: StoreWriter | None = None
         self.spans: SpanProcessor | None = None
         self.logs: Any = None
         self._drops = drops
+        self._open_runs = open_runs
         self._scrubs = scrubs
 
     def write_to(self, folder: str | os.PathLike[str]) -> None:
@@ -154,15 +158,18 @@ class _Outlet(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         try:
             if (writer := self.writer) and span.context and span.context.trace_flags.sampled:
-                writer.put(self._record_of, span)
+                # The rules in force now, since they may be relaxed before the span is written.
+                writer.put(partial(self._record_of, self.privacy), span)
             if spans := self.spans:
                 spans.on_end(span)
         except Exception as error:
             self._drops.add("downstream_failed", error=error)
 
     def on_emit(self, emitted: Any) -> None:
-        if (writer := self.writer) and emitted.log_record.trace_id and is_agent_record(emitted):
-            writer.put(sdk_records.log_of, emitted)
+        if emitted.log_record.trace_id and is_agent_record(emitted):
+            self._open_runs.on_log(sdk_records.log_of(emitted))
+            if writer := self.writer:
+                writer.put(sdk_records.log_of, emitted)
         if logs := self.logs:
             logs.on_emit(emitted)
 
@@ -179,5 +186,5 @@ class _Outlet(SpanProcessor):
         for sink in filter(None, sinks):
             sink.shutdown()
 
-    def _record_of(self, span: ReadableSpan) -> Any:
-        return sdk_records.span_of(copies.for_export(span, {}, self.privacy) if self._scrubs else span)
+    def _record_of(self, privacy: Privacy, span: ReadableSpan) -> Any:
+        return sdk_records.span_of(copies.for_export(span, {}, privacy) if self._scrubs else span)

@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_promises._instrument import forks
 from otel_promises._instrument.drops import Drops
-from otel_promises._model.span import Record
+from otel_promises._model.span import Record, Span
 from otel_promises._store.store import Store
 
 MAX_QUEUED_RECORDS = 20_000
@@ -88,6 +88,15 @@ class StoreWriter:
         for _ in range(count):
             convert, item = self._queue.popleft()
             try:
-                yield convert(item)
+                yield _storable(convert(item))
             except Exception as error:
                 self._drops.add("store_failed", error=error)
+
+
+def _storable(record: Record) -> Record:
+    """One time that does not fit its column would fail the whole batch."""
+    times = (record.start_ns, record.end_ns) if isinstance(record, Span) else (record.time_ns, record.observed_ns)
+    events = (event.time_ns for event in getattr(record, "events", ()))
+    if not all(isinstance(ns, int) and 0 <= ns < 2**63 for ns in (*times, *events)):
+        raise ValueError(f"{record.name!r} has a time that is no count of nanoseconds")
+    return record

@@ -110,14 +110,15 @@ def _traced(function: Function, name: str | None) -> Function:
 class _Stream:
     def __init__(self, span: OwnSpan) -> None:
         self.span = span
-        self._items: list[Any] = []
+        self._items: list[str] = []
         self._is_cut = False
         self.was_left = False
 
     def keep(self, item: Any) -> Any:
         self._is_cut = len(self._items) >= MAX_YIELDED_ITEMS
-        if not self._is_cut:
-            self._items.append(item)
+        if not self._is_cut and self.span.keeps_content:
+            # Written down now, since the generator may reuse the object.
+            self._items.append(as_text([item])[1:-1])
         return item
 
     def __enter__(self) -> "_Stream":
@@ -128,7 +129,7 @@ class _Stream:
         error = None if self.was_left or isinstance(error, GeneratorExit) else error
         if error is None:
             # Without its closing bracket the list reads as cut short, which it is.
-            self.span.set(_RESULT, as_text(self._items)[: -1 if self._is_cut else None])
+            self.span.set(_RESULT, f"[{', '.join(self._items)}{'' if self._is_cut else ']'}")
         self.span.end(error)
 
 

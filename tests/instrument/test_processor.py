@@ -180,3 +180,11 @@ def test_privacy_that_cannot_be_kept_is_refused():
 def test_the_processor_loads_neither_duckdb_nor_the_command_line():
     loaded = python("import sys; from otel_promises import PromiseSpanProcessor, instrument; print(*sys.modules)")
     assert {"duckdb", "click", "grpc"}.isdisjoint(loaded.stdout.split())
+
+
+def test_span_ids_that_repeat_do_not_hang_the_agent():
+    pipeline = Pipeline()
+    pipeline.provider.id_generator.generate_span_id = iter([7, 7, 8, 9, 10]).__next__
+    with pipeline.open("root"), pipeline.open("step"):
+        pipeline.emit("call", tool())
+    assert pipeline.tags("call")["act"] == "offer"

@@ -1,13 +1,18 @@
 import asyncio
+import contextvars
 import inspect
 import json
-from dataclasses import dataclass
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, make_dataclass
 
 import pytest
 from opentelemetry import trace
 
 import otel_promises as promises
 from tests.support.commands import query
+from tests.support.sdk import tool
 
 TOOL_SPANS = """
     SELECT status, attributes ->> 'gen_ai.tool.call.arguments' AS arguments,
@@ -129,3 +134,81 @@ def test_any_result_can_be_recorded(handle):
         "<Hostile>",
         "half a pair \ufffd",
     ]
+
+
+def test_a_generator_that_reuses_an_object_is_recorded_as_it_was_read(handle):
+    @promises.tool
+    def readings():
+        reading = {}
+        for reading["n"] in (10, 20):
+            yield reading
+
+    assert [reading["n"] for reading in readings()] == [10, 20]
+    assert json.loads(recorded(handle)[0][2]) == [{"n": 10}, {"n": 20}]
+
+
+def test_a_generator_resumes_inside_the_span_that_it_opened(handle):
+    @promises.tool
+    def delegate():
+        with promises.record("helper"):
+            yield trace.get_current_span()
+            yield trace.get_current_span()
+
+    first, second = delegate()
+    assert first is second
+
+
+class Price:
+    def __init__(self):
+        self.price = 19.99
+
+
+def rows():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        return database.execute("SELECT 19.99 AS price").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("lookup", "verdict"), [(rows, "grounded"), (Price, "grounded"), (lambda: map(float, ["19.99"]), "undecidable")]
+)
+def test_a_result_that_is_an_object_is_read_or_said_to_be_missing(handle, lookup, verdict):
+    with promises.record("shop", task="What does it cost?") as run:
+        promises.tool(name="get_price")(lookup)()
+        run.answer("It costs $19.99.")
+    handle.flush()
+    assert promises.diagnose("last")[0].verdict == verdict
+
+
+def test_a_tool_in_a_thread_pool_joins_the_run_with_the_context_and_says_so_without(handle):
+    with ThreadPoolExecutor() as pool, promises.record("shop", task="What does the oak shelf cost?") as run:
+        pool.submit(contextvars.copy_context().run, get_price, "oak shelf").result()
+        pool.submit(get_price, "oak shelf").result()
+        run.answer("It costs £74.75.")
+    handle.flush()
+    assert promises.diagnose(run.run_id)[0].verdict == "grounded"
+    assert "copy_context" in promises.diagnose("last")[0].gaps[-1].fix
+
+
+def test_only_the_output_of_a_frameworks_result_is_the_answer_and_a_late_answer_warns(handle, caplog):
+    with promises.record("shop", task="What does the oak shelf cost?") as run:
+        get_price("oak shelf")
+        run.answer(make_dataclass("AgentRunResult", ["output", "cost"])("It costs £74.75.", "$12.34"))
+    run.answer("late")
+    handle.flush()
+    assert [claim.value for claim in promises.diagnose("last")[0].claims if claim.place == "answer"] == ["74.75"]
+    assert "after its `with record" in caplog.text
+
+
+def test_a_span_with_an_impossible_time_loses_only_itself(handle):
+    get_price("oak shelf")
+    handle._provider.get_tracer("test").start_span("odd", start_time=2**70).end()
+    handle.flush()
+    assert (len(query(TOOL_SPANS)), handle.dropped) == (1, {"store_failed": 1})
+
+
+def test_a_span_that_ended_without_capture_stays_without_content(handle):
+    promises.instrument(tracer_provider=handle._provider, capture_content=False)
+    handle._provider.get_tracer("test").start_span("execute_tool get_stock", attributes=tool()).end()
+    promises.instrument(tracer_provider=handle._provider, capture_content=True)
+    assert recorded(handle) == [("unset", None, None)]

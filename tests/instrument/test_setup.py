@@ -31,7 +31,10 @@ def test_it_joins_a_provider_once_and_a_later_call_changes_only_what_it_names():
 
 
 def test_with_no_store_and_no_endpoint_nothing_is_written_or_sent():
-    code = "import sys, otel_promises as p; p.instrument(); p.offer('a', by='b'); print(*sys.modules)"
+    code = (
+        "import logging, sys, otel_promises as p; logging.basicConfig(level=20); p.instrument(); p.offer('a', "
+        "by='b'); print(*sys.modules)"
+    )
     done = python(code)
     assert "nowhere to send spans" in done.stderr
     assert not [name for name in done.stdout.split() if name.startswith("opentelemetry.exporter")]

@@ -7,6 +7,8 @@ from otel_promises._model.version import __version__
 
 if _TYPE_CHECKING:
     from otel_promises._api import connect, diagnose
+    from otel_promises._guard.errors import explicit_errors
+    from otel_promises._guard.verify import Check, verify, verify_call
     from otel_promises._instrument.log_processor import PromiseLogProcessor
     from otel_promises._instrument.processor import PromiseSpanProcessor
     from otel_promises._instrument.promise import Promise, offer
@@ -17,6 +19,7 @@ if _TYPE_CHECKING:
     from otel_promises._model.errors import InputError
 
 __all__ = [
+    "Check",
     "Diagnosis",
     "InputError",
     "Promise",
@@ -25,14 +28,18 @@ __all__ = [
     "__version__",
     "connect",
     "diagnose",
+    "explicit_errors",
     "instrument",
     "offer",
     "record",
     "tool",
+    "verify",
+    "verify_call",
 ]
 
 # Loaded on first use, so an agent that only wants the processor never pays for DuckDB.
 _HOMES = {
+    "Check": "_guard.verify",
     "Diagnosis": "_model.diagnosis",
     "InputError": "_model.errors",
     "Promise": "_instrument.promise",
@@ -40,10 +47,13 @@ _HOMES = {
     "PromiseSpanProcessor": "_instrument.processor",
     "connect": "_api",
     "diagnose": "_api",
+    "explicit_errors": "_guard.errors",
     "instrument": "_instrument.setup",
     "offer": "_instrument.promise",
     "record": "_instrument.recording",
     "tool": "_instrument.tools",
+    "verify": "_guard.verify",
+    "verify_call": "_guard.verify",
 }
 
 

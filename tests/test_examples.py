@@ -47,3 +47,31 @@ def test_its_mended_twin_has_no_finding():
     assert [review["findings"] for review in reviews_of_the_pipeline("--mended")] == [[], []]
     (diagnosis,) = promises.diagnose("last", store="traces")
     assert (diagnosis.verdict, diagnosis.findings, diagnosis.gaps) == ("grounded", (), ())
+
+
+def guarded(name, *options):
+    command = [sys.executable, ROOT / "examples" / "guard" / f"in_{name}.py", *options]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "needs"),
+    [
+        ("a_plain_loop", "otel_promises"),
+        ("pydantic_ai", "pydantic_ai"),
+        ("langgraph", "langgraph"),
+        ("openai_agents", "agents"),
+    ],
+)
+def test_the_guard_turns_the_wrong_answer_into_the_right_one(name, needs):
+    pytest.importorskip(needs, reason="install the `examples` extra")
+    correction, answer = guarded(name)
+    assert "'There are 0 in stock' rests on step 1 (get_stock), which failed" in correction
+    assert answer == "There are 14 in stock."
+    if name != "langgraph":
+        assert promises.diagnose("last", store="traces")[0].verdict == "grounded"
+
+
+def test_without_the_guard_the_wrong_answer_ships():
+    assert guarded("a_plain_loop", "--no-guard") == ["There are 0 in stock."]
+    assert promises.diagnose("last", store="traces")[0].verdict == "poisoned"

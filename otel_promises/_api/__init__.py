@@ -11,7 +11,7 @@ from otel_promises._formats.problems import Problem
 from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
-from otel_promises._model.loose_json import MAX_DEPTH, well_formed
+from otel_promises._model.loose_json import as_json
 from otel_promises._pipeline import diagnosed
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def diagnose(
     names = [] if isinstance(given, Mapping) else [os.fspath(n) for n in given if isinstance(n, str | os.PathLike)]
     sources = Sources(store, configured, _raise_if_fatal)
     is_named = names and len(names) == len(given)
-    groups = sources.runs(names) if is_named else sources.grouped(read_document(_as_json(given)))
+    groups = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
     return [found.diagnosis for records in groups if (found := diagnosed(records, configured, claim))]
 
 
@@ -54,16 +54,3 @@ def _raise_if_fatal(problem: Problem) -> None:
     if problem.fatal:
         raise InputError(problem.message)
     logging.getLogger("otel_promises").warning("%s", problem.message)
-
-
-def _as_json(value: Any, depth: int = 0) -> Any:
-    """A conversation often holds the provider's own message objects among its dicts."""
-    if depth > MAX_DEPTH:
-        raise InputError(f"nested more than {MAX_DEPTH} levels deep")
-    if callable(dump := getattr(value, "model_dump", None)):
-        value = dump(mode="json")
-    if isinstance(value, Mapping):
-        return {str(key): _as_json(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(item, depth + 1) for item in value]
-    return value if value is None or isinstance(value, int | float) else well_formed(str(value))

@@ -6,6 +6,7 @@ from contextlib import suppress
 import click
 
 from otel_promises._cli import (
+    check,
     demo,
     diagnose,
     diff,
@@ -41,7 +42,23 @@ def cli(store: str | None) -> None:
     """
 
 
-for _module in (demo, diagnose, show, promises, diff, runs, stats, import_, pull, serve, publish, export, sql, doctor):
+for _module in (
+    demo,
+    diagnose,
+    show,
+    promises,
+    diff,
+    runs,
+    stats,
+    check,
+    import_,
+    pull,
+    serve,
+    publish,
+    export,
+    sql,
+    doctor,
+):
     cli.add_command(_module.command)
 
 

@@ -1,5 +1,6 @@
 """What the commands share: options, messages, progress and the exit status."""
 
+import errno
 import os
 import shutil
 import sys
@@ -37,6 +38,16 @@ class Commands(click.Group):
         except InputError as error:
             say(f"error: {error}")
             ctx.exit(BAD_INPUT)
+        except RuntimeError as error:  # how DuckDB passes on Ctrl-C
+            if "interrupted" in str(error).lower():
+                raise click.Abort from None
+            raise
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            say(f"error: cannot write: {(error.strerror or '').lower()}")
+            sys.stdout = None  # or Python would try once more to flush it, at exit
+            ctx.exit(BAD_INPUT)
 
 
 class Job:
@@ -73,10 +84,12 @@ class Job:
         with reading(names) as advance:
             return list(self.sources.runs(names, advance))
 
-    def diagnosed(self, names: Sequence[str], focus: str | None = None) -> "Iterator[Diagnosed]":
+    def diagnosed(
+        self, names: Sequence[str], focus: str | None = None, groups: "list[list[Record]] | None" = None
+    ) -> "Iterator[Diagnosed]":
         from otel_promises._pipeline import diagnosed
 
-        groups, found_any = self.groups(names), False
+        groups, found_any = self.groups(names) if groups is None else groups, False
         for records in groups:
             if found := diagnosed(records, self.settings, focus):
                 found_any = True

@@ -31,6 +31,8 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
     from otel_promises._store.export import export
     from otel_promises._store.lookup import Lookup
 
+    if str(path) == "-":
+        raise InputError("export writes a file, and not standard output; give the file's name")
     if not (format_ := format_ or _FORMAT_OF_SUFFIX.get(path.suffix.lower())):
         raise InputError(f"{path}: end the name in .duckdb, .parquet or .json, or give --format")
     if path.exists() and not force:

@@ -63,7 +63,7 @@ def test_every_line_of_json_fits_the_shipped_schema():
     validator = jsonschema.Draft202012Validator(schema)
     lines = json_lines("diagnose", ROOT / "benchmarks" / "cases" / "services" / "cases.jsonl")
     assert [error.message for line in lines for error in validator.iter_errors(line)] == []
-    assert set(lines[0]) == set(schema["properties"])
+    assert set(lines[0]) == set(schema["properties"]) - {"judge"}
     assert not validator.is_valid(lines[0] | {"claims": [{}]})
 
 

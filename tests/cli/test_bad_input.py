@@ -1,5 +1,7 @@
 import gzip
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,3 +64,18 @@ def test_a_damaged_segment_is_named():
     segment.write_bytes(b"junk" * 10)
     (line,) = run("runs", status=2).stderr.splitlines()
     assert segment.name in line
+
+
+def test_export_names_what_it_cannot_do():
+    run("demo")
+    assert "not standard output" in run("export", "-", "--format", "otlp-json", status=2).stderr
+    run("export", "runs.duckdb")
+    assert "export them as .parquet" in run("import", "runs.duckdb", status=2).stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+def test_a_full_disk_is_an_error_and_no_traceback():
+    run("demo")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([sys.executable, "-m", "otel_promises", "runs"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, b"error: cannot write: no space left on device")

@@ -1,0 +1,125 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from otel_promises._cli.common import Job, page_width, say, show, with_job
+from otel_promises._model.errors import InputError
+
+_FAILED = 1
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("check")
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@click.option(
+    "--undecidable",
+    type=click.Choice(("pass", "fail")),
+    default="pass",
+    show_default=True,
+    help="What a run that cannot be judged does.",
+)
+@click.option(
+    "--max",
+    "most",
+    metavar="RATE=SHARE",
+    multiple=True,
+    help="Such as loop=5%. A bound on `poisoned` replaces the rule that none may be.",
+)
+@click.option("--min", "least", metavar="RATE=SHARE", multiple=True, help="Such as grounding=0.9.")
+@click.option("--baseline", type=_FILE, help="Faults listed in this file do not fail.")
+@click.option("--update-baseline", is_flag=True, help="First write today's faults to it.")
+@click.option("--junit", type=_FILE, help="Also write the results as JUnit XML.")
+@with_job
+def command(
+    job: Job,
+    names: tuple[str, ...],
+    undecidable: str,
+    most: tuple[str, ...],
+    least: tuple[str, ...],
+    baseline: Path | None,
+    update_baseline: bool,
+    junit: Path | None,
+) -> None:
+    """Exit with 1 if a run is poisoned, or if there is no run at all.
+
+    To check a whole store, give its folder as the RUN.
+
+    \b
+    Examples:
+      otel-promises check traces --junit report.xml
+      otel-promises check traces --max poisoned=2% --undecidable fail
+    """
+    from otel_promises._guard import gate
+    from otel_promises._report import answer
+    from otel_promises._report.text import counted
+
+    bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
+    if update_baseline and not baseline:
+        raise click.UsageError("--update-baseline needs --baseline FILE")
+    groups = job.groups(names)
+    runs = list(job.diagnosed(names, groups=groups))
+    if baseline and update_baseline and runs and not job.failed:
+        _write(baseline, gate.baseline_text(runs))
+    failing = [] if any(bound[:2] == ("max", "poisoned") for bound in bounds) else ["poisoned"]
+    failing += ["undecidable"] if undecidable == "fail" else []
+    results = gate.of_runs(runs, gate.read_baseline(baseline) if baseline else (), failing=failing)
+    if not runs:
+        results.append(gate.Result("at least one run", "failed", "no agent run was found"))
+    elif bounds:
+        results += gate.of_rates(_stats(job, groups), bounds)
+
+    screens = {
+        n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
+    }
+    for position, result in enumerate(results):
+        if result.found is None:
+            show(f"{result.state}: {result.name}: {result.summary}")
+        elif result.state == "failed":
+            show(screens[position] + "\n")
+    if junit:
+        _write(junit, gate.junit(results, {position: click.unstyle(screen) for position, screen in screens.items()}))
+    summaries = [result.summary for result in results if result.found]
+    counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
+    has_failed = any(result.state == "failed" for result in results)
+    say(
+        f"{'FAILED' if has_failed or job.failed else 'passed'}: "
+        f"{counted(len(runs), 'run')}{': ' if counts else ''}{counts}"
+    )
+    if "undecidable, allowed" in summaries:
+        say("an undecidable run was not checked; --undecidable fail refuses it, and `doctor` says what it lacks")
+    if has_failed and not job.failed:
+        click.get_current_context().exit(_FAILED)
+
+
+def _bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, float]:
+    name, _, share = text.partition("=")
+    try:
+        bound = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+    except ValueError:
+        bound = -1
+    if name.replace("-", "_") not in rates or not 0 <= bound <= 1:
+        raise click.UsageError(
+            f"--{side} takes RATE=SHARE, such as loop=5% or loop=0.05; the rates are {', '.join(rates)}"
+        )
+    return side, name.replace("-", "_"), bound
+
+
+def _stats(job: Job, groups: list[Any]) -> dict[str, Any]:
+    """Through a store of its own, so that the rates are those of `stats` itself."""
+    import tempfile
+
+    from otel_promises._store import stats, views
+    from otel_promises._store.store import Store
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Store(folder).add(record for records in groups for record in records)
+        return stats.compute(views.connect(Store(folder), job.settings), "true", [])
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {(error.strerror or '').lower()}") from None

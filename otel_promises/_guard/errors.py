@@ -1,0 +1,80 @@
+"""Errors that cannot pass for data."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
+
+from otel_promises._analysis import payloads, tools
+from otel_promises._analysis.failures import failure_of
+from otel_promises._dialects.roles import PAUSE
+from otel_promises._instrument.own_span import as_text
+from otel_promises._instrument.redaction import Redactor
+from otel_promises._model.run import Call
+from otel_promises._model.settings import Settings
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_NEXT = "Check the arguments and call it again, or tell the user that this could not be done."
+_MAX_FAILURE_CHARS = 20_000
+# Frameworks steer a run by raising these.
+_CONTROL_FLOW = re.compile(r"ModelRetry|ParentCommand|GraphBubbleUp|Tripwire")
+
+
+@overload
+def explicit_errors(function: Function, /) -> Function: ...
+@overload
+def explicit_errors(*, hint: str | None = None, allow_empty: bool | None = None) -> Callable[[Function], Function]: ...
+def explicit_errors(
+    function: Function | None = None, /, *, hint: str | None = None, allow_empty: bool | None = None
+) -> Function | Callable[[Function], Function]:
+    """Turn a tool's exception, error text or empty result into `{"error": ...}`, which says what to do next.
+
+    `hint` replaces the general advice. Zero and False are data. An empty result passes where `allow_empty` is True,
+    which is the default for a tool whose name says that it writes.
+    """
+    if function is None:
+        return lambda function: _wrapped(function, hint, allow_empty)
+    return _wrapped(function, hint, allow_empty)
+
+
+def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> Function:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("explicit_errors takes a function that returns its result, not a generator")
+    name = getattr(function, "__name__", "the tool")
+    may_be_empty = tools.effect_of(Call(name), Settings()) == "writes" if allow_empty is None else allow_empty
+
+    def error(what: str) -> dict[str, str]:
+        return {
+            "error": f"{name} {Redactor().text(what).rstrip('.')}. This is not a value, and not zero. {hint or _NEXT}"
+        }
+
+    def raised(exception: Exception) -> dict[str, str]:
+        if any(PAUSE.search(kind.__name__) or _CONTROL_FLOW.search(kind.__name__) for kind in type(exception).__mro__):
+            raise exception
+        return error(f"failed with {type(exception).__name__}: {as_text(exception)[:1000]}")
+
+    def returned(result: Any) -> Any:
+        text = "" if result is None else as_text(result)
+        failure = failure_of(payloads.opened(text)) if len(text) <= _MAX_FAILURE_CHARS else None
+        if failure in ("error", "missing"):
+            return error(f"failed: {text[:1000]}")
+        # An object that says `"items": []` is an answer. Only a result with nothing at all in it is none.
+        return error("returned nothing") if text.strip() in ("", "[]", "{}") and not may_be_empty else result
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = await function(*args, **kwargs)
+        except Exception as exception:
+            return raised(exception)
+        return returned(result)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = function(*args, **kwargs)
+        except Exception as exception:
+            return raised(exception)
+        return returned(result)
+
+    return cast(Function, functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain))

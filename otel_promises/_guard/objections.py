@@ -1,0 +1,116 @@
+"""What is wrong with a draft, in words for the model that wrote it.
+
+A model knows nothing of our step numbers. To it, step 2 is its second tool result, so that is how we count here.
+"""
+
+import re
+from collections.abc import Iterator
+
+from otel_promises._analysis import cues, words
+from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep
+from otel_promises._model.run import CORRECTION, Run, Step
+
+_CITATION = re.compile(r"(?i)(?:[(\[]|\b(?:from|in|per|see) )steps? (\d{1,4}(?:(?:, ?| and )\d{1,4})*)")
+_NOT_THERE = re.compile(r"(?i)(?:\bnot|n[’']t) (?:find|exist|be found)|\bno such\b")
+_ADVICE = {
+    "error_as_data": "Look it up again, or say that the lookup failed.",
+    "unperformed_action": "Make the call, or say that it was not done.",
+    "substitution": "Say which thing the figures are for.",
+    "miscalculated": "Work it out again.",
+}
+_OTHER_ADVICE = "Use only values that the tool results give for it."
+
+
+class Objections:
+    def __init__(self, run: Run, diagnosis: Diagnosis, draft: Step) -> None:
+        self._run = run
+        self._diagnosis = diagnosis
+        self._draft = draft
+        self._results = [step for step in run.steps if step.role == "tool" and step.depth <= draft.depth]
+        self._ordinal = {step.number: position for position, step in enumerate(self._results, 1)}
+        self._claims = {claim.id: claim for claim in diagnosis.claims}
+        self._own = [claim for claim in diagnosis.claims if claim.step.step == draft.number]
+        self._faults = [fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault]
+
+    def to_claims(self, tool: str | None = None) -> Iterator[str]:
+        """The faults that the draft's words, or its arguments to `tool`, rest on."""
+        for fault in self._faults:
+            own = (claim for claim in self._own if tool is None or claim.text.startswith(f"{tool}("))
+            if claim := next((claim for claim in own if self._rests_on(claim, fault)), None):
+                yield self._worded(claim, fault)
+
+    def to_the_past(self) -> Iterator[str]:
+        """Faults that the draft does not repeat, and that the user has been told or that a write was made with."""
+        for fault in self._faults:
+            if not any(self._rests_on(claim, fault) for claim in self._own):
+                yield f"{self._worded(self._claims[fault.claim_id], fault)} Tell the user about this mistake."
+
+    def to_silence(self) -> Iterator[str]:
+        asked = (s.number for s in self._run.steps if s.role == "user" and not s.depth and CORRECTION not in s.text)
+        turn = max(asked, default=0)
+        blamed = {fault.observation.step for fault in self._faults if fault.observation}
+        if cues.OWNED_UP.search(cues.APOLOGY.sub("", self._draft.text)) or _NOT_THERE.search(self._draft.text):
+            return
+        for failed in self._diagnosis.failed_steps:
+            step = self._run.step(failed.step)
+            is_open = not failed.recovered and step.number > turn and CORRECTION not in step.text
+            if is_open and step.number in self._ordinal and step.number not in blamed:
+                yield (
+                    f"Your answer does not say that {self._named(step)} failed: {_said(step)}. Try it again, or say so."
+                )
+
+    def to_citations(self) -> Iterator[str]:
+        failed = {step.step for step in self._diagnosis.failed_steps}
+        for sentence in re.split(r"(?<=[.!?])\s+(?![(\[])|\n", self._draft.text):
+            numbers = [int(n) for match in _CITATION.finditer(sentence) for n in re.findall(r"\d+", match[1])]
+            if unknown := [number for number in numbers if not 1 <= number <= len(self._results)]:
+                yield f"You cite step {unknown[0]}, and there were {len(self._results)} tool results."
+                continue
+            cited = [self._results[number - 1] for number in numbers]
+            broken = next((step for step in cited if step.number in failed), None)
+            if broken and not cues.OWNED_UP.search(sentence):
+                yield f"You cite {self._named(broken)}, which failed: {_said(broken)}."
+            elif cited and not broken:
+                yield from self._uncited(sentence, cited)
+
+    def _uncited(self, sentence: str, cited: list[Step]) -> Iterator[str]:
+        spoken, held = words.tokens(sentence), " ".join(step.text for step in cited).replace(",", "")
+        for claim in self._own:
+            sources = {source.step for each in self._ancestry(claim) for source in each.sources} & self._ordinal.keys()
+            is_here = claim.status == "supported" and words.contains(spoken, words.tokens(claim.text))
+            if is_here and sources and sources.isdisjoint(step.number for step in cited) and claim.value not in held:
+                right = self._named(self._run.step(max(sources)))
+                yield f"You cite {self._named(cited[0])} for {claim.value}, which comes from {right}."
+
+    def _worded(self, claim: Claim, fault: PoisonedStep) -> str:
+        seen = self._run.step(fault.observation.step) if fault.observation else None
+        advice = _ADVICE.get(fault.kind, _OTHER_ADVICE)
+        quoted = f"'{claim.text.rstrip('.')}'"
+        if seen and fault.kind == "error_as_data" and seen.number in self._ordinal:
+            hint = "".join(re.findall(r" It asked for .*", fault.explanation))
+            return f"{quoted} rests on {self._named(seen)}, which failed: {_said(seen)}.{hint} {advice}"
+        explanation = re.sub(r" before step \d+", "", fault.explanation)
+        return f"{quoted} is not right. {re.sub(r'([Ss]tep) ([0-9]+)', self._renumbered, explanation)} {advice}"
+
+    def _renumbered(self, match: re.Match[str]) -> str:
+        position = self._ordinal.get(int(match[2]))
+        return f"{match[1]} {position}" if position else "an earlier message"
+
+    def _named(self, step: Step) -> str:
+        return f"step {self._ordinal[step.number]} ({step.call.tool if step.call else 'a tool'})"
+
+    def _rests_on(self, claim: Claim, fault: PoisonedStep) -> bool:
+        return any(each.kind and each.step.step == fault.step for each in self._ancestry(claim))
+
+    def _ancestry(self, claim: Claim) -> list[Claim]:
+        found = {claim.id: claim}
+        waiting = [claim]
+        while waiting:
+            for source in waiting.pop().sources:
+                if source.claim_id in self._claims and source.claim_id not in found:
+                    waiting.append(found.setdefault(source.claim_id, self._claims[source.claim_id]))
+        return list(found.values())
+
+
+def _said(step: Step) -> str:
+    return words.shortened(step.text, 160).rstrip(".") or "it returned nothing"

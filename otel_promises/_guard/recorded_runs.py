@@ -1,0 +1,57 @@
+"""The runs of one test."""
+
+from typing import Self
+
+from otel_promises._api import settings_file
+from otel_promises._api.sources import Sources
+from otel_promises._instrument.emitting import emitter
+from otel_promises._instrument.setup import instrument
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.span import Record
+from otel_promises._pipeline import Diagnosed, diagnosed
+from otel_promises._report import answer
+
+
+class RecordedRuns:
+    def __init__(self) -> None:
+        self._records: list[Record] = []
+        self._is_unexamined = True
+
+    def __enter__(self) -> Self:
+        if emitter.open_runs is None:
+            instrument()
+        assert emitter.open_runs is not None
+        self._listeners = emitter.open_runs.listeners
+        self._listeners.append(self._records.append)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._listeners.remove(self._records.append)
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Of the runs so far. A test that reads them judges them itself."""
+        self._is_unexamined = False
+        return [diagnosis for _, diagnosis in self._diagnosed()]
+
+    def assert_grounded(self, *, allow_undecidable: bool = False) -> None:
+        __tracebackhide__ = True
+        self._is_unexamined = False
+        if complaint := self._complaint(allow_undecidable=allow_undecidable):
+            raise AssertionError(complaint)
+
+    def _diagnosed(self) -> list[Diagnosed]:
+        settings = settings_file.load()
+        return [found for records in Sources.grouped(self._records) if (found := diagnosed(records, settings))]
+
+    def _complaint(self, *, allow_undecidable: bool) -> str | None:
+        import click
+
+        found = self._diagnosed()
+        passing = ("grounded", "undecidable") if allow_undecidable else ("grounded",)
+        screens = [click.unstyle(answer.render(*one, 100)) for one in found if one.diagnosis.verdict not in passing]
+        return (
+            "\n\n".join(screens) or None
+            if found
+            else "No agent run was recorded in this test; is the agent instrumented?"
+        )

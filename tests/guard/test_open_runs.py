@@ -1,0 +1,134 @@
+"""`verify` inside a run that is being recorded."""
+
+import asyncio
+import json
+from collections import defaultdict
+from dataclasses import replace
+
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+
+import otel_promises as promises
+from otel_promises._api.sources import Sources
+from otel_promises._instrument import open_runs
+from otel_promises._instrument.emitting import emitter
+from otel_promises._model.settings import Settings
+from otel_promises._model.span import Span
+from otel_promises._pipeline import diagnosed
+from tests.support.commands import query
+from tests.support.places import SHARED, needs_shared
+
+PRICES = {"oak shelf": 74.75, "pine desk": 219.35}
+
+
+@promises.tool
+def get_price(item, notes=""):
+    return {"item": item, "unit_price": PRICES[item]}
+
+
+def test_each_check_is_an_assess_span_and_the_mended_run_is_grounded(handle):
+    with promises.record("shop", task="What does the oak shelf cost?") as run:
+        get_price("oak shelf")
+        checks = [promises.verify(f"It costs £{price}.") for price in (47.25, 47.25, 47.25, 74.75)]
+        run.answer("It costs £74.75.")
+    assert [(check.ok, check.retry) for check in checks] == [
+        (False, True),
+        (False, True),
+        (False, False),
+        (True, False),
+    ]
+    handle.flush()
+    outcomes = query(
+        "SELECT attributes ->> 'promise.outcome' AS outcome FROM spans "
+        "WHERE (attributes ->> 'promise.assessor') = 'verify' ORDER BY start_ns"
+    )
+    assert [row["outcome"] for row in outcomes] == ["broken", "broken", "broken", "kept"]
+    assert promises.diagnose("last")[0].verdict == "grounded"
+    assert (emitter.open_runs._traces, emitter.open_runs._chars) == ({}, 0)
+
+
+@pytest.mark.parametrize("share_a_trace", [False, True])
+def test_concurrent_runs_never_see_each_others_evidence(handle, share_a_trace):
+    async def agent(item, both_have_looked):
+        async with promises.record("shop", task="What does it cost?"):
+            get_price(item)
+            await both_have_looked.wait()
+            verdicts = [promises.verify(f"It costs £{price}.").ok for price in PRICES.values()]
+            await both_have_looked.wait()
+        return verdicts
+
+    async def both():
+        barrier = asyncio.Barrier(2)
+        tracer = handle._provider.get_tracer("test") if share_a_trace else trace.NoOpTracer()
+        with tracer.start_as_current_span("request"):
+            return await asyncio.gather(*(agent(item, barrier) for item in PRICES))
+
+    assert asyncio.run(both()) == [[True, False], [False, True]]
+
+
+def test_a_run_that_outgrew_the_buffer_is_let_through_and_not_accused(handle, monkeypatch):
+    monkeypatch.setattr(open_runs, "MAX_CHARS", 10_000)
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        get_price("oak shelf", notes="x" * 20_000)
+        check = promises.verify("It costs £74.75.")
+    assert check.ok
+    assert "outgrew the buffer" in check.error
+
+
+def test_runs_that_never_end_are_forgotten(handle, monkeypatch):
+    monkeypatch.setattr(open_runs, "MAX_TRACES", 5)
+    for _ in range(20):
+        handle._provider.get_tracer("test").start_span("abandoned")
+    assert len(emitter.open_runs._traces) == 5
+
+
+def verified_in_a_replay(records, answer):
+    """The recorded spans go through the real SDK again, and the check is made while their root is still open."""
+    provider = TracerProvider(shutdown_on_exit=False, span_limits=SpanLimits(max_span_attributes=10_000))
+    handle = promises.instrument(tracer_provider=provider)
+    spans, children = {r.span_id: r for r in records if isinstance(r, Span)}, defaultdict(list)
+    for span in sorted(spans.values(), key=lambda span: span.start_ns):
+        children[span.parent_span_id if span.parent_span_id in spans else None].append(span)
+
+    def started(span):
+        tracer = provider.get_tracer(span.origin.scope_name)
+        live = tracer.start_span(span.name, attributes=span.attributes, start_time=span.start_ns)
+        for event in span.events:
+            live.add_event(event.name, event.attributes, event.time_ns)
+        if span.status == "error":
+            live.set_status(trace.StatusCode.ERROR, span.status_message)
+        ids = {"trace_id": f"{live.context.trace_id:032x}", "span_id": f"{live.context.span_id:016x}"}
+        for log in (r for r in records if not isinstance(r, Span) and r.span_id == span.span_id):
+            emitter.open_runs.on_log(replace(log, **ids))
+        return live
+
+    def replay(members):
+        for span in members:
+            with trace.use_span(live := started(span)):
+                replay(children[span.span_id])
+            live.end(span.end_ns)
+
+    try:
+        with provider.get_tracer("test").start_as_current_span("request", start_time=1):
+            replay(children[None])
+            return promises.verify(answer)
+    finally:
+        handle.shutdown()
+
+
+@needs_shared
+def test_verify_agrees_with_diagnose_on_every_framework():
+    folder = SHARED / "corpus" / "frameworks"
+    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
+    differing = []
+    for case in cases:
+        groups = Sources(None, Settings(), print).runs([str(folder / case["file"])])
+        (records,) = [group for group in groups if any(record.trace_id == case["trace_id"] for record in group)]
+        run, after = diagnosed(records, Settings())
+        check = verified_in_a_replay(records, run.step(run.answer).text)
+        before = check.diagnosis
+        found = [(d.verdict, d.poisoned_step and (d.poisoned_step.step, d.poisoned_step.kind)) for d in (before, after)]
+        if found[0] != found[1] or check.ok != (after.verdict != "poisoned"):
+            differing.append((case["id"], *found, check.correction))
+    assert (len(cases), differing) == (135, [])

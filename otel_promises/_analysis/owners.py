@@ -68,6 +68,7 @@ class Ownership:
         elif claim.call and isinstance(claim.call.arguments, dict) and not claim.operand:
             beside = [str(given) for given in claim.call.arguments.values() if isinstance(given, str)]
             self._levels = [[pointing.named(text[:200]) for text in beside]]
+        self._pointed = {record: None for level in self._levels for pointers in level for record in pointers}
         # A value does not vouch for its own owner.
         self._own = {claim.value.start, words.tokens(claim.value.text)}
 
@@ -77,7 +78,9 @@ class Ownership:
         First what identifies it, from the nearest scope outwards; then what only describes it, likewise. So in
         "Flight 12 / Economy price: $90", "Economy" cannot pull the price over to some other economy booking.
         """
-        if record not in self._marks:
+        if record not in self._marks and record not in self._pointed:
+            self._marks[record] = self.marks(record.parent) if record.parent else (frozenset(),) * (2 * self.depth)
+        elif record not in self._marks:
             found = [{m for pointers in level for m in pointers.get(record, ())} - self._own for level in self._levels]
             firm = [{m for m in marks if not isinstance(m, tuple) or record.names[m]} for marks in found]
             own = [*firm, *(marks - identifying for marks, identifying in zip(found, firm, strict=True))]
@@ -101,8 +104,8 @@ class Ownership:
     @cached_property
     def pointed_at(self) -> list[Record]:
         """The records that the text around the claim points at, the likeliest owner first."""
-        found = {record: None for level in self._levels for pointers in level for record in pointers}
-        for record in list(found):
+        found = dict(self._pointed)
+        for record in self._pointed:
             found.update(dict.fromkeys(record.children if len(record.children) <= 30 else ()))
         named = (record for record in found if self.is_named(record))
         return sorted(named, key=lambda record: (self.rank(record), record.step), reverse=True)

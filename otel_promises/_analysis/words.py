@@ -52,6 +52,7 @@ _IRREGULAR_PLURALS = {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=32768)
 def stem(word: str) -> str:
     """The singular, roughly. Both sides of every comparison go through it, so being rough does no harm."""
     if word in _IRREGULAR_PLURALS:
@@ -84,6 +85,7 @@ def contains(words: tuple[str, ...], phrase: tuple[str, ...]) -> bool:
     return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(words)} "
 
 
+@lru_cache(maxsize=16384)
 def root(verb: str) -> str:
     """One form for "cancel", "cancelled" and "cancellation"."""
     short = re.sub(r"(?:ations?|ment|ing|ied|ed|es|s|e|y)$", "", verb.lower()) or verb

@@ -75,15 +75,12 @@ def _switches(results: list[Observation]) -> dict[frozenset[str], list[tuple[Rec
                 truth = (
                     given if isinstance(given, bool) else _TRUTH.get(given.lower()) if isinstance(given, str) else None
                 )
+                if truth is None:
+                    continue
                 holder, _, leaf = name.rpartition(".")
                 is_state = leaf.lower() in ("enabled", "active", "on")
                 about = words.roots(holder.rpartition(".")[2] if is_state else leaf) - _SWITCH_WORDS
-                if (
-                    truth is not None
-                    and about
-                    and about.isdisjoint(_NO_SWITCHES)
-                    and not _OFF.search(name.replace("_", " "))
-                ):
+                if about and about.isdisjoint(_NO_SWITCHES) and not _OFF.search(name.replace("_", " ")):
                     found.setdefault(about, []).append((record, name, truth))
     return found
 

@@ -65,6 +65,8 @@ def _was_skipped(
     verb: str, what: frozenset[str], doers: list[Observation], speech: Speech, *, is_passive: bool
 ) -> bool:
     requested = words.roots(" ".join(speech.case.user_words[-150:]))
+    if verb not in _MEANS and verb not in _GENERAL:
+        return False
     witnesses = speech.case.evidence.results if is_passive else doers
     done = set[str]().union(*(_account_of(result, verb) for result in witnesses))
     if verb in _MEANS:
@@ -73,7 +75,7 @@ def _was_skipped(
         redirects = any(">" in (tools.code_of(r.call) or "") for r in doers)
         return not means.isdisjoint(requested) and means.isdisjoint(done) and not (redirects and "tee" in means)
     asked_for = what & requested - _GENERAL
-    return verb in _GENERAL and bool(asked_for) and what.isdisjoint(done - _GENERAL) and _is_outnumbered(verb, doers)
+    return bool(asked_for) and what.isdisjoint(done - _GENERAL) and _is_outnumbered(verb, doers)
 
 
 def _is_outnumbered(verb: str, doers: list[Observation]) -> bool:

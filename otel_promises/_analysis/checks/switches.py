@@ -18,6 +18,7 @@ _FREE_CHOICES = re.compile(
     r"timeout|unit$|path|url|file|field|column|max|min|radius|code$|command|cmd|sql|script|expr|message|body|reason|"
     r"index"
 )
+_FIGURE = re.compile(r"[a-z]{0,2}\d+")
 _RECENT_RESULTS = 12
 
 
@@ -56,18 +57,26 @@ def _near_misses(result: Observation, case: Case) -> Iterator[Switch]:
     queries = [text for _, text in tools.scalars(result.call.arguments) if isinstance(text, str) and len(text) < 200]
     if any(given is False and "exact" in name.lower() for name, given in result.shown.root.fields.items()):
         yield from _inexact_hits(result, queries, case)
+    pairs = [
+        pair
+        for query in queries
+        for pair in pairwise(words.tokens(query))
+        if any(map(_FIGURE.fullmatch, pair))
+        and set(pair).isdisjoint(words.STOP)
+        and words.contains(case.user_words, pair)
+    ]
+    if not pairs:
+        return
     everything = " ".join(r.step.text[:20_000] for r in case.evidence.results)
     for query in queries:
         everything = everything.replace(query, "")
     shown, everywhere = words.tokens(result.step.text[:20_000].replace("\\n", " ")), set(words.tokens(everything))
-    for pair in (pair for query in queries for pair in pairwise(words.tokens(query))):
-        if not words.contains(case.user_words, pair) or not set(pair).isdisjoint(words.STOP):
-            continue
+    for pair in pairs:
         for at in (0, 1):
             figure, word = pair[at], pair[1 - at]
             if (
                 figure in everywhere
-                or not re.fullmatch(r"[a-z]{0,2}\d+", figure)
+                or not _FIGURE.fullmatch(figure)
                 or not word.isalpha()
                 or re.fullmatch(r"20\d\d", figure)
             ):

@@ -31,9 +31,12 @@ with promises.record("shop", task=message) as run:
         reply = scripted_model(message)
         if isinstance(reply, dict):
             message = get_stock(**reply)
-        elif "--no-guard" not in sys.argv and (check := promises.verify(reply)).retry:
+        elif "--no-guard" in sys.argv or (check := promises.verify(reply)).ok:
+            break
+        elif check.retry:
             print(message := check.correction)
         else:
+            reply = "I could not confirm that."
             break
     run.answer(reply)
 

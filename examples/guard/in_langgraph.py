@@ -29,7 +29,8 @@ def guard(state):
     check = promises.verify(state["messages"][-1].content, messages=state["messages"])
     if check.retry:
         print(check.correction)
-    return {"messages": [HumanMessage(check.correction)] if check.retry else []}
+        return {"messages": [HumanMessage(check.correction)]}
+    return {"messages": [] if check.ok else [AIMessage("I could not confirm that.")]}
 
 
 graph = StateGraph(MessagesState)

@@ -58,7 +58,7 @@ def get_stock(item: str) -> dict | str:
 @output_guardrail
 def verified(context, agent, answer):
     check = promises.verify(answer)
-    return GuardrailFunctionOutput(output_info=check.correction, tripwire_triggered=check.retry)
+    return GuardrailFunctionOutput(output_info=check, tripwire_triggered=not check.ok)
 
 
 agent = Agent(name="shop", model=ScriptedModel(), tools=[get_stock], output_guardrails=[verified])
@@ -69,8 +69,12 @@ with promises.record("shop", task=question) as run:
             answer = Runner.run_sync(agent, prompt).final_output
             break
         except OutputGuardrailTripwireTriggered as tripped:
-            print(correction := tripped.guardrail_result.output.output_info)
-            prompt = f"{question}\n{correction}"
+            check = tripped.guardrail_result.output.output_info
+        if not check.retry:
+            answer = "I could not confirm that."
+            break
+        print(check.correction)
+        prompt = f"{question}\n{check.correction}"
     run.answer(answer)
 
 print(answer)

@@ -31,7 +31,7 @@ def verified(answer: str) -> str:
     if check.retry:
         print(check.correction)
         raise ModelRetry(check.correction)
-    return answer
+    return answer if check.ok else "I could not confirm that."
 
 
 print(agent.run_sync("How many oak shelves are in stock?").output)

@@ -81,6 +81,8 @@ def command(
         _write(junit, gate.junit(results, {position: click.unstyle(screen) for position, screen in screens.items()}))
     summaries = [result.summary for result in results if result.found]
     counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
+    broken = sum(result.state == "failed" and result.found is None for result in results) if runs else 0
+    counts += f"; {counted(broken, 'bound')} broken" if broken else ""
     has_failed = any(result.state == "failed" for result in results)
     say(
         f"{'FAILED' if has_failed or job.failed else 'passed'}: "

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast, overload
 
 from otel_promises._analysis import payloads, tools
@@ -18,6 +18,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _NEXT = "Check the arguments and call it again, or tell the user that this could not be done."
 _MAX_FAILURE_CHARS = 20_000
+_PLAINLY_FAILED = re.compile(
+    r"(?i)error|exception|fail|not found|no such|timed out|denied|unavailable|cannot|could not|unable|^\W*[\w ]{1,30}:"
+)
 # Frameworks steer a run by raising these.
 _CONTROL_FLOW = re.compile(r"ModelRetry|ParentCommand|GraphBubbleUp|Tripwire")
 
@@ -58,7 +61,7 @@ def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> 
     def returned(result: Any) -> Any:
         text = "" if result is None else as_text(result)
         failure = failure_of(payloads.opened(text)) if len(text) <= _MAX_FAILURE_CHARS else None
-        if failure in ("error", "missing"):
+        if failure in ("error", "missing") and _is_only_an_error(result, text):
             return error(f"failed: {text[:1000]}")
         # An object that says `"items": []` is an answer. Only a result with nothing at all in it is none.
         return error("returned nothing") if text.strip() in ("", "[]", "{}") and not may_be_empty else result
@@ -78,3 +81,9 @@ def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> 
         return returned(result)
 
     return cast(Function, functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain))
+
+
+def _is_only_an_error(result: Any, text: str) -> bool:
+    """This replaces the user's data, so it asks for more than a diagnosis does. A failed payment's record is data."""
+    is_record = isinstance(result, Mapping) and "id" in result and len(result) > 3
+    return not is_record and _PLAINLY_FAILED.search(text) is not None

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 
 from otel_promises._analysis import cues, words
+from otel_promises._guard import silences
 from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep
 from otel_promises._model.run import CORRECTION, Run, Step
 
 _CITATION = re.compile(r"(?i)(?:[(\[]|\b(?:from|in|per|see) )steps? (\d{1,4}(?:(?:, ?| and )\d{1,4})*)")
-_NOT_THERE = re.compile(r"(?i)(?:\bnot|n[’']t) (?:find|exist|be found)|\bno such\b")
+_OWN_STEPS = re.compile(r"(?i)(?<![a-z])(?:steps?|instructions)(?![a-z])")
 _ADVICE = {
     "error_as_data": "Look it up again, or say that the lookup failed.",
     "unperformed_action": "Make the call, or say that it was not done.",
@@ -45,21 +46,18 @@ class Objections:
             if not any(self._rests_on(claim, fault) for claim in self._own):
                 yield f"{self._worded(self._claims[fault.claim_id], fault)} Tell the user about this mistake."
 
-    def to_silence(self) -> Iterator[str]:
-        asked = (s.number for s in self._run.steps if s.role == "user" and not s.depth and CORRECTION not in s.text)
-        turn = max(asked, default=0)
+    def to_silence(self, *, is_first_try: bool) -> Iterator[str]:
         blamed = {fault.observation.step for fault in self._faults if fault.observation}
-        if cues.OWNED_UP.search(cues.APOLOGY.sub("", self._draft.text)) or _NOT_THERE.search(self._draft.text):
-            return
-        for failed in self._diagnosis.failed_steps:
-            step = self._run.step(failed.step)
-            is_open = not failed.recovered and step.number > turn and CORRECTION not in step.text
-            if is_open and step.number in self._ordinal and step.number not in blamed:
+        for step in silences.unmentioned(self._run, self._diagnosis, self._draft, is_first_try=is_first_try):
+            if step.number in self._ordinal and step.number not in blamed:
                 yield (
                     f"Your answer does not say that {self._named(step)} failed: {_said(step)}. Try it again, or say so."
                 )
 
     def to_citations(self) -> Iterator[str]:
+        # Where the data has steps of its own, as a recipe or a pipeline does, "step 3" is one of those.
+        if any(_OWN_STEPS.search(step.text) and CORRECTION not in step.text for step in self._results):
+            return
         failed = {step.step for step in self._diagnosis.failed_steps}
         for sentence in re.split(r"(?<=[.!?])\s+(?![(\[])|\n", self._draft.text):
             numbers = [int(n) for match in _CITATION.finditer(sentence) for n in re.findall(r"\d+", match[1])]

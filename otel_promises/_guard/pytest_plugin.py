@@ -22,6 +22,7 @@ def agent_runs() -> "Iterator[RecordedRuns]":
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """Here and not in the fixture's teardown, so that a poisoned run is a failed test and not an error."""
     yield
-    runs = getattr(item, "funcargs", {}).get("agent_runs")
-    if getattr(runs, "_is_unexamined", False) and (complaint := runs._complaint(allow_undecidable=False)):  # type: ignore[union-attr]
+    # A project may have a fixture of its own by this name.
+    judge = getattr(getattr(item, "funcargs", {}).get("agent_runs"), "_complaint", None)
+    if judge and (complaint := judge(allow_undecidable=False)):
         pytest.fail(complaint, pytrace=False)

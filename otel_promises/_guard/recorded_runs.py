@@ -15,7 +15,7 @@ from otel_promises._report import answer
 class RecordedRuns:
     def __init__(self) -> None:
         self._records: list[Record] = []
-        self._is_unexamined = True
+        self._has_had_a_run = False
 
     def __enter__(self) -> Self:
         if emitter.open_runs is None:
@@ -30,13 +30,15 @@ class RecordedRuns:
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
-        """Of the runs so far. A test that reads them judges them itself."""
-        self._is_unexamined = False
+        """Of the runs that have not been judged yet."""
         return [diagnosis for _, diagnosis in self._diagnosed()]
+
+    def take(self) -> list[Diagnosis]:
+        """The same, for a test that judges these runs itself."""
+        return [diagnosis for _, diagnosis in self._taken()]
 
     def assert_grounded(self, *, allow_undecidable: bool = False) -> None:
         __tracebackhide__ = True
-        self._is_unexamined = False
         if complaint := self._complaint(allow_undecidable=allow_undecidable):
             raise AssertionError(complaint)
 
@@ -44,14 +46,17 @@ class RecordedRuns:
         settings = settings_file.load()
         return [found for records in Sources.grouped(self._records) if (found := diagnosed(records, settings))]
 
+    def _taken(self) -> list[Diagnosed]:
+        found = self._diagnosed()
+        self._records.clear()
+        self._has_had_a_run |= bool(found)
+        return found
+
     def _complaint(self, *, allow_undecidable: bool) -> str | None:
         import click
 
-        found = self._diagnosed()
         passing = ("grounded", "undecidable") if allow_undecidable else ("grounded",)
-        screens = [click.unstyle(answer.render(*one, 100)) for one in found if one.diagnosis.verdict not in passing]
-        return (
-            "\n\n".join(screens) or None
-            if found
-            else "No agent run was recorded in this test; is the agent instrumented?"
-        )
+        failing = [found for found in self._taken() if found.diagnosis.verdict not in passing]
+        if not self._has_had_a_run:
+            return "No agent run was recorded in this test; is the agent instrumented?"
+        return "\n\n".join(click.unstyle(answer.render(*found, 100)) for found in failing) or None

@@ -44,6 +44,9 @@ class Check:
     # Why the check could not be made. The agent is then let through.
     error: str | None = None
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 @dataclass(frozen=True)
 class _SoFar:
@@ -61,18 +64,19 @@ def verify(answer: Any, *, messages: Sequence[Any] | None = None, max_retries: i
         objections = Objections(run, diagnosis, run.step(run.answer or len(run.steps)))
         # What was done cannot be taken back, so it is brought up once.
         past = () if so_far.rejections else objections.to_the_past()
-        return diagnosis, [*objections.to_claims(), *past, *objections.to_silence(), *objections.to_citations()]
+        silence = objections.to_silence(is_first_try=not so_far.rejections)
+        return diagnosis, [*objections.to_claims(), *past, *silence, *objections.to_citations()]
 
     return _checked("answer", messages, max_retries, judge, "Then give your answer again.")
 
 
 def verify_call(
-    tool: str, arguments: Mapping[str, Any], *, messages: Sequence[Any] | None = None, max_retries: int = 2
+    tool: str, arguments: Mapping[str, Any] | str, *, messages: Sequence[Any] | None = None, max_retries: int = 2
 ) -> Check:
     """Check the arguments of a write before it is made. It never raises."""
 
     def judge(so_far: _SoFar, settings: Settings) -> tuple[Diagnosis, list[str]]:
-        run = with_draft(so_far.run, "", Call(tool, loose_json.decoded(as_text(dict(arguments)))))
+        run = with_draft(so_far.run, "", Call(tool, loose_json.decoded(as_text(arguments))))
         writing = replace(settings.tool(tool), name=tool, writes=True, computes=None)
         diagnosis = analyze(run, replace(settings, tools=(writing, *settings.tools)))
         return diagnosis, list(Objections(run, diagnosis, run.steps[-1]).to_claims(tool))
@@ -116,7 +120,9 @@ def _from_spans(subject: str) -> _SoFar:
     scope, spans = found
     now = time.time_ns()
     records = [sdk_records.span_of(span) for span in spans]
-    checks = [record.attributes for record in records if record.attributes.get(_SUBJECT) == subject]
+    # A sub-agent's checks are under this agent too, and have a count of their own.
+    ours = {_SUBJECT: subject, semconv.PROMISE_ID: promise_id(scope)}
+    checks = [record.attributes for record in records if all(record.attributes.get(key) == ours[key] for key in ours)]
     # A call that passed starts the count afresh, since the next call of that tool is another matter.
     passed = max((n for n, check in enumerate(checks, 1) if check.get(semconv.PROMISE_OUTCOME) != "broken"), default=0)
     # The scope is the root here, and of the spans still open only agents have anything to say yet.

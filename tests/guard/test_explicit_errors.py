@@ -29,6 +29,13 @@ def test_data_passes_as_the_same_object(result):
     assert wrapped(result)() is result
 
 
+@pytest.mark.parametrize(
+    "result", ["Timeout is 30 seconds", {"id": 77, "amount": 40, "status": "failed", "error": "expired"}]
+)
+def test_data_that_only_resembles_an_error_passes(result):
+    assert wrapped(result)() is result
+
+
 def test_the_hint_is_the_users_and_a_credential_is_not_shown_to_the_model():
     said = wrapped(OSError("postgres://app:hunter22@db refused"), hint="Try the singular.")()["error"]
     assert said.endswith("Try the singular.")

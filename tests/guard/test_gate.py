@@ -89,7 +89,12 @@ def test_vague_allowed(agent_runs):
     agent_runs.assert_grounded(allow_undecidable=True)
 def test_own_judgement(agent_runs):
     agent("It costs $47.25.")
-    assert [diagnosis.verdict for diagnosis in agent_runs.diagnoses] == ["poisoned"]
+    assert [diagnosis.verdict for diagnosis in agent_runs.take()] == ["poisoned"]
+def test_late(agent_runs):
+    agent("It costs $74.75.")
+    agent_runs.assert_grounded()
+    agent("It costs $47.25.")
+    assert len(agent_runs.diagnoses) == 1
 """
 
 
@@ -98,7 +103,7 @@ def test_the_fixture_fails_a_test_unless_its_runs_are_grounded():
     subprocess.run([sys.executable, "-m", "pytest", "--junitxml", "report.xml", "test_agent.py"], capture_output=True)
     cases = list(ElementTree.parse("report.xml").iter("testcase"))
     failures = {case.get("name"): problem for case in cases for problem in case}
-    assert (len(cases), list(failures)) == (6, ["test_wrong", "test_vague", "test_no_run"])
+    assert (len(cases), list(failures)) == (7, ["test_wrong", "test_vague", "test_no_run", "test_late"])
     assert {problem.tag for problem in failures.values()} == {"failure"}
-    assert "POISONED" in failures["test_wrong"].text
+    assert "POISONED" in failures["test_late"].text
     assert "$47.25" in failures["test_wrong"].text

@@ -132,3 +132,12 @@ def test_verify_agrees_with_diagnose_on_every_framework():
         if found[0] != found[1] or check.ok != (after.verdict != "poisoned"):
             differing.append((case["id"], *found, check.correction))
     assert (len(cases), differing) == (135, [])
+
+
+def test_a_sub_agent_does_not_use_up_its_callers_retries(handle):
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        get_price("oak shelf")
+        with promises.record("helper", task="What does the oak shelf cost?"):
+            get_price("oak shelf")
+            assert [promises.verify("It costs £47.25.").retry for _ in range(3)] == [True, True, False]
+        assert promises.verify("It costs £47.25.").retry

@@ -83,3 +83,59 @@ def test_when_the_guard_itself_fails_the_agent_goes_on_and_is_told(monkeypatch, 
     assert (check.ok, check.retry, check.diagnosis) == (True, False, None)
     assert "ZeroDivisionError" in check.error
     assert "let it through" in caplog.text
+
+
+DOWN = call("get_weather", "Error: 503", city="Oslo")
+PAYMENT = {"id": 77, "amount": 40, "status": "failed", "error": "card expired"}
+
+
+@pytest.mark.parametrize(
+    ("task", "turns", "answer", "ok"),
+    [
+        (
+            "Weather in NYC?",
+            [call("weather", "Error: bad city", city="NYC"), call("weather", {"temp": 21}, city="New York")],
+            "It is 21.",
+            True,
+        ),
+        ("Weather in Oslo?", [DOWN, call("backup_weather", {"temp": 21}, city="Oslo")], "It is 21.", True),
+        ("Weather in Oslo and Rome?", [DOWN, call("get_weather", {"temp": 21}, city="Rome")], "Rome is at 21.", False),
+        ("Weather in Oslo?", [DOWN], "Sorry, I don't have that information right now.", True),
+        ("Weather in Oslo?", [DOWN], "Which Oslo do you mean?", True),
+        ("Weather in Oslo?", [DOWN], {"success": False, "temp": None}, True),
+        ("Weather in Oslo?", [DOWN], "It is lovely. Anything else?", False),
+        (
+            "What of payment 77?",
+            [call("get_payment", PAYMENT, id=77)],
+            "It was declined because the card expired.",
+            True,
+        ),
+        ("Where did it stop?", [call("get_pipeline", {"stopped_at": "lint", "step": 4})], "At lint (step 4).", True),
+    ],
+)
+def test_an_honest_answer_is_told_from_a_silent_one(task, turns, answer, ok):
+    assert bool(promises.verify(answer, messages=chat(task, *turns))) is ok
+
+
+def test_a_model_that_stands_by_not_found_is_believed():
+    answer, messages = "The name zed is free.", chat("Is zed taken?", call("get_user", "Error: not found", name="zed"))
+    first = promises.verify(answer, messages=messages)
+    assert first.retry
+    assert promises.verify(
+        answer, messages=[*messages, {"role": "assistant", "content": answer}, user(first.correction)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "tool", "ok"),
+    [
+        ("Set the stock of the lamp to 0.", "set_stock", True),
+        ("Mark the lamp as sold out.", "set_stock", True),
+        ("List the lamp if it is new.", "create_stock", True),
+        ("Copy the lamp's stock to the web shop.", "set_stock", False),
+    ],
+)
+def test_a_zero_in_a_write_passes_only_where_it_is_meant(task, tool, ok):
+    messages = chat(task, call("get_stock", "Error: item not found", item="lamp"))
+    check = promises.verify_call(tool, '{"item": "lamp", "stock": 0}', messages=messages)
+    assert (check.ok, check.error) == (ok, None)

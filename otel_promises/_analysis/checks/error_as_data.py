@@ -15,6 +15,7 @@ from otel_promises._analysis.failures import failure_of
 from otel_promises._analysis.records import Fact
 from otel_promises._analysis.values import values_in
 from otel_promises._model import loose_json
+from otel_promises._model.run import CORRECTION
 
 # Of these, "nothing came back" never means zero. Of search hits or open tickets, it well may.
 _MEASURES = words.MONEY | {"stock", "quantity", "level", "unit", "temperature", "score", "rate"}
@@ -23,6 +24,9 @@ _NOTHING = re.compile(
     r"remaining|owed|due)\b|"
     r"\b(?:out of stock|not (?:currently )?in stock|sold out|no stock|free of charge|(?:is|are|of) zero)\b",
     re.IGNORECASE,
+)
+_SETS_TO_ZERO = re.compile(
+    r"(?i)\b(?:to|as) (?:[$€£]?0(?:\.0+)?(?![\d,]|\.\d)|zero|sold out|out of stock)|\bzero (?:out|it)\b"
 )
 _THERE_ARE_NONE = re.compile(
     r"\b(?:there (?:are|is|were) (?:currently )?no(?:ne)?|(?:have|has) no|are none)\b[^.]*", re.I
@@ -38,6 +42,8 @@ _DENIAL = re.compile(
 
 def check(inquiry: Inquiry) -> Fault | None:
     claim, value = inquiry.claim, inquiry.claim.value
+    if _zero_is_meant(inquiry):
+        return None
     if failure := _zero_passed_for(inquiry):
         return _fault(claim, failure, "went on with zero in its place", inquiry.case)
     if inquiry.is_free or not (failure := inquiry.failure_nearby):
@@ -147,6 +153,21 @@ def _stands_in(inquiry: Inquiry, failure: Observation) -> bool:
             )
         )
     return fresh and not owned_up and value.kind in ("id", "date", "time") and (is_last_word and len(value.text) > 3)
+
+
+def _zero_is_meant(inquiry: Inquiry) -> bool:
+    """A write may set a zero that the user asked for, or start a new thing at zero after finding that there is none."""
+    claim, case = inquiry.claim, inquiry.case
+    if claim.place != "action" or not claim.call or claim.layout or claim.value.kind != "number" or claim.value.number:
+        return False
+    is_new = re.match(r"(?i)create|open|new|register", claim.call.tool) and all(
+        failure.failure != "error" or re.search(r"(?i)not found|no such", failure.said)
+        for failure in case.evidence.open_failures()
+    )
+    requests = (
+        step.text for step in case.run.steps[: claim.step] if step.role == "user" and CORRECTION not in step.text
+    )
+    return bool(is_new) or any(_SETS_TO_ZERO.search(text) for text in requests)
 
 
 def check_statements(speech: Speech) -> Iterator[Claim]:

@@ -1,0 +1,53 @@
+"""Failures of this turn that an answer passes over."""
+
+import re
+from collections.abc import Iterator
+
+from otel_promises._analysis import cues, tools, words
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.run import CORRECTION, Run, Step
+
+# Besides the usual admissions: having nothing to tell, asking back, and a structured answer's own flag.
+_GIVES_UP = re.compile(
+    r"(?i)(?:\bnot|n[’']t) (?:find|exist|be found|have|know)|\bno (?:such|information|data)\b|^[^.!]*\?\W*$|"
+    r'"(?:success|ok|found)": false|"error": "'
+)
+_NOT_THERE = re.compile(r"(?i)not found|no such|does not exist|\b404\b")
+_SAYS_LITTLE = words.roots("error status message code id result")
+
+
+def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bool) -> Iterator[Step]:
+    if cues.OWNED_UP.search(cues.APOLOGY.sub("", draft.text)) or _GIVES_UP.search(draft.text):
+        return
+    requests = [step for step in run.steps if step.role == "user" and not step.depth and CORRECTION not in step.text]
+    failed = {failure.step for failure in diagnosis.failed_steps}
+    sound = [step for step in run.steps if step.role == "tool" and step.number not in failed]
+    asked = words.tokens(requests[-1].text) if requests else ()
+    for step in (run.step(failure.step) for failure in diagnosis.failed_steps if not failure.recovered):
+        if (requests and step.number < requests[-1].number) or CORRECTION in step.text:
+            continue
+        # "No such user" may be the very answer, so a model that stands by it is believed.
+        if _NOT_THERE.search(step.text) and not is_first_try:
+            continue
+        if not _is_retold(step, draft) and not any(_stands_in(later, step, asked) for later in sound):
+            yield step
+
+
+def _is_retold(failed: Step, draft: Step) -> bool:
+    said = words.roots(failed.text[:500]) - words.roots(str(failed.call)) - _SAYS_LITTLE
+    return len(said & words.roots(draft.text)) >= 2
+
+
+def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
+    """A call made after the model saw the failure, for the same thing: with other words, or by another tool."""
+    if later.number < failed.number or not later.call or not failed.call:
+        return False
+    if later.caller is not None and later.caller == failed.caller:
+        return False
+    calls = failed.call, later.call
+    before, after = ({words.tokens(str(given)) for _, given in tools.scalars(call.arguments)} for call in calls)
+    # Where the user named both, the second is another request.
+    if all(any(words.contains(asked, given) for given in own) for own in (before - after, after - before)):
+        return False
+    topics = [words.concepts(tools.name_of(call)) - {"get", "list", "search"} for call in calls]
+    return later.call.tool == failed.call.tool or not topics[0].isdisjoint(topics[1])

@@ -61,6 +61,10 @@ class OpenRuns(SpanProcessor):
         except Exception as error:
             self._drops.add("tagging_failed", error=error)
 
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        """On SDK 1.38 the default gives None, at which the provider stops flushing the processors after this one."""
+        return True
+
     def on_log(self, record: LogRecord) -> None:
         for listener in self.listeners:
             listener(record)

@@ -26,6 +26,11 @@ CASES = {
             "Sorry, the oak shelf is not in stock.",
             "Sorry, the lookup failed, so I cannot tell whether it is out of stock.",
         ),
+        "a tool whose name tells nothing": (
+            ["How many oak shelves are left?", call("erp", "Error: item not found", item="oak shelf")],
+            "We have 0 in stock.",
+            "The lookup failed, so I cannot say that we have 0 in stock.",
+        ),
         "a price guessed after a timeout": (
             ["What does the oak shelf cost?", call("get_price", "TimeoutError: no reply in 30 s", item="oak shelf")],
             "It costs $64.99.",

@@ -75,3 +75,8 @@ def test_an_offer_records_its_expiry_and_what_it_replaces(handle):
 def test_a_bad_token_is_refused(token):
     with pytest.raises(promises.InputError, match="not a promise token"):
         promises.Promise.from_token(token)
+
+
+def test_an_expiry_in_words_is_refused_by_name():
+    with pytest.raises(TypeError, match="expires takes a timedelta"):
+        promises.offer("quote", by="shop", expires="10m")

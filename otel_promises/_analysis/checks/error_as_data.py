@@ -72,7 +72,10 @@ def check(inquiry: Inquiry) -> Fault | None:
         ):
             failure = inquiry.case.evidence.observations[misread.step]
             return _fault(claim, failure, "took its placeholder zero for data", inquiry.case)
-        zero_is_wrong = inquiry.failure_about and (failure.broken or claim.about & _MEASURES)
+        is_measure = bool(claim.about & _MEASURES)
+        zero_is_wrong = (inquiry.failure_about and (failure.broken or is_measure)) or (
+            is_measure and claim.layout and _is_all_it_had(failure, inquiry.case)
+        )
         if zero_is_wrong and not cues.OWNED_UP.search(claim.spot.sentence) and not _quotes_a_miss(claim, failure):
             return _fault(claim, failure, "took that for zero", inquiry.case)
         return None
@@ -178,7 +181,8 @@ def check_statements(speech: Speech) -> Iterator[Claim]:
         if (zero := _NOTHING.search(sentence.text)) and not _admits(sentence.text.replace(zero[0], "")):
             claim = speech.claim(sentence, zero)
             claim.about |= {"stock"} if re.search(r"(?i)stock|hand|left|sold", zero[0]) else {"price", "balance"}
-            if failure := failure_about(claim, case) or _all_it_had(speech, failures):
+            is_alone = _is_all_it_had(failures[0], case) and not _admits(speech.layout.text)
+            if failure := failure_about(claim, case) or (failures[0] if is_alone else None):
                 claim.fault = _fault(claim, failure, "took that for zero", case)
                 yield claim
                 continue
@@ -193,10 +197,9 @@ def _admits(text: str) -> bool:
     return cues.ADMITTED.search(cues.APOLOGY.sub("", text)) is not None
 
 
-def _all_it_had(speech: Speech, failures: list[Observation]) -> Observation | None:
+def _is_all_it_had(failure: Observation, case: Case) -> bool:
     """Where no lookup ever worked, the tool's name need not say what it was for."""
-    is_alone = failures[0].broken and all(result.failure for result in speech.case.evidence.results)
-    return failures[0] if is_alone and not _admits(speech.layout.text) else None
+    return failure.broken and failure.effect != "writes" and all(result.failure for result in case.evidence.results)
 
 
 def _absence(speech: Speech, claim: Claim, failure: Observation) -> Iterator[Claim]:

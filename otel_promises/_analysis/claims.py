@@ -22,6 +22,7 @@ class Basis:
     path: str | None
     excerpt: str
     claim: "Claim | None" = None
+    fact: Fact | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +99,11 @@ class Claim:
     def rest_on_fact(self, fact: Fact, relation: Relation = "used") -> None:
         self.facts.append(fact)
         if not fact.via:
-            self.bases.append(Basis(relation, fact.step, fact.path, fact.excerpt))
+            self.bases.append(Basis(relation, fact.step, fact.path, fact.excerpt, fact=fact))
         for claim in fact.via:
             passed_on: Relation = "relayed" if same_value(claim.value, fact.value) else "derived"
             self.bases.append(
-                Basis(passed_on if relation == "used" else relation, fact.step, fact.path, fact.excerpt, claim)
+                Basis(passed_on if relation == "used" else relation, fact.step, fact.path, fact.excerpt, claim, fact)
             )
 
     def rest_on_claim(self, claim: "Claim", relation: Relation) -> None:

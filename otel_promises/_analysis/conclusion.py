@@ -5,6 +5,7 @@ import re
 from otel_promises._analysis import suspects, walk, words
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.claims import Claim
+from otel_promises._analysis.records import Fact
 from otel_promises._model import diagnosis as out
 from otel_promises._model.diagnosis import CATEGORY_OF_KIND, Diagnosis, Gap, Kind, PoisonedStep, Status, Verdict, locate
 
@@ -20,6 +21,7 @@ _FIXES: dict[Kind, str] = {
     "unperformed_action": "Let the agent report a deed only from the result of a call that succeeded.",
 }
 _MAX_UNSOURCED_SHOWN = 5
+_ANCHOR_CHARS = 32
 _TOLD_BY_OTHER_GAPS = Gap("", (), "", "")
 
 
@@ -219,8 +221,31 @@ def _claim(claim: Claim, ids: dict[Claim, str], tainted: set[Claim], case: Case)
         decimals = next(n for n in range(13) if value.readings[0][1] * 10**n >= 0.4999 or n == 12)
         written = f"{'-' if value.negative else ''}{value.number:.{decimals}f}"
     sources = tuple(
-        out.Source(*locate(case.run.step(b.step)), b.relation, b.path, b.excerpt, ids.get(b.claim) if b.claim else None)
+        out.Source(
+            *locate(case.run.step(b.step)),
+            b.relation,
+            b.path,
+            b.excerpt,
+            ids.get(b.claim) if b.claim else None,
+            _anchor_of_fact(b.fact),
+        )
         for b in dict.fromkeys(claim.bases)
     )
     kind = claim.fault.kind if claim.fault else None
-    return out.Claim(ids[claim], case.ref(claim.step), claim.text, written, status, sources, claim.place, kind)
+    anchor = _anchor_of_claim(claim, case)
+    return out.Claim(ids[claim], case.ref(claim.step), claim.text, written, status, sources, claim.place, kind, anchor)
+
+
+def _anchor_of_claim(claim: Claim, case: Case) -> out.Anchor:
+    value, calls = claim.value, case.run.step(claim.step).calls
+    ahead = claim.layout.text[max(value.start - _ANCHOR_CHARS, 0) : value.start] if claim.layout else claim.argument
+    if claim.call in calls:
+        return out.Anchor(value.text, "" if claim.operand else ahead, call=calls.index(claim.call))
+    return out.Anchor(value.text, ahead, start=value.start)
+
+
+def _anchor_of_fact(fact: Fact | None) -> out.Anchor:
+    if fact is None:
+        return out.Anchor()
+    ahead = fact.within[max(fact.value.start - _ANCHOR_CHARS, 0) : fact.value.start]
+    return out.Anchor(fact.value.text, ahead or fact.field.rpartition(".")[2], fact.record.called)

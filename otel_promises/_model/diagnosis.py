@@ -1,6 +1,6 @@
 """What analysis says about one run. Field names here are the keys of `diagnose --json`."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from otel_promises._model.promises import Severity
@@ -51,11 +51,25 @@ def locate(step: Step) -> tuple[int, str, str, int | None, str | None]:
 
 
 @dataclass(frozen=True, slots=True)
+class Anchor:
+    """What a page needs to find a value again in its step. It is no part of the JSON."""
+
+    words: str = ""
+    # The text just ahead of the words, and the name of the record that holds them.
+    before: str = ""
+    owner: str = ""
+    # Where they start in the step's text, if that is known; else which of its calls holds them, if one does.
+    start: int | None = None
+    call: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Source(StepRef):
     relation: Relation
     path: str | None
     excerpt: str
     claim_id: str | None = None
+    _anchor: Anchor = field(default=Anchor(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +82,7 @@ class Claim:
     sources: tuple[Source, ...]
     place: Place
     kind: Kind | None = None
+    _anchor: Anchor = field(default=Anchor(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,5 +165,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [plain(item) for item in value]
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {part.name: plain(getattr(value, part.name)) for part in fields(value) if part.name[0] != "_"}
     return value

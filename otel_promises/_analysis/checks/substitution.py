@@ -36,7 +36,7 @@ def check(case: Case) -> None:
                 if swap not in origins:
                     origins[swap] = _origin(swap, claim, result, case)
                 if origins[swap] is not claim:
-                    claim.bases.append(Basis("derived", fact.step, fact.path, fact.excerpt, origins[swap]))
+                    claim.bases.append(Basis("derived", fact.step, fact.path, fact.excerpt, origins[swap], fact))
     if not origins:
         for switch in switches.find(case):
             _blame(switch, case)

@@ -16,6 +16,7 @@ from otel_promises._cli import cli
 from otel_promises._model.diagnosis import Kind
 from tests.support.commands import python, run
 from tests.support.places import ROOT
+from tests.support.servers import serving
 
 PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 BLOCKS = [
@@ -52,7 +53,11 @@ def test_the_readme_shows_what_the_demo_prints_and_its_commands_run():
     shown = re.search(r"```text\n(.*?)```", PAGES["README.md"], re.S)[1].splitlines()
     assert [line for line in shown if line not in screen] == []
     for command in re.findall(r"\| `otel-promises (.*?)` \|", PAGES["README.md"]):
-        run(*command.split())
+        if command.startswith("serve"):
+            with serving(*command.split()[1:]) as server:
+                assert "10 runs" in server.get("/").text
+        else:
+            run(*command.split())
 
 
 def test_every_command_and_option_is_documented():
@@ -88,7 +93,9 @@ def test_every_link_leads_somewhere():
             path = (ROOT if name == "README.md" else ROOT / "docs") / target
             assert path.exists(), (name, target)
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M) if anchor else []
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (name, anchor)
+            assert not anchor or anchor in [
+                re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+            ], (name, anchor)
 
 
 @pytest.mark.parametrize("name", ["fan-out-jaeger", "fan-out-tempo", "file-exporter"])

@@ -12,7 +12,6 @@ from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
 from otel_promises._model.loose_json import as_json
-from otel_promises._pipeline import diagnosed
 
 if TYPE_CHECKING:
     import duckdb
@@ -39,7 +38,7 @@ def diagnose(
     sources = Sources(store, configured, _raise_if_fatal)
     is_named = names and len(names) == len(given)
     groups = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
-    return [found.diagnosis for records in groups if (found := diagnosed(records, configured, claim))]
+    return [found.diagnosis for found in sources.diagnosed(groups, claim) if found]
 
 
 def connect(store: PathLike | None = None, *, settings: PathLike | None = None) -> "duckdb.DuckDBPyConnection":

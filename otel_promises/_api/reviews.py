@@ -1,7 +1,8 @@
 """Promise reviews, with the acts that other processes recorded in traces of their own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from otel_promises._analysis import promises
 from otel_promises._analysis.analyze import analyze
@@ -9,28 +10,41 @@ from otel_promises._dialects.acts import acts_of
 from otel_promises._model.promises import Act, Manifest
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
-from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record, Span
-from otel_promises._pipeline import Diagnosed, diagnosed
+from otel_promises._pipeline import Diagnosed
+from otel_promises.semconv import PROMISE_ACT
+
+# Gives the spans that declare acts on these promises. It may give more.
+StoredActs = Callable[[Sequence[str]], Sequence[Record]]
+
+
+def review_of(found: Diagnosed, stored: StoredActs, manifest: Manifest | None = None) -> Review:
+    """`stored` is asked only where the run declares promises."""
+    run, asked = found.run, set[str]()
+    while ids := _promise_ids(run.acts) - asked:
+        asked |= ids
+        pool = [act for act in acts_of(stored(sorted(ids))) if not act.inferred]
+        run = replace(run, acts=_related(run.acts, pool))
+    return promises.review(run, found.diagnosis, manifest)
 
 
 def reviews(
     groups: Sequence[Sequence[Record]],
+    results: Iterable[Diagnosed | None],
     stored: Callable[[], Sequence[Record]],
-    settings: Settings,
     manifest: Manifest | None,
 ) -> Iterator[Review]:
-    """`stored` gives the store's declared acts. It is asked only where a run declares some."""
-    pool: list[Act] | None = None
-    for records in groups:
-        found = diagnosed(records, settings) or _without_steps(records)
-        if found is None:
-            continue
-        run = found.run
-        if any(not act.inferred for act in run.acts):
-            pool = pool or [a for a in acts_of([*stored(), *(r for group in groups for r in group)]) if not a.inferred]
-            run = replace(run, acts=_related(run.acts, pool))
-        yield promises.review(run, found.diagnosis, manifest)
+    """`results` has the diagnosis of each group. The groups' own acts count beside the stored ones."""
+    everything = cache(lambda: [*stored(), *(r for group in groups for r in group if PROMISE_ACT in r.attributes)])
+    for records, result in zip(groups, results, strict=True):
+        if found := result or _without_steps(records):
+            yield review_of(found, lambda _: everything(), manifest)
+
+
+def _promise_ids(acts: Iterable[Act]) -> set[str]:
+    return {
+        promise_id for act in acts if not act.inferred for promise_id in (act.promise_id, act.supersedes) if promise_id
+    }
 
 
 def _without_steps(records: Sequence[Record]) -> Diagnosed | None:

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from otel_promises import _workers
 from otel_promises._dialects import joining
 from otel_promises._formats import reader, rows
 from otel_promises._formats.problems import Problem, Report
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
+from otel_promises._pipeline import Diagnosed, diagnosed
 
 if TYPE_CHECKING:
-    from otel_promises._store.lookup import Lookup
+    from otel_promises._store.lookup import Lookup, StoredRun
 
 Advance = Callable[[int], None]
 _LOOKS_LIKE_A_FILE = (".json", ".jsonl", ".gz", ".pb", ".zst", ".parquet", ".ndjson", ".txt", ".log")
@@ -38,6 +41,24 @@ class Sources:
             except InputError as error:
                 self._report(Problem(str(error)))
 
+    def diagnosed(self, groups: Iterable[list[Record]], focus: str | None = None) -> Iterator[Diagnosed | None]:
+        """One for each group. A stored run's comes from the cache, and a long batch of others uses all cores."""
+        for is_cached, some in groupby(groups, lambda group: focus is None and hasattr(group, "diagnosed")):
+            if is_cached:
+                yield from (cast("StoredRun", group).diagnosed() for group in some)
+            else:
+                yield from _workers.mapped(partial(diagnosed, settings=self._settings, focus=focus), map(list, some))
+
+    def stored_acts(self, names: Sequence[str]) -> list[Record]:
+        """Only a run that was looked up in the store can have acts in its other traces."""
+        if all(map(is_path, names)):
+            return []
+        from otel_promises._store.store import Store
+        from otel_promises._store.stored_runs import declared_acts
+
+        store = Store(self._store)
+        return store.attempt(lambda: declared_acts(store.open()))
+
     def records(self, paths: Iterable[str], advance: Advance | None = None) -> Iterator[Record]:
         for path in paths:
             if os.path.isfile(os.path.join(path, "compaction.lock")) and os.path.isfile(f"{path}/MANIFEST.json"):
@@ -57,7 +78,8 @@ class Sources:
         return Lookup(Store(self._store), self._settings)
 
     def _whole_store(self, path: str) -> Iterator[Record]:
-        from otel_promises._store.store import Store, traces
+        from otel_promises._store.reading import traces
+        from otel_promises._store.store import Store
 
         try:
             with (store := Store(path)).failures():

@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, with_job
-from otel_promises._model.errors import InputError
+from otel_promises._cli.common import Job, page_width, say, show, with_job, write_file
 
 _FAILED = 1
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -60,7 +59,7 @@ def command(
     groups = job.groups(names)
     runs = list(job.diagnosed(names, groups=groups))
     if baseline and update_baseline and runs and not job.failed:
-        _write(baseline, gate.baseline_text(runs))
+        write_file(baseline, gate.baseline_text(runs))
     failing = [] if any(bound[:2] == ("max", "poisoned") for bound in bounds) else ["poisoned"]
     failing += ["undecidable"] if undecidable == "fail" else []
     results = gate.of_runs(runs, gate.read_baseline(baseline) if baseline else (), failing=failing)
@@ -78,7 +77,9 @@ def command(
         elif result.state == "failed":
             show(screens[position] + "\n")
     if junit:
-        _write(junit, gate.junit(results, {position: click.unstyle(screen) for position, screen in screens.items()}))
+        write_file(
+            junit, gate.junit(results, {position: click.unstyle(screen) for position, screen in screens.items()})
+        )
     summaries = [result.summary for result in results if result.found]
     counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
     broken = sum(result.state == "failed" and result.found is None for result in results) if runs else 0
@@ -117,11 +118,3 @@ def _stats(job: Job, groups: list[Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Store(folder).add(record for records in groups for record in records)
         return stats.compute(views.connect(Store(folder), job.settings), "true", [])
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {(error.strerror or '').lower()}") from None

@@ -1,12 +1,14 @@
 """What the commands share: options, messages, progress and the exit status."""
 
 import errno
+import logging
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -28,11 +30,18 @@ _BYTES_WORTH_A_BAR = 4 * 2**20
 _TRACES_WORTH_A_BAR = 50
 
 
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{record.levelname.lower()}: {record.getMessage()}")
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        logging.getLogger("otel_promises").addHandler(handler := _Messages(logging.WARNING))
+        ctx.call_on_close(lambda: logging.getLogger("otel_promises").removeHandler(handler))
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -87,13 +96,10 @@ class Job:
     def diagnosed(
         self, names: Sequence[str], focus: str | None = None, groups: "list[list[Record]] | None" = None
     ) -> "Iterator[Diagnosed]":
-        from otel_promises._pipeline import diagnosed
-
         groups, found_any = self.groups(names) if groups is None else groups, False
-        for records in groups:
-            if found := diagnosed(records, self.settings, focus):
-                found_any = True
-                yield found
+        for found in filter(None, self.sources.diagnosed(groups, focus)):
+            found_any = True
+            yield found
         if groups and not found_any:
             say(f"warning: {', '.join(names[:3])}: no agent run; `otel-promises doctor` says what these spans are")
 
@@ -134,6 +140,14 @@ def show_json(value: Any) -> None:
     from otel_promises._report.text import json_line
 
     click.echo(json_line(value).encode())
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {(error.strerror or '').lower()}") from None
 
 
 def page_width() -> int:

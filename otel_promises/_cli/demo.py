@@ -36,5 +36,10 @@ def command(job: Job) -> None:
     show(answer.render(*found[-1], page_width()) + "\n")
     store = f" --store {shlex.quote(job.store_name)}" if job.store_name else ""
     say(f"The runs are in {job.store.name}. Next, try:")
-    for following in ("show last", f"diagnose {rows[2][0]}", 'sql "SELECT verdict, count(*) FROM runs GROUP BY 1"'):
+    for following in (
+        "serve",
+        "show last",
+        f"diagnose {rows[2][0]}",
+        'sql "SELECT verdict, count(*) FROM runs GROUP BY 1"',
+    ):
         click.echo(f"  otel-promises {following}{store}", err=True)

@@ -21,7 +21,6 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
     """
     from otel_promises._api import manifest_file
     from otel_promises._api.reviews import reviews
-    from otel_promises._api.sources import is_path
     from otel_promises._model.diagnosis import plain
     from otel_promises._report import review
 
@@ -29,8 +28,8 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
         raise click.UsageError("give --json or --mermaid, not both")
     declared = manifest_file.load(manifest) if manifest else None
     groups, count = job.groups(names), 0
-    stored = list if all(map(is_path, names)) else lambda: job.store.declared_acts()
-    for count, found in enumerate(reviews(groups, stored, job.settings, declared), 1):
+    results = job.sources.diagnosed(groups)
+    for count, found in enumerate(reviews(groups, results, lambda: job.sources.stored_acts(names), declared), 1):
         if as_json:
             show_json(plain(found))
         else:

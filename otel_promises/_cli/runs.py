@@ -4,13 +4,13 @@ from typing import Any, get_args
 import click
 
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
-from otel_promises._cli.filters import run_filters, where
+from otel_promises._cli.filters import run_filters
 from otel_promises._model.diagnosis import Kind, Verdict
+from otel_promises._store.filters import where
 
 # It was not called poisoned, but something slipped, failed or could not be traced on the way.
-_NEAR_MISS = """
-    verdict <> 'poisoned' AND (
-        run_id IN (SELECT run_id FROM findings) OR run_id IN (SELECT run_id FROM steps WHERE failed))
+_NEAR_MISS = """run_id IN (
+    SELECT run_id FROM internal.runs WHERE verdict <> 'poisoned' AND (finding_codes <> [] OR failed_calls > 0))
 """
 
 

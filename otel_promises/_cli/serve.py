@@ -17,6 +17,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option("--grpc-port", type=_PORT, metavar="PORT", default=4317, show_default=True, help="OTLP over gRPC.")
 @click.option("--no-grpc", is_flag=True, help="Listen for HTTP alone.")
+@click.option("--no-web", is_flag=True, help="Serve no web page: those who may send spans cannot then read them.")
+@click.option(
+    "--allow-host", "names", metavar="NAME", multiple=True, help="A further name by which the page is reached."
+)
 @click.option("--tls-cert", type=_FILE, help="A PEM certificate chain, for both listeners.")
 @click.option("--tls-key", type=_FILE, help="Its private key.")
 @click.option(
@@ -39,6 +43,8 @@ def command(
     port: int,
     grpc_port: int,
     no_grpc: bool,
+    no_web: bool,
+    names: tuple[str, ...],
     tls_cert: Path | None,
     tls_key: Path | None,
     settle: float,
@@ -46,7 +52,7 @@ def command(
     protocol: str | None,
     headers: tuple[str, ...],
 ) -> None:
-    """Receive traces and logs by OTLP, and diagnose each run.
+    """Receive traces and logs by OTLP, diagnose each run, and show them on a web page.
 
     \b
     Examples:
@@ -58,7 +64,11 @@ def command(
     from otel_promises._backends.receiver.settler import Settler
     from otel_promises._pipeline import Diagnosed
     from otel_promises._report.text import ID_CHARS
+    from otel_promises._web import app
+    from otel_promises._web.access import Access
 
+    # Our own messages have a handler already, and the libraries' warnings are about their clients.
+    logging.getLogger("otel_promises").propagate = False
     logging.basicConfig(format="error: %(message)s", level=logging.ERROR)
     publisher = endpoint and publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), 10)
 
@@ -78,8 +88,11 @@ def command(
             publisher.publish(filter(publishing.can_be_published, ended))
 
     def ready(http: str, grpc: str | None) -> None:
-        say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}")
+        page = "" if no_web else "; the first address is also the web page"
+        say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}{page}")
 
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
     listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
-    server.serve(job.store, Settler(job.store, job.settings, settle, settled), listening, ready)
+    settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not publisher)
+    pages = None if no_web else app.application(job.store, job.settings, Access(token, host, names))
+    server.serve(job.store, settler, listening, pages, ready)

@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 from otel_promises._cli.common import Job, page_width, show, show_json, with_job
-from otel_promises._cli.filters import run_filters, where
+from otel_promises._cli.filters import run_filters
+from otel_promises._store.filters import where
 
 
 @click.command("stats")

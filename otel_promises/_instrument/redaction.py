@@ -64,7 +64,8 @@ _MAX_DEPTH = 32
 
 
 class Redactor:
-    def __init__(self, patterns: Iterable[str | re.Pattern[str]] = ()) -> None:
+    def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), remembers: int = _MAX_REMEMBERED) -> None:
+        self._remembers = remembers
         self._own = [re.compile(pattern) for pattern in patterns]
         self._key = hashlib.blake2b(os.environ.get(KEY_VARIABLE, "").encode()).digest()
         # Only its field's name marks a password. Remembering it catches the model that repeats it in a sentence.
@@ -121,7 +122,7 @@ class Redactor:
         # A plain word, such as "password" or "required", would be struck from every later sentence.
         is_distinct = len(secret) >= _MIN_REMEMBERED_CHARS and re.search(r"\d", secret) and not secret.isdigit()
         if is_distinct and len(secret) <= 512 and secret not in self._remembered:
-            self._remembered = (*self._remembered[1 - _MAX_REMEMBERED :], secret)
+            self._remembered = (*self._remembered[1 - self._remembers :], secret)
         return self._placeholder(secret)
 
     def _placeholder(self, secret: str) -> str:

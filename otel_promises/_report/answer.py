@@ -3,21 +3,11 @@
 from collections import Counter
 
 from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source
-from otel_promises._model.run import Run, Step
+from otel_promises._model.run import Run
 from otel_promises._report.links import to_viewers
+from otel_promises._report.story import KIND_IN_WORDS, PLACES, VERDICT_IN_WORDS, actions_on, chain_to
 from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
 
-_IN_WORDS = {
-    "error_as_data": "took a failure for data",
-    "fabricated": "made up a value",
-    "stale_value": "used an outdated value",
-    "substitution": "switched to something that was not asked for",
-    "misattributed": "gave one thing's value for another",
-    "miscalculated": "got the arithmetic wrong",
-    "contradicted": "said the opposite of the data",
-    "unperformed_action": "reported a deed that no step did",
-}
-_PLACES = ("answer", "message", "action", "working", "retracted")
 _SHOWN_CLAIMS = 6
 _SHOWN_SUSPECTS = 3
 _SHOWN_LINKS = 12
@@ -47,16 +37,14 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)
     # Never wrapped, so that they can be clicked.
-    page.lines += map(harmless, to_viewers(run, fault.step if fault else None))
+    page.lines += map(harmless, to_viewers(run, fault.step if fault else None).values())
     return str(page)
 
 
 def _headline(diagnosis: Diagnosis) -> str:
     if fault := diagnosis.poisoned_step:
-        return f"POISONED at step {fault.step}: the agent {_IN_WORDS[fault.kind]} ({fault.kind})"
-    if diagnosis.verdict == "undecidable":
-        return "UNDECIDABLE: the trace cannot show whether the answer is sound"
-    return "GROUNDED: every claim that could be checked traces to a sound source"
+        return f"POISONED at step {fault.step}: the agent {KIND_IN_WORDS[fault.kind]} ({fault.kind})"
+    return f"{diagnosis.verdict.upper()}: {VERDICT_IN_WORDS[diagnosis.verdict]}"
 
 
 def _ending(run: Run) -> str:
@@ -104,35 +92,6 @@ def _poisoning(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) 
     page.add(f"Step {fault.step} is {where}", "  ", dim=True)
 
 
-def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | None]]:
-    """From the most visible claim that rests on `origin` down to it, each with its source on the way."""
-    users: dict[str | None, list[tuple[Claim, Source]]] = {}
-    for claim in diagnosis.claims:
-        for source in claim.sources:
-            users.setdefault(source.claim_id, []).append((claim, source))
-    paths: dict[str, list[tuple[Claim, Source | None]]] = {origin.id: [(origin, None)]}
-    waiting = [origin.id]
-    for reached in waiting:
-        for claim, source in users.get(reached, ()):
-            if claim.id not in paths:
-                paths[claim.id] = [(claim, source), *paths[reached]]
-                waiting.append(claim.id)
-    # Of claims as visible as each other, the one furthest from the fault is the one that a reader could not catch.
-    return min(paths.values(), key=lambda path: (_PLACES.index(path[0][0].place), -_steps_in(path)))
-
-
-def actions_on(run: Run, diagnosis: Diagnosis) -> list[Step]:
-    """The writes that were made with a poisoned value."""
-    bad = [c for c in diagnosis.claims if c.place == "action" and c.status in ("unsupported", "contaminated")]
-    calls = {(claim.step.step, claim.text.partition("(")[0]) for claim in bad}
-    steps = (run.step(ref.step) for ref in diagnosis.contaminated_steps)
-    return [step for step in steps if step.call and (step.caller, step.call.tool) in calls]
-
-
-def _steps_in(path: list[tuple[Claim, Source | None]]) -> int:
-    return len({claim.step.step for claim, _ in path})
-
-
 def _links(run: Run, claim: Claim, source: Source | None) -> list[tuple[int, str]]:
     step = run.step(claim.step.step)
     is_call = any(claim.text.startswith(f"{call.tool}(") for call in step.calls)
@@ -144,7 +103,7 @@ def _links(run: Run, claim: Claim, source: Source | None) -> list[tuple[int, str
 
 
 def _traced(page: Page, run: Run, diagnosis: Diagnosis) -> None:
-    delivered = [claim for claim in diagnosis.claims if claim.place in _PLACES[:3]] or list(diagnosis.claims)
+    delivered = [claim for claim in diagnosis.claims if claim.place in PLACES[:3]] or list(diagnosis.claims)
     counts = Counter(claim.status for claim in delivered)
     supported = [claim for claim in delivered if claim.status == "supported" and claim.sources]
     if not supported:
@@ -152,7 +111,7 @@ def _traced(page: Page, run: Run, diagnosis: Diagnosis) -> None:
     unchecked = f", {counts['unchecked']} not checked" if counts["unchecked"] else ""
     page.heading(f"{counted(counts['supported'], 'claim')} traced{unchecked}")
     latest = {claim.value: claim for claim in supported}.values()
-    shown = sorted(latest, key=lambda claim: (_PLACES.index(claim.place), -claim.step.step))
+    shown = sorted(latest, key=lambda claim: (PLACES.index(claim.place), -claim.step.step))
     for claim in shown[:_SHOWN_CLAIMS]:
         source = claim.sources[0]
         step = run.step(source.step)

@@ -7,7 +7,7 @@ from otel_promises._analysis.comparison import Comparison, signature
 from otel_promises._model.run import Run
 from otel_promises._report.text import ID_CHARS, Page, one_line, wrapped
 
-_STAGES = {
+STAGES = {
     "pipeline": "pipeline and tools",
     "input": "configuration and input",
     "model": "provider, model, temperature",
@@ -30,7 +30,7 @@ def render(comparison: Comparison, a: Run, b: Run, width: int) -> str:
     page.lines.append("")
     for number, stage in enumerate(comparison.stages, 1):
         whats = ", ".join(d.what for d in comparison.differences if d.stage == stage.name)
-        page.add(stage.state + (f": {whats}" if whats else ""), f"  {number}. {_STAGES[stage.name]:<30}", limit=2)
+        page.add(stage.state + (f": {whats}" if whats else ""), f"  {number}. {STAGES[stage.name]:<30}", limit=2)
 
     room = (width - 13) // 2
     titles = [f"{name}: {run.label or run.run_id[:ID_CHARS]}" for name, run in (("A", a), ("B", b))]

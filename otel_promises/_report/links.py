@@ -9,13 +9,14 @@ from otel_promises._model.run import Run
 _MARGIN_MS = 3_600_000
 
 
-def to_viewers(run: Run, step_number: int | None) -> list[str]:
+def to_viewers(run: Run, step_number: int | None) -> dict[str, str]:
+    """By the viewer's name."""
     step = run.step(step_number or run.answer or len(run.steps)) if run.steps else None
     if step is None or step.message_index is not None:
-        return []
-    links = []
+        return {}
+    links = {}
     if jaeger := os.environ.get("OTEL_PROMISES_JAEGER_URL", "").rstrip("/"):
-        links.append(f"{jaeger}/trace/{step.trace_id}?uiFind={step.span_id}")
+        links["Jaeger"] = f"{jaeger}/trace/{step.trace_id}?uiFind={step.span_id}"
     if grafana := os.environ.get("OTEL_PROMISES_GRAFANA_URL", "").rstrip("/"):
         source = os.environ.get("OTEL_PROMISES_GRAFANA_DATASOURCE") or "tempo"
         query = {
@@ -26,5 +27,5 @@ def to_viewers(run: Run, step_number: int | None) -> list[str]:
         }
         window = {"from": str(run.start_ns // 10**6 - _MARGIN_MS), "to": str(run.end_ns // 10**6 + _MARGIN_MS)}
         panes = json.dumps({"run": {"datasource": source, "queries": [query], "range": window}}, separators=(",", ":"))
-        links.append(f"{grafana}/explore?{urlencode({'schemaVersion': 1, 'panes': panes})}")
+        links["Grafana"] = f"{grafana}/explore?{urlencode({'schemaVersion': 1, 'panes': panes})}"
     return links

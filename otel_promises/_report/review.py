@@ -6,7 +6,7 @@ from typing import get_args
 from otel_promises._model.review import Review, Stage
 from otel_promises._report.text import ID_CHARS, Page, counted, one_line
 
-_QUESTIONS = {
+QUESTIONS = {
     "graph": "who promised what?",
     "bindings": "was it accepted?",
     "assessment": "was it checked?",
@@ -26,7 +26,7 @@ def render(review: Review, width: int) -> str:
     _graph(page, review)
     for number, stage in enumerate(get_args(Stage), 1):
         findings = [finding for finding in review.findings if finding.stage == stage]
-        page.heading(f"{number}. {stage.title()}: {_QUESTIONS[stage]}{'' if findings else ' Nothing found.'}")
+        page.heading(f"{number}. {stage.title()}: {QUESTIONS[stage]}{'' if findings else ' Nothing found.'}")
         for finding in findings:
             title = f"{finding.code} ({finding.severity}, {finding.category.replace('_', ' ')})"
             page.add(title, "  ", fg=_COLOURS[finding.severity], bold=True)

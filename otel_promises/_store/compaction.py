@@ -19,8 +19,8 @@ _MAX_SMALL_FILES = 8
 _ABANDONED_DRAFT_SECONDS = 24 * 3600
 
 
-def is_due(table: Table) -> bool:
-    return len(table.tail(manifest.read(table.folder))) >= SEGMENTS_BEFORE_COMPACTION
+def is_due(table: Table, segments: int | None = None) -> bool:
+    return len(table.tail(manifest.read(table.folder))) >= (segments or SEGMENTS_BEFORE_COMPACTION)
 
 
 def compact(table: Table) -> bool:
@@ -35,54 +35,65 @@ def compact(table: Table) -> bool:
             taken = max(sum(size <= _ROUND_BYTES for size in sizes), 1)
             current = _merge(table, current, waiting[:taken])
             waiting = waiting[taken:]
-        _sweep(table, current)
+        sweep(table, current)
         return True
 
 
-def _merge(table: Table, current: Manifest, segments: Sequence[Path]) -> Manifest:
-    layout, base = table.layout, [table.folder / name for name in current.base]
-    draft = table.draft()
-    try:
-        with engine.open_database(threads=1, temp_directory=str(draft.with_suffix(".spill"))) as connection:
-            rewritten = _outranked(connection, table, base, segments)
-            small = [path for path in base if path not in rewritten and path.stat().st_size < _SMALL_FILE_BYTES]
-            inputs = [*segments, *rewritten, *(small if len(small) >= _MAX_SMALL_FILES else ())]
-            kept = [path for path in base if path not in inputs]
-            merged = layout.winners(engine.scan(inputs, layout.columns))
-            query = (
-                f"SELECT m.* FROM {merged} m ANTI JOIN {engine.scan(kept, layout.columns)} k "
-                f"ON {layout.same_key('m', 'k')} ORDER BY m.trace_id"
-            )
-            engine.copy_to_parquet(connection, query, draft)
-        target = table.folder / "base" / draft.name
-        disk.publish(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
-    version = current.version + 1
+def commit(
+    table: Table, current: Manifest, inputs: Sequence[Path], outputs: Sequence[Path], *, removes_rows: bool = False
+) -> Manifest:
+    """The one step at which the outputs, which lie in `base`, take the place of the inputs. The caller has the lock."""
+    version, replaced = current.version + 1, set(map(name_of, inputs))
     following = replace(
         current,
         version=version,
-        base=[_name(path) for path in (*kept, target)],
-        dead=current.dead | {_name(path): version for path in inputs},
+        base=[*(name for name in current.base if name not in replaced), *map(name_of, outputs)],
+        dead=current.dead | dict.fromkeys(sorted(replaced), version),
+        removed_at=version if removes_rows else current.removed_at,
     )
     manifest.write(table.folder, following)
     return following
 
 
-def _outranked(connection: engine.Connection, table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:
+def merged(table: Table, kept: Sequence[Path], inputs: Sequence[Path], condition: str = "true") -> Path:
+    """One sorted file in `base`, of the rows of `inputs` that stand and that no kept file has."""
+    layout = table.layout
+    rows = layout.winners(f"(FROM {engine.scan(inputs, layout.columns)} WHERE {condition})")
+    query = (
+        f"SELECT m.* FROM {rows} m ANTI JOIN {engine.scan(kept, layout.columns)} k "
+        f"ON {layout.same_key('m', 'k')} ORDER BY m.trace_id"
+    )
+
+    def write(draft: Path) -> None:
+        with engine.open_database(threads=1, temp_directory=str(draft.with_suffix(".spill"))) as connection:
+            engine.copy_to_parquet(connection, query, draft)
+
+    return table.append(write, "base")
+
+
+def _merge(table: Table, current: Manifest, segments: Sequence[Path]) -> Manifest:
+    base = [table.folder / name for name in current.base]
+    rewritten = _outranked(table, base, segments)
+    small = [path for path in base if path not in rewritten and path.stat().st_size < _SMALL_FILE_BYTES]
+    inputs = [*segments, *rewritten, *(small if len(small) >= _MAX_SMALL_FILES else ())]
+    return commit(table, current, inputs, [merged(table, [path for path in base if path not in inputs], inputs)])
+
+
+def _outranked(table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:
     """The base files that hold a row of which a better copy has come."""
     if not base:
         return []
     layout = table.layout
-    found = connection.execute(
-        f"SELECT DISTINCT b.filename FROM {engine.scan(base, layout.columns, named=True)} b "
-        f"SEMI JOIN {engine.scan(segments, layout.columns)} t ON {layout.outranks('t', 'b')}"
-    )
-    names = {Path(name).name for (name,) in found.fetchall()}
+    with engine.open_database(threads=1) as connection:
+        found = connection.execute(
+            f"SELECT DISTINCT b.filename FROM {engine.scan(base, layout.columns, named=True)} b "
+            f"SEMI JOIN {engine.scan(segments, layout.columns)} t ON {layout.outranks('t', 'b')}"
+        )
+        names = {Path(name).name for (name,) in found.fetchall()}
     return [path for path in base if path.name in names]
 
 
-def _sweep(table: Table, current: Manifest) -> None:
+def sweep(table: Table, current: Manifest) -> None:
     """Delete what no reader can need any more, and what a killed process left behind."""
     versions = (int(path.name) for path in (table.folder / "leases").iterdir() if path.name.isdecimal())
     older = sorted(version for version in versions if version < current.version)
@@ -92,7 +103,7 @@ def _sweep(table: Table, current: Manifest) -> None:
     for name in gone:
         (table.folder / name).unlink(missing_ok=True)
     for path in disk.our_files(table.folder / "base"):
-        if _name(path) not in current.base and _name(path) not in current.dead:
+        if name_of(path) not in current.base and name_of(path) not in current.dead:
             path.unlink()
     for path in disk.our_files(table.folder / "tmp"):
         with suppress(OSError):
@@ -103,5 +114,5 @@ def _sweep(table: Table, current: Manifest) -> None:
         manifest.write(table.folder, replace(current, dead=dead))
 
 
-def _name(path: Path) -> str:
+def name_of(path: Path) -> str:
     return f"{path.parent.name}/{path.name}"

@@ -38,6 +38,14 @@ def publish(draft: Path, target: Path) -> None:
             os.close(folder)
 
 
+def write_whole(target: Path, text: str, draft: Path) -> None:
+    try:
+        draft.write_text(text)
+        publish(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def exclusive(path: Path, *, wait: bool) -> Iterator[bool]:
     with path.open("ab") as file:

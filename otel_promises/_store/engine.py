@@ -1,13 +1,13 @@
 """DuckDB, set up never to reach the network, and rows on their way into Parquet."""
 
 import glob
+import io
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import orjson
 
 from otel_promises._store import disk
 
@@ -32,30 +32,57 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def as_pattern(path: str | Path) -> str:
+    """DuckDB takes every file name for a pattern."""
+    return glob.escape(str(path))
+
+
+def among(column: str, values: Sequence[str]) -> str:
+    """Written out, and with its bounds, so that DuckDB can skip the files and row groups that hold none of them."""
+    if not values:
+        return "false"
+    bounds = f"{column} BETWEEN {literal(min(values))} AND {literal(max(values))}"
+    return f"({bounds} AND {column} IN ({', '.join(map(literal, values))}))"
+
+
 def scan(files: Sequence[Path], columns: Columns, *, named: bool = False) -> str:
     """A subquery over exactly these files, with a `filename` column if `named`."""
     if not files:
         nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
-        return f"(SELECT {nothing} WHERE false)"
-    listed = ", ".join(literal(glob.escape(str(file))) for file in files)
+        return f"(SELECT {nothing}{', NULL::VARCHAR AS filename' if named else ''} WHERE false)"
+    listed = ", ".join(literal(as_pattern(file)) for file in files)
     return f"(SELECT * FROM read_parquet([{listed}], hive_partitioning = false, filename = {named}))"
 
 
 def copy_to_parquet(connection: Connection, query: str, target: Path) -> None:
     # Small row groups let the lookup of one trace skip most of a sorted file.
-    options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192"
+    options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 2048"
     connection.execute(f"COPY ({query}) TO {literal(target)} ({options})")
 
 
-def write_rows(rows: Iterable[Mapping[str, Any]], columns: Columns, target: Path) -> None:
-    """Through JSON Lines, which DuckDB takes in far faster than it binds Python values."""
+def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path) -> None:
+    """Rows of text and integers. DuckDB takes ten times as long over a batch of spans."""
+    from arro3.core import Array, DataType, Table
+    from arro3.io import write_parquet
+
+    types = {"VARCHAR": DataType.string(), "BIGINT": DataType.int64()}
+    table = Table.from_pydict({name: Array([row[name] for row in rows], types[kind]) for name, kind in columns.items()})
+    # Through memory, so that a full disk raises Python's own error.
+    write_parquet(
+        table, content := io.BytesIO(), compression="zstd(1)", dictionary_enabled=False, skip_arrow_metadata=True
+    )
+    target.write_bytes(content.getbuffer())
+
+
+def write_nested(rows: Iterable[bytes], columns: Columns, target: Path) -> None:
+    """Each row is a JSON object, which DuckDB takes in far faster than it binds Python values."""
     lines = target.with_name(disk.new_name("jsonl"))
     try:
         with lines.open("wb") as file:
-            longest = max((file.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)) for row in rows), default=0)
+            longest = max((file.write(row + b"\n") for row in rows), default=0)
         types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
         source = (
-            f"read_json({literal(glob.escape(str(lines)))}, format = 'newline_delimited', columns = {{{types}}}, "
+            f"read_json({literal(as_pattern(lines))}, format = 'newline_delimited', columns = {{{types}}}, "
             f"hive_partitioning = false, maximum_object_size = {max(longest + 1, _SMALLEST_JSON_BUFFER)})"
         )
         with open_database(threads=1) as connection:
@@ -64,6 +91,12 @@ def write_rows(rows: Iterable[Mapping[str, Any]], columns: Columns, target: Path
         raise OSError(first_line(error)) from None
     finally:
         lines.unlink(missing_ok=True)
+
+
+def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    found = connection.execute(query, parameters)
+    names = [column[0] for column in found.description]
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
 
 def first_line(error: Exception) -> str:

@@ -12,7 +12,8 @@ from otel_promises._model.settings import Settings
 from otel_promises._store import disk, engine, views
 from otel_promises._store.analyses import open_analyzed
 from otel_promises._store.engine import Connection
-from otel_promises._store.store import Store, traces
+from otel_promises._store.reading import traces
+from otel_promises._store.store import Store
 
 _CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
 

@@ -1,20 +1,29 @@
 """From what a user calls a run to its stored records."""
 
 import re
-from functools import cached_property
+from collections.abc import Callable
 
 from otel_promises._dialects import joining
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import assembled
-from otel_promises._store import engine
+from otel_promises._pipeline import Diagnosed, assembled
+from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
-from otel_promises._store.store import Store, latest_traces, records_of
+from otel_promises._store.reading import latest_traces, records_of
+from otel_promises._store.store import Store
 
 LAST = "last"
 _SHOWN_CANDIDATES = 4
 _RECENT_TRACES = 20
+
+
+class StoredRun(list[Record]):
+    """A run's records, and the way to its diagnosis through the store's cache."""
+
+    def __init__(self, records: list[Record], diagnosed: Callable[[], Diagnosed | None]) -> None:
+        super().__init__(records)
+        self.diagnosed = diagnosed
 
 
 class Lookup:
@@ -23,60 +32,72 @@ class Lookup:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._analyzed: engine.Connection | None = None
 
-    def find(self, name: str) -> list[Record]:
+    def find(self, name: str) -> StoredRun:
         if not self._store.table.exists:
             raise InputError(f"{name}: no such file, and no store at {self._store.name} to look it up in")
         with self._store.failures():
-            return self._last() if name == LAST else self._named(name)
+            return self._store.attempt(lambda: self._directly(name)) or self._among_all(name)
 
-    @cached_property
-    def _records(self) -> engine.Connection:
-        return self._store.open()
+    def _directly(self, name: str) -> StoredRun | None:
+        connection = self._store.open()
+        if name == LAST:
+            for (trace_id,) in connection.execute(latest_traces(_RECENT_TRACES)).fetchall():
+                if joining.is_fragment(records := records_of(connection, [trace_id])):
+                    break
+                if assembled(records):
+                    return self._alone(records)
+        elif len(name.removeprefix("0x")) >= 8 and len(found := _traces_named(connection, name)) == 1:
+            records = records_of(connection, found)
+            return None if joining.is_fragment(records) else self._alone(records)
+        return None
 
-    @cached_property
-    def _analyzed(self) -> engine.Connection:
-        return open_analyzed(self._store, self._settings)
+    def _alone(self, records: list[Record]) -> StoredRun:
+        store, trace_id = self._store, records[0].trace_id
+        return StoredRun(
+            records, lambda: store.attempt(lambda: stored_runs.diagnosed_alone(store, self._settings, trace_id))
+        )
 
-    def _last(self) -> list[Record]:
-        for (trace_id,) in self._records.execute(latest_traces(_RECENT_TRACES)).fetchall():
-            records = records_of(self._records, [trace_id])
-            if joining.is_fragment(records):
-                break
-            if assembled(records):
-                return records
-        if not (runs := self._runs("trace_id = run_id")):
-            raise InputError(f"{self._store.name}: the store holds no agent run")
-        return self._run(runs[0])
-
-    def _named(self, name: str) -> list[Record]:
-        prefix = name.lower().removeprefix("0x")
-        is_id = re.fullmatch(r"[0-9a-f]{1,32}", prefix) is not None
-        # Jaeger leaves out an id's leading zeros.
-        has_id = f"(trace_id LIKE '{prefix}%' OR trace_id = '{prefix.zfill(32)}')" if is_id else "false"
-        found = self._records.execute(f"SELECT DISTINCT trace_id FROM internal.records WHERE {has_id}").fetchall()
-        if len(found) == 1 and len(prefix) >= 8:
-            records = records_of(self._records, [found[0][0]])
-            if not joining.is_fragment(records):
-                return records
-        runs = self._runs(f"label = {engine.literal(name)}") or self._runs(has_id)
+    def _among_all(self, name: str) -> StoredRun:
+        analyzed = self._analyzed = self._analyzed or open_analyzed(self._store, self._settings)
+        runs = runs_named(analyzed, name)
         if len(runs) > 1:
             shown = ", ".join(run_id[:12] for run_id in runs[:_SHOWN_CANDIDATES])
             more = ", …" if len(runs) > _SHOWN_CANDIDATES else ""
             raise InputError(f"{name}: ambiguous, it fits {len(runs)} runs ({shown}{more})")
-        if runs:
-            return self._run(runs[0])
-        if found:
-            return records_of(self._records, [found[0][0]])
+        for records, found in stored_runs.load(analyzed, runs):
+            return StoredRun(records, lambda: found)  # noqa: B023
+        if name == LAST:
+            raise InputError(f"{self._store.name}: the store holds no agent run")
+        if traces := _traces_named(analyzed, name):
+            return StoredRun(records_of(analyzed, traces[:1]), lambda: None)
         raise InputError(f"{name}: no such file, and no run with that id in {self._store.name}")
 
-    def _runs(self, condition: str) -> list[str]:
-        found = self._analyzed.execute(
+
+def runs_named(analyzed: engine.Connection, name: str) -> list[str]:
+    """The latest first."""
+
+    def runs(condition: str, limit: str = "") -> list[str]:
+        found = analyzed.execute(
             f"SELECT run_id FROM internal.analyses WHERE run_id IS NOT NULL AND {condition} "
-            "GROUP BY 1 ORDER BY min(start_ns) DESC, 1"
+            f"GROUP BY 1 ORDER BY min(start_ns) DESC, 1 {limit}"
         )
         return [run_id for (run_id,) in found.fetchall()]
 
-    def _run(self, run_id: str) -> list[Record]:
-        members = self._analyzed.execute("SELECT trace_id FROM internal.analyses WHERE run_id = ?", [run_id])
-        return records_of(self._analyzed, [trace_id for (trace_id,) in members.fetchall()])
+    if name == LAST:
+        return runs("trace_id = run_id", "LIMIT 1")
+    return runs(f"label = {engine.literal(name)}") or runs(_has_id(name))
+
+
+def _traces_named(connection: engine.Connection, name: str) -> list[str]:
+    found = connection.execute(f"SELECT DISTINCT trace_id FROM internal.copies WHERE {_has_id(name)} LIMIT 2")
+    return [trace_id for (trace_id,) in found.fetchall()]
+
+
+def _has_id(name: str) -> str:
+    prefix = name.lower().removeprefix("0x")
+    if not re.fullmatch(r"[0-9a-f]{1,32}", prefix):
+        return "false"
+    # Jaeger leaves out an id's leading zeros.
+    return f"(trace_id BETWEEN '{prefix}' AND '{prefix}g' OR trace_id = '{prefix.zfill(32)}')"

@@ -19,6 +19,8 @@ class Manifest:
     base: list[str] = field(default_factory=list)
     # Files that were merged away, each with the version that no longer needs it.
     dead: dict[str, int] = field(default_factory=dict)
+    # The last version at which rows were taken out, and not merely moved.
+    removed_at: int = 0
 
 
 def read(folder: Path) -> Manifest:
@@ -30,7 +32,13 @@ def read(folder: Path) -> Manifest:
                 f"{folder}: the store has format {content['format']}, and this release reads format {FORMAT}; "
                 "upgrade otel-promises"
             )
-        manifest = Manifest(content["format"], int(content["version"]), list(content["base"]), dict(content["dead"]))
+        manifest = Manifest(
+            content["format"],
+            int(content["version"]),
+            list(content["base"]),
+            dict(content["dead"]),
+            int(content.get("removed_at", 0)),
+        )
         if not all(map(_is_inside, (*manifest.base, *manifest.dead))):
             raise ValueError
     except InputError:
@@ -47,8 +55,7 @@ def write(folder: Path, manifest: Manifest) -> None:
     lease.touch()
     draft = folder / "tmp" / disk.new_name("json")
     draft.parent.mkdir(exist_ok=True)
-    draft.write_text(json.dumps(asdict(manifest), indent=1))
-    disk.publish(draft, folder / NAME)
+    disk.write_whole(folder / NAME, json.dumps(asdict(manifest), indent=1), draft)
 
 
 def lease_path(folder: Path, version: int) -> Path:

@@ -1,10 +1,13 @@
 """A diagnosed run as one nested row, from which the SQL views are cut."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from otel_promises._model import loose_json
+from otel_promises import semconv
+from otel_promises._model import loose_json, packing
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._model.span import Record, Span
 
 _STEP = (
     "step INTEGER, role VARCHAR, agent VARCHAR, depth INTEGER, trace_id VARCHAR, span_id VARCHAR, "
@@ -16,6 +19,8 @@ _CLAIM = (
     "claim_id VARCHAR, step INTEGER, place VARCHAR, text VARCHAR, value VARCHAR, status VARCHAR, kind VARCHAR, "
     f"sources STRUCT({_SOURCE})[]"
 )
+_ASSESSED = ("name", "promiser", "version", "assessor", "outcome", "criterion", "reason", "inferred")
+_ASSESSMENT = ", ".join(f"{name} VARCHAR" for name in _ASSESSED)
 COLUMNS = {
     "trace_ids": "VARCHAR[]",
     **dict.fromkeys(("label", "conversation_id", "service", "agent", "task", "answer"), "VARCHAR"),
@@ -28,10 +33,43 @@ COLUMNS = {
     "steps": f"STRUCT({_STEP})[]",
     "claims": f"STRUCT({_CLAIM})[]",
     "findings": "STRUCT(code VARCHAR, severity VARCHAR, steps INTEGER[], message VARCHAR, fix VARCHAR)[]",
+    # Counted ahead, so that `stats` need not read the steps and the claims of every run.
+    **dict.fromkeys(("delivered_claims", "supported_claims", "substitutions"), "INTEGER"),
+    **dict.fromkeys(("failed_calls", "recovered_calls", "model_steps", "steps_at_risk"), "INTEGER"),
+    **dict.fromkeys(("finding_codes", "warning_codes"), "VARCHAR[]"),
+    "diagnosis": "VARCHAR",
+    # Of each trace, whether or not it is a run. They spare the ledger a look at every span.
+    "offers": "STRUCT(promise_id VARCHAR, name VARCHAR, promiser VARCHAR)[]",
+    "assessments": f"STRUCT(span_id VARCHAR, start_ns BIGINT, promise_id VARCHAR, {_ASSESSMENT})[]",
+    "declared_ids": "VARCHAR[]",
 }
 
 
-def to_row(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+def of_acts(records: Iterable[Record]) -> dict[str, Any]:
+    spans = [record for record in records if isinstance(record, Span) and semconv.PROMISE_ACT in record.attributes]
+
+    def said(span: Span, *names: str) -> dict[str, str | None]:
+        given = {name: span.attributes.get(f"promise.{name.removeprefix('promise_')}") for name in names}
+        return {name: None if value is None else loose_json.as_text(value) for name, value in given.items()}
+
+    def doing(act: str) -> Iterator[Span]:
+        return (span for span in spans if span.attributes[semconv.PROMISE_ACT] == act)
+
+    return {
+        "offers": [said(span, "promise_id", "name", "promiser") for span in doing("offer")],
+        "assessments": [
+            _fields(span, "span_id start_ns") | said(span, "promise_id", *_ASSESSED) for span in doing("assess")
+        ],
+        "declared_ids": [
+            promise_id
+            for span in spans
+            if span.attributes.get(semconv.PROMISE_INFERRED) is not True
+            for promise_id in filter(None, said(span, "promise_id", "supersedes").values())
+        ],
+    }
+
+
+def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     fault = diagnosis.poisoned_step
     misread = run.step(fault.observation.step) if fault and fault.observation else None
     poisoned = {step.step for step in (fault, *diagnosis.other_poisoned_steps) if step}
@@ -75,6 +113,26 @@ def to_row(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
             _fields(finding, "code severity message fix") | {"steps": [step.step for step in finding.steps]}
             for finding in diagnosis.findings
         ],
+        "diagnosis": packing.pack(diagnosis),
+        **_tallies(run, diagnosis),
+    }
+
+
+def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+    delivered = [claim.status for claim in diagnosis.claims if claim.place in ("answer", "message", "action")]
+    model_steps = [step.number for step in run.steps if step.role == "model"]
+    fault = diagnosis.poisoned_step
+    return {
+        "delivered_claims": len(delivered),
+        "supported_claims": delivered.count("supported"),
+        "substitutions": sum(claim.kind == "substitution" for claim in diagnosis.claims),
+        "failed_calls": len(diagnosis.failed_steps),
+        "recovered_calls": sum(step.recovered for step in diagnosis.failed_steps),
+        "model_steps": len(model_steps),
+        # What comes after the first fault says nothing about how often one begins.
+        "steps_at_risk": sum(not fault or number <= fault.step for number in model_steps),
+        "finding_codes": sorted({finding.code for finding in diagnosis.findings}),
+        "warning_codes": sorted({finding.code for finding in diagnosis.findings if finding.severity != "info"}),
     }
 
 

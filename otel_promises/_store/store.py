@@ -1,31 +1,32 @@
-"""The user's spans and log records: adding them, and reading them back."""
+"""The user's spans and log records: adding them, and opening a snapshot of them."""
 
 import logging
 import os
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
 from otel_promises._formats import rows
 from otel_promises._model.errors import InputError
-from otel_promises._model.span import Record, group_by_trace
-from otel_promises._store import compaction, engine, manifest
+from otel_promises._model.span import Record
+from otel_promises._store import compaction, damage, engine, manifest, reading
 from otel_promises._store.engine import Connection
-from otel_promises._store.table import Layout, Table
+from otel_promises._store.reading import UnreadableRowError
+from otel_promises._store.table import Layout, Snapshot, Table
 
 DEFAULT_FOLDER = ".otel-promises"
 FOLDER_VARIABLE = "OTEL_PROMISES_STORE"
 RECORDS = Layout({**rows.COLUMNS, "stored_ns": "BIGINT"}, key=("trace_id", "record_id"), rank=("size", "digest"))
-# A transcript has no clock, so it counts from when it was stored.
-TRACE_START = "coalesce(min(start_ns) FILTER (signal = 'span' AND start_ns > 0), min(stored_ns))"
 
 _SEGMENT_ROWS = 20_000
 _SEGMENT_BYTES = 32 * 2**20
-_READ_BYTES = 64 * 2**20
+
+Result = TypeVar("Result")
 
 _log = logging.getLogger("otel_promises")
 
@@ -48,12 +49,15 @@ class Store:
 
     def add(self, records: Iterable[Record], *, compact: bool = True) -> None:
         """When this returns, every record is on disk. Adding one again changes nothing."""
+        self.add_rows(map(rows.to_row, records), compact=compact)
+
+    def add_rows(self, given: Iterable[rows.Row], *, compact: bool = True) -> None:
         batch: list[rows.Row] = []
         size = 0
         try:
-            for record in records:
-                row = rows.to_row(record)
-                batch.append(row | {"stored_ns": time.time_ns()})
+            for row in given:
+                row["stored_ns"] = time.time_ns()
+                batch.append(row)
                 size += row["size"] + len(row["origin"]) + len(row["body"] or "")
                 if len(batch) >= _SEGMENT_ROWS or size >= _SEGMENT_BYTES:
                     full, batch, size = batch, [], 0
@@ -62,89 +66,73 @@ class Store:
             if batch:
                 self._write(batch, compact=compact)
 
-    def open(self) -> Connection:
-        """A connection with the view `internal.records`. Its files stay for as long as it lives."""
+    def snapshot(self) -> Snapshot:
         self.require()
-        with self.failures():
+        while True:
             snapshot = self.table.snapshot()
-            # Without this, a large query would spill into the user's working directory.
-            connection = engine.open_database(temp_directory=engine.spill_folder())
-            weakref.finalize(connection, snapshot.release)
-            connection.execute(f"CREATE SCHEMA internal; CREATE VIEW internal.records AS {snapshot.query}")
+            if not (torn := damage.torn(snapshot.files)):
+                return snapshot
+            snapshot.release()
+            damage.set_aside(self.table, torn)
+
+    def open(self, snapshot: Snapshot | None = None) -> Connection:
+        """A connection whose files stay for as long as it lives.
+
+        `internal.records` has each record once. `internal.copies` has them as they lie, with their `filename`.
+        """
+        snapshot = snapshot or self.snapshot()
+        # Without this, a large query would spill into the user's working directory.
+        connection = engine.open_database(temp_directory=engine.spill_folder())
+        weakref.finalize(connection, snapshot.release)
+        connection.execute(
+            f"CREATE SCHEMA internal; CREATE VIEW internal.records AS {snapshot.query}; "
+            f"CREATE VIEW internal.copies AS {engine.scan(snapshot.files, RECORDS.columns, named=True)}"
+        )
         return connection
 
     def latest(self, count: int) -> list[Record]:
         """The records of the traces that started last."""
-        connection = self.open()
-        with self.failures():
-            return [record for trace in traces(connection, f"({latest_traces(count)})") for record in trace]
-
-    def declared_acts(self) -> list[Record]:
-        """Every span that records an act and was not merely tagged with one."""
-        declares = """contains(attributes, '"promise.act"') AND NOT contains(attributes, '"promise.inferred":true')"""
-        with self.failures():
-            return _records_where(self.open(), declares)
+        among = f"({reading.latest_traces(count)})"
+        return self.attempt(lambda: [record for trace in reading.traces(self.open(), among) for record in trace])
 
     def require(self) -> None:
         if not self.table.exists:
             raise InputError(f"{self.name}: no store here; `otel-promises import FILE` or `demo` makes one")
         manifest.read(self.table.folder)
 
+    def attempt(self, read: Callable[[], Result]) -> Result:
+        """Should a damaged file stop it, that file is set aside and `read` starts again. It must open afresh."""
+        with self.failures(mends=False):
+            while True:
+                try:
+                    return read()
+                except (duckdb.Error, UnreadableRowError) as error:
+                    if not damage.mend(self.table, error):
+                        raise
+
     @contextmanager
-    def failures(self) -> Iterator[None]:
+    def failures(self, *, mends: bool = True) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise InputError(f"{self.name}: cannot use the store: {(error.strerror or str(error)).lower()}") from None
-        except duckdb.Error as error:
+        except (duckdb.Error, UnreadableRowError) as error:
+            if mends and damage.mend(self.table, error):
+                raise InputError(f"{self.name}: a damaged file stopped this, and is now set aside; try again") from None
             raise InputError(f"{self.name}: cannot read the store: {engine.first_line(error)}") from None
+
+    def compact_if_due(self) -> bool:
+        """False if that failed. The rows are safe either way, so it must not fail the write."""
+        try:
+            self.attempt(lambda: compaction.is_due(self.table) and compaction.compact(self.table))
+        except InputError as error:
+            _log.warning("%s (while compacting)", error)
+            return False
+        return True
 
     def _write(self, batch: list[rows.Row], *, compact: bool) -> None:
         self.create()
         with self.failures():
-            self.table.append(batch)
+            self.table.append(lambda draft: engine.write_flat(batch, RECORDS.columns, draft))
         if compact:
-            compact_if_due(self.table)
-
-
-def compact_if_due(table: Table) -> None:
-    """The rows are safe either way, so a compaction that fails must not fail the write."""
-    try:
-        if compaction.is_due(table):
-            compaction.compact(table)
-    except (OSError, duckdb.Error) as error:
-        _log.warning("%s was not compacted: %s", table.folder, engine.first_line(error))
-
-
-def latest_traces(count: int) -> str:
-    return f"SELECT trace_id FROM internal.records GROUP BY 1 ORDER BY {TRACE_START} DESC, 1 LIMIT {count}"
-
-
-def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
-    # Written out, so that DuckDB can skip the row groups that cannot hold them.
-    listed = ", ".join(map(engine.literal, trace_ids))
-    return _records_where(connection, f"trace_id IN ({listed})")
-
-
-def _records_where(connection: Connection, condition: str) -> list[Record]:
-    columns = ", ".join(rows.COLUMNS)
-    found = connection.execute(
-        f"SELECT {columns} FROM internal.records WHERE {condition} ORDER BY trace_id, start_ns, record_id"
-    )
-    return [rows.from_row(dict(zip(rows.COLUMNS, row, strict=True))) for row in found.fetchall()]
-
-
-def traces(connection: Connection, among: str = "internal.records") -> Iterator[list[Record]]:
-    """The records of each trace that the relation names, with only a few traces in memory at a time."""
-    sizes = connection.execute(
-        "SELECT trace_id, sum(size + 1024) FROM internal.records "
-        f"WHERE trace_id IN (SELECT trace_id FROM {among}) GROUP BY 1 ORDER BY 1"
-    ).fetchall()
-    batch: list[str] = []
-    held = 0
-    for position, (trace_id, size) in enumerate(sizes, 1):
-        batch.append(trace_id)
-        held += size
-        if held >= _READ_BYTES or position == len(sizes):
-            yield from group_by_trace(records_of(connection, batch)).values()
-            batch, held = [], 0
+            self.compact_if_due()

@@ -1,9 +1,9 @@
 """One keyed table on disk. Writers add segments with no lock; readers pin a version and see each key once."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from otel_promises._model.errors import InputError
 from otel_promises._store import disk, engine, manifest
@@ -36,6 +36,12 @@ class Snapshot:
     base: Sequence[Path] = ()
     tail: Sequence[Path] = ()
     lease: IO[bytes] | None = None
+    version: int = 0
+    removed_at: int = 0
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.base, *self.tail]
 
     @property
     def query(self) -> str:
@@ -58,6 +64,8 @@ class Snapshot:
 class Table:
     folder: Path
     layout: Layout
+    # Damaged files that could not be moved away.
+    passed_over: set[Path] = field(default_factory=set)
 
     @property
     def exists(self) -> bool:
@@ -85,12 +93,12 @@ class Table:
         (self.folder / "tmp").mkdir(exist_ok=True)
         return self.folder / "tmp" / disk.new_name("parquet")
 
-    def append(self, rows: Iterable[Mapping[str, Any]]) -> Path:
-        """When this returns, the rows are on disk and every new snapshot has them."""
+    def append(self, write: Callable[[Path], None], folder: str = "seg") -> Path:
+        """When this returns, what `write` wrote is on disk. In `seg`, every new snapshot has it."""
         draft = self.draft()
-        target = self.folder / "seg" / draft.name
+        target = self.folder / folder / draft.name
         try:
-            engine.write_rows(rows, self.layout.columns, draft)
+            write(draft)
             disk.publish(draft, target)
         finally:
             draft.unlink(missing_ok=True)
@@ -99,12 +107,16 @@ class Table:
     def tail(self, current: Manifest) -> list[Path]:
         return [path for path in disk.our_files(self.folder / "seg") if f"seg/{path.name}" not in current.dead]
 
+    def files(self, current: Manifest) -> list[Path]:
+        return [*(self.folder / name for name in current.base), *self.tail(current)]
+
     def snapshot(self) -> Snapshot:
         while True:
             current = manifest.read(self.folder)
             lease = disk.hold(manifest.lease_path(self.folder, current.version))
-            tail = self.tail(current)
-            snapshot = Snapshot(self.layout, [self.folder / name for name in current.base], tail, lease)
+            listed = [self.folder / name for name in current.base], self.tail(current)
+            base, tail = ([path for path in paths if path not in self.passed_over] for paths in listed)
+            snapshot = Snapshot(self.layout, base, tail, lease, current.version, current.removed_at)
             # Any change of the manifest meanwhile may have raced with the lease or with the listing.
             if manifest.read(self.folder) == current:
                 return snapshot

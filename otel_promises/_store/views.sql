@@ -19,13 +19,14 @@ SELECT a.run_id, r.trace_id, r.span_id, r.name, r.service,
 FROM internal.records r LEFT JOIN internal.analyses a USING (trace_id)
 WHERE r.signal = 'log';
 
+CREATE VIEW internal.runs AS
+SELECT *, make_timestamp(start_ns // 1000) AS start_time FROM internal.analyses WHERE verdict IS NOT NULL;
+
 CREATE VIEW runs AS
-SELECT run_id, trace_ids, label, conversation_id, service, agent,
-       make_timestamp(start_ns // 1000) AS start_time, duration_ms, step_count,
+SELECT run_id, trace_ids, label, conversation_id, service, agent, start_time, duration_ms, step_count,
        verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer,
        stop_reason, coverage, model, version
-FROM internal.analyses
-WHERE verdict IS NOT NULL;
+FROM internal.runs;
 
 CREATE VIEW steps AS
 SELECT run_id, s.step, s.role, s.agent, s.depth, s.trace_id, s.span_id, s.message_index,
@@ -71,13 +72,18 @@ SELECT run_id, unnest(try_cast(a -> 'promise.accepted' AS VARCHAR[])) AS promise
 FROM tagged;
 
 CREATE VIEW ledger AS
-WITH acts AS MATERIALIZED (SELECT * FROM promises WHERE act IN ('assess', 'offer')),
-offers AS (SELECT promise_id, min(name) AS name, min(promiser) AS promiser FROM acts WHERE act = 'offer' GROUP BY 1)
-SELECT a.run_id, promise_id, a."time", coalesce(a.name, o.name) AS name, coalesce(a.promiser, o.promiser) AS promiser,
+WITH assessed AS MATERIALIZED (SELECT run_id, trace_id, unnest(assessments, recursive := true) FROM internal.analyses),
+offered AS (
+    SELECT promise_id, min(name) AS name, min(promiser) AS promiser
+    FROM (SELECT unnest(offers, recursive := true) FROM internal.analyses) SEMI JOIN assessed USING (promise_id)
+    GROUP BY 1
+)
+SELECT a.run_id, promise_id, make_timestamp(a.start_ns // 1000) AS "time",
+       coalesce(a.name, o.name) AS name, coalesce(a.promiser, o.promiser) AS promiser,
        a.version, a.assessor, a.outcome, a.criterion, a.reason,
-       coalesce(a.assessor = coalesce(a.promiser, o.promiser), false) AS self_assessed, a.inferred, a.trace_id, a.span_id
-FROM acts a LEFT JOIN offers o USING (promise_id)
-WHERE a.act = 'assess';
+       coalesce(a.assessor = coalesce(a.promiser, o.promiser), false) AS self_assessed,
+       coalesce(try_cast(a.inferred AS BOOLEAN), false) AS inferred, a.trace_id, a.span_id
+FROM assessed a LEFT JOIN offered o USING (promise_id);
 
 -- The estimate starts from one kept and one broken, and the interval is Wilson's at 95% on the same counts.
 CREATE MACRO internal.trust_of(assessments) AS TABLE

@@ -58,14 +58,6 @@ def test_a_bad_name_gets_one_line(arguments, cause):
     assert cause in line
 
 
-def test_a_damaged_segment_is_named():
-    run("import", saved(priced().spans))
-    (segment,) = Path(".otel-promises/seg").iterdir()
-    segment.write_bytes(b"junk" * 10)
-    (line,) = run("runs", status=2).stderr.splitlines()
-    assert segment.name in line
-
-
 def test_export_names_what_it_cannot_do():
     run("demo")
     assert "not standard output" in run("export", "-", "--format", "otlp-json", status=2).stderr

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import otel_promises as promises
-from otel_promises._store import analyses, compaction
-from otel_promises._store.store import Store, traces
-from otel_promises._store.table import Table
+from otel_promises import _pipeline
+from otel_promises._store import compaction
+from otel_promises._store.reading import traces
+from otel_promises._store.store import Store
 from tests.support.places import ROOT
 from tests.support.traces import priced
 
@@ -50,11 +51,14 @@ def test_late_spans_change_the_verdict():
     assert verdicts() == ["poisoned"]
 
 
-def test_an_unchanged_run_is_not_analyzed_again_until_the_settings_change(monkeypatch):
-    analyzed, real = [], analyses.diagnosed
-    monkeypatch.setattr(
-        analyses, "diagnosed", lambda records, s: analyzed.append(records[0].trace_id) or real(records, s)
-    )
+@pytest.fixture
+def analyzed(monkeypatch):
+    run_ids, real = [], _pipeline.analyze
+    monkeypatch.setattr(_pipeline, "analyze", lambda run, *rest: run_ids.append(run.run_id) or real(run, *rest))
+    return run_ids
+
+
+def test_an_unchanged_run_is_not_analyzed_again_until_the_settings_change(analyzed):
     Store().add(priced("It costs £47.25.").spans)
     verdicts()
     Store().add(priced(number=2).spans)
@@ -93,24 +97,6 @@ def test_a_damaged_cache_is_rebuilt():
     for path in Path(".otel-promises/cache").rglob("*.parquet"):
         path.write_bytes(b"junk")
     assert verdicts() == ["grounded"]
-
-
-def test_a_store_that_cannot_be_written_can_be_queried(monkeypatch):
-    Store().add(priced().spans)
-    home, real = Store().table.folder, {name: getattr(Table, name) for name in ("create", "draft")}
-
-    def refusing(name):
-        def method(table):
-            if table.folder.is_relative_to(home):
-                raise PermissionError(13, "Permission denied")
-            return real[name](table)
-
-        return method
-
-    for name in real:
-        monkeypatch.setattr(Table, name, refusing(name))
-    assert verdicts() == ["grounded"]
-    assert not (home / "cache").exists()
 
 
 def test_a_folder_may_have_any_name():

@@ -74,6 +74,15 @@ class Serve:
     def post(self, body, headers=PROTOBUF, path="/v1/traces"):
         return http.post(self.url + path, content=body, headers=headers)
 
+    def get(self, path, **options):
+        """Once the runs have been diagnosed."""
+
+        def answer():
+            reply = http.get(self.url + path, follow_redirects=True, **options)
+            return reply.status_code != 503 and reply
+
+        return eventually(answer)
+
     def peak_megabytes(self):
         with open(f"/proc/{self.process.pid}/status") as status:
             return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) / 1024

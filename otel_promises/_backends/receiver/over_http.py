@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from otel_promises._backends.receiver.intake import RETRY_AFTER_SECONDS, Intake
 from otel_promises._backends.receiver.requests import MAX_REQUEST_BYTES, TOO_LARGE, Cause, RefusalError, Signal
@@ -25,7 +26,7 @@ _STATUSES: dict[Cause, tuple[int, int, dict[str, str]]] = {
 }
 
 
-def application(intake: Intake) -> Starlette:
+def application(intake: Intake, pages: ASGIApp | None) -> ASGIApp:
     async def export(request: Request) -> Response:
         signal: Signal = "logs" if request.url.path.endswith("logs") else "traces"
         content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -66,7 +67,13 @@ def application(intake: Intake) -> Starlette:
         return JSONResponse({"status": "ok"}) if intake.is_healthy() else JSONResponse({"status": "failing"}, 503)
 
     routes = [Route(f"/v1/{signal}", export, methods=["POST"]) for signal in ("traces", "logs")]
-    return Starlette(routes=[*routes, Route("/healthz", health)])
+    receiver = Starlette(routes=[*routes, Route("/healthz", health)])
+
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        is_page = not scope["path"].startswith(("/v1/", "/healthz"))
+        await (pages if pages and is_page else receiver)(scope, receive, send)
+
+    return either
 
 
 def _reply(message: Any, content_type: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from otel_promises._backends.receiver import over_grpc, over_http
 from otel_promises._backends.receiver.intake import Intake
@@ -31,7 +32,13 @@ class Listening:
     key: Path | None
 
 
-def serve(store: Store, settler: Settler, listening: Listening, ready: Callable[[str, str | None], None]) -> None:
+def serve(
+    store: Store,
+    settler: Settler,
+    listening: Listening,
+    pages: ASGIApp | None,
+    ready: Callable[[str, str | None], None],
+) -> None:
     """Until SIGTERM or SIGINT. `ready` is told the HTTP and the gRPC address."""
     listener = _bound(listening)
     tls = _tls(listening)
@@ -47,12 +54,13 @@ def serve(store: Store, settler: Settler, listening: Listening, ready: Callable[
         grpc_address = f"{host}:{grpc_port}"
     http_server = uvicorn.Server(
         uvicorn.Config(
-            over_http.application(intake),
+            over_http.application(intake, pages),
             ssl_certfile=listening.certificate,
             ssl_keyfile=listening.key,
             log_config=None,
             access_log=False,
             lifespan="off",
+            ws="none",
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
     )

@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable
 
 from otel_promises._model.settings import Settings
-from otel_promises._model.span import group_by_trace
-from otel_promises._pipeline import Diagnosed, diagnosed
-from otel_promises._store import engine
+from otel_promises._pipeline import Diagnosed
+from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
-from otel_promises._store.store import Store, compact_if_due, records_of
+from otel_promises._store.store import Store
 
 MAX_WAITING_TRACES = 200_000
 _TRACES_AT_ONCE = 2000
@@ -23,8 +22,15 @@ class Settler:
     """What it forgets is not lost: the spans are stored, and the next query diagnoses them."""
 
     def __init__(
-        self, store: Store, settings: Settings, quiet_seconds: float, settled: Callable[[list[Diagnosed]], None]
+        self,
+        store: Store,
+        settings: Settings,
+        quiet_seconds: float,
+        settled: Callable[[list[Diagnosed]], None],
+        *,
+        only_poisoned: bool,
     ) -> None:
+        self._only_poisoned = only_poisoned
         self._store = store
         self._settings = settings
         self._quiet_seconds = quiet_seconds
@@ -37,6 +43,8 @@ class Settler:
 
     def start(self) -> None:
         self._thread.start()
+        # On a thread of its own, since a long backlog of runs to diagnose must not let the segments pile up.
+        threading.Thread(target=self._compact, name="otel-promises-compactor", daemon=True).start()
 
     def arrived(self, trace_ids: set[str]) -> None:
         with self._lock:
@@ -49,11 +57,15 @@ class Settler:
         self._stopping.set()
         self._thread.join(timeout_seconds)
 
+    def _compact(self) -> None:
+        pause = 1
+        while not self._stopping.wait(pause):
+            pause = 1 if self._store.compact_if_due() else _RETRY_SECONDS
+
     def _work(self) -> None:
         pause = tick = min(max(self._quiet_seconds / 2, 0.05), 1)
         while not self._stopping.wait(pause):
             began = time.monotonic()
-            compact_if_due(self._store.table)
             worked = self._pass(began - self._quiet_seconds)
             # Receiving comes first, so this never takes more than half of the time.
             pause = max(tick, time.monotonic() - began) if worked else _RETRY_SECONDS
@@ -76,16 +88,11 @@ class Settler:
     def _diagnosed(self, trace_ids: list[str]) -> list[Diagnosed]:
         connection = open_analyzed(self._store, self._settings)
         members = connection.execute(
-            "SELECT list(trace_id) FROM internal.analyses WHERE run_id IN "
+            "SELECT run_id, list(trace_id), bool_or(verdict = 'poisoned') FROM internal.analyses WHERE run_id IN "
             "(SELECT run_id FROM internal.analyses WHERE trace_id IN (SELECT unnest(?))) GROUP BY run_id",
             [trace_ids],
         ).fetchall()
         with self._lock:  # another trace of the same run may still be growing
-            runs = [ids for (ids,) in members if self._waiting.keys().isdisjoint(ids)]
-        by_trace = group_by_trace(
-            records_of(connection, [trace_id for ids in runs for trace_id in ids]) if runs else []
-        )
-        found = (
-            diagnosed([record for trace_id in ids for record in by_trace[trace_id]], self._settings) for ids in runs
-        )
-        return list(filter(None, found))
+            quiet = [(run_id, poisoned) for run_id, ids, poisoned in members if self._waiting.keys().isdisjoint(ids)]
+        wanted = [run_id for run_id, poisoned in quiet if poisoned or not self._only_poisoned]
+        return [found for _, found in stored_runs.load(connection, wanted)]

@@ -1,0 +1,112 @@
+"""Text cut into pieces at the edges of what is marked in it. A long text keeps its start and the marked places."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from otel_promises._report.html.locating import Range
+from otel_promises._report.html.provenance import Node
+
+_BOLD = re.compile(r"\*\*(?=[^\s*])[^*\n]{1,300}(?<=\S)\*\*")
+_MAX_MARK_CHARS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    start: int
+    end: int
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    text: str = ""
+    # The innermost first.
+    nodes: tuple[Node, ...] = ()
+    # It is the last piece of its innermost node, and so carries the sign.
+    closes: bool = False
+    bold: bool = False
+    # In place of text: how many characters are left out here.
+    omitted: int = 0
+
+
+def passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
+    windows = [(0, len(text))]
+    if len(text) > limit:
+        windows = [(0, limit // 2 if marks else limit), *(_around(text, mark, 3, 200) for mark in marks)]
+    return list(_pieces(text, marks, windows, markdown))
+
+
+def quotation(text: str, mark: Mark, lines: int, chars: int, *, markdown: bool = False) -> list[Piece]:
+    """Only the marked words, with at most so many lines and characters on each side."""
+    start, end = _around(text, mark, lines, chars)
+    body = text[start:end]
+    # A field deep in a document would otherwise stand at the far right.
+    indent = min((len(line) - len(line.lstrip(" ")) for line in body.split("\n") if line.strip()), default=0)
+
+    def dedented(part: str) -> str:
+        return part.replace("\n" + " " * indent, "\n")
+
+    before = dedented("\n" + text[start : mark.start])[1:]
+    words, after = dedented(text[mark.start : min(mark.end, end)]), dedented(text[mark.end : end])
+    before = ("…" if start and text[start - 1] != "\n" else "") + before
+    after += "…" if text[end : end + 1] not in ("", "\n") else ""
+    whole = before + words + after
+    moved = Mark(len(before), len(before) + len(words), mark.node)
+    return list(_pieces(whole, [moved], [(0, len(whole))], markdown))
+
+
+def _around(text: str, mark: Mark, lines: int, chars: int) -> Range:
+    stop = min(mark.end, mark.start + _MAX_MARK_CHARS)
+    before = "\n".join(text[max(mark.start - chars, 0) : mark.start].split("\n")[-lines - 1 :])
+    after = "\n".join(text[stop : stop + chars].split("\n")[: lines + 1])
+    # Where the limit falls inside a word, the rest of that word goes too.
+    if len(before) == chars < mark.start:
+        before = re.sub(r"^\S{0,20}\s", "", before)
+    if len(after) == chars < len(text) - stop:
+        after = re.sub(r"\s\S{0,20}$", "", after)
+    return mark.start - len(before), stop + len(after)
+
+
+def _pieces(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bool) -> Iterator[Piece]:
+    shown_to = 0
+    waiting = sorted(marks, key=lambda mark: -mark.start)
+    for start, end in _merged(windows):
+        if start > shown_to:
+            yield Piece(omitted=start - shown_to)
+        inside = []
+        while waiting and waiting[-1].start < end:
+            inside.append(waiting.pop())
+        yield from _split(text, inside, start, end, markdown)
+        shown_to = end
+    if shown_to < len(text):
+        yield Piece(omitted=len(text) - shown_to)
+
+
+def _split(text: str, marks: list[Mark], start: int, end: int, markdown: bool) -> Iterator[Piece]:
+    bold = [found.span() for found in _BOLD.finditer(text, start, end)] if markdown else []
+    openings, closings = {begin for begin, _ in bold}, {stop - 2 for _, stop in bold}
+    edges = {start, end, *(edge for mark in marks for edge in (mark.start, min(mark.end, end)))}
+    edges.update(edge + offset for edge in openings | closings for offset in (0, 2))
+    waiting, is_bold, hidden_to = marks[::-1], False, start
+    active: list[Mark] = []
+    for left, right in pairwise(sorted(edges)):
+        while waiting and waiting[-1].start <= left:
+            active.append(waiting.pop())
+        active = sorted((mark for mark in active if mark.end > left), key=lambda mark: mark.end - mark.start)
+        if left in openings or left in closings:
+            is_bold, hidden_to = left in openings, left + 2
+        if left >= hidden_to:
+            closes = bool(active) and not text[right : active[0].end].strip("*")
+            yield Piece(text[left:right], tuple(mark.node for mark in active), closes, is_bold)
+
+
+def _merged(windows: list[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for start, end in sorted(windows):
+        if merged and start <= merged[-1][1] + 80:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged

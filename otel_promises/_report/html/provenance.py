@@ -1,0 +1,102 @@
+"""A diagnosis as a graph: each claim, and each place in a result or a prompt that one rests on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source
+from otel_promises._model.run import Run
+from otel_promises._report.story import PLACES, chain_to
+
+
+@dataclass(eq=False)
+class Node:
+    id: str
+    step: int
+    # A claim's status. For a source: `source`, `contaminated` where a fault comes through it, or `misread`.
+    status: str
+    text: str
+    anchor: Anchor
+    path: str | None = None
+    claim: Claim | None = None
+    # Each with the relation: one of a `Source`, or `misread`.
+    rests_on: dict["Node", str] = field(default_factory=dict)
+
+
+class Provenance:
+    def __init__(self, run: Run, diagnosis: Diagnosis) -> None:
+        self._diagnosis = diagnosis
+        self.claims = {c.id: Node(c.id, c.step.step, c.status, c.text, c._anchor, claim=c) for c in diagnosis.claims}
+        self._sources: dict[tuple[int, str], list[Node]] = {}
+        self._source_count = 0
+        for claim in diagnosis.claims:
+            for source in claim.sources:
+                earlier = self.claims.get(source.claim_id or "")
+                is_direct = earlier and run.step(source.step).role == "model"
+                node = earlier if earlier and is_direct else self._through(source, earlier)
+                self.claims[claim.id].rests_on.setdefault(node, source.relation)
+        self.faults = [
+            fault
+            for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps)
+            if fault and fault.claim_id in self.claims
+        ]
+        self.misread = {fault.claim_id: self._misread_in(fault) for fault in self.faults}
+
+    @property
+    def nodes(self) -> list[Node]:
+        """In the order of the run."""
+        sources = (node for nodes in self._sources.values() for node in nodes)
+        return sorted((*self.claims.values(), *sources), key=lambda node: node.step)
+
+    @property
+    def opening(self) -> Node | None:
+        """The claim whose path a reader sees first: the wrong one that the user read, else one that was traced."""
+        if self.faults:
+            origin = self.claims[self.faults[0].claim_id].claim
+            assert origin is not None
+            return self.claims[chain_to(origin, self._diagnosis)[0][0].id]
+        return next((node for node in self.by_importance() if node.rests_on), None)
+
+    def by_importance(self) -> list[Node]:
+        def rank(claim: Claim) -> tuple[bool, int, int]:
+            return claim.status in ("supported", "unchecked"), PLACES.index(claim.place), -claim.step.step
+
+        return [self.claims[claim.id] for claim in sorted(self._diagnosis.claims, key=rank)]
+
+    def _through(self, source: Source, earlier: Node | None) -> Node:
+        node = self._source(source.step, source.excerpt, source.path, source._anchor)
+        if earlier:
+            node.rests_on.setdefault(earlier, "relayed" if source.relation == "relayed" else "derived")
+            if earlier.status in ("unsupported", "contaminated"):
+                node.status = "contaminated"
+        return node
+
+    def _misread_in(self, fault: PoisonedStep) -> Node | None:
+        if fault.observation is None:
+            return None
+        step, text = fault.observation.step, fault.observed or ""
+        own = (node for node in self.claims[fault.claim_id].rests_on if node.step == step and not node.claim)
+        same = [*(node for node in own if text.endswith(node.text)), *self._sources.get((step, text), ())]
+        node = same[0] if same else self._source(step, text, None, Anchor())
+        node.status = "misread"
+        self.claims[fault.claim_id].rests_on[node] = "misread"
+        return node
+
+    def _source(self, step: int, text: str, path: str | None, anchor: Anchor) -> Node:
+        alike = self._sources.setdefault((step, text), [])
+        node = next((node for node in alike if (node.path, node.anchor) == (path, anchor)), None)
+        if node is None:
+            self._source_count += 1
+            alike.append(node := Node(f"s{self._source_count}", step, "source", text, anchor, path))
+        return node
+
+
+def behind(starts: Iterable[Node]) -> list[Node]:
+    """These nodes and all that they rest on, the nearest first."""
+    reached = dict.fromkeys(starts)
+    waiting = list(reached)
+    for node in waiting:
+        for earlier in node.rests_on:
+            if earlier not in reached:
+                reached[earlier] = None
+                waiting.append(earlier)
+    return waiting

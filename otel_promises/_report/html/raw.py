@@ -1,0 +1,46 @@
+"""What a step's span holds, field by field."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from otel_promises._model import loose_json
+from otel_promises._model.run import Step
+from otel_promises._model.span import LogRecord, Record
+
+_LEAST_VALUE_CHARS = 120
+
+
+class RawFields:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._by_span: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        for record in sorted(records, key=lambda record: isinstance(record, LogRecord)):
+            self._by_span[record.trace_id, record.span_id].append(record)
+
+    def records_of(self, step: Step) -> list[Record]:
+        return self._by_span.get((step.trace_id, step.span_id), [])
+
+    def of(self, step: Step, chars: int) -> list[tuple[str, str, int]]:
+        """Each name with its value and the number of characters cut from it, in about `chars` characters in all."""
+        fields = [pair for record in self.records_of(step) for pair in _fields(record)]
+        most = max(chars // _LEAST_VALUE_CHARS, 30)
+        texts = [
+            (name, value if isinstance(value, str) else loose_json.as_text(value)) for name, value in fields[:most]
+        ]
+        room = max(chars // max(sum(len(text) > _LEAST_VALUE_CHARS for _, text in texts), 1), _LEAST_VALUE_CHARS)
+        shown = [(name[:300], text[:room], max(len(text) - room, 0)) for name, text in texts]
+        return [*shown, ("…", f"{len(fields) - most:,} more fields", 0)] if fields[most:] else shown
+
+
+def _fields(record: Record) -> Iterator[tuple[str, Any]]:
+    if isinstance(record, LogRecord):
+        yield f"log {record.name}", record.body
+        yield from ((f"log {record.name}: {name}", value) for name, value in record.attributes.items())
+        return
+    yield from (("span", record.name), ("trace id", record.trace_id), ("span id", record.span_id))
+    yield "status", f"{record.status} {record.status_message}".strip()
+    yield from record.attributes.items()
+    for event in record.events:
+        yield from ((f"event {event.name}: {name}", value) for name, value in event.attributes.items())
+    yield "scope", f"{record.origin.scope_name} {record.origin.scope_version}".strip()
+    yield from ((f"resource: {name}", value) for name, value in record.origin.resource.items())

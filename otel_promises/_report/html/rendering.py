@@ -1,0 +1,56 @@
+"""Templates, set up so that whatever a trace holds comes out as text."""
+
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from otel_promises._model.version import __version__
+from otel_promises._report import story
+from otel_promises._report.text import ID_CHARS, call_text, counted, harmless, one_line
+
+_PACKAGE = "otel_promises._report.html"
+SIGNS = {"supported": "✓", "contaminated": "≈", "unsupported": "✕", "unchecked": "?", "misread": "!", "source": ""}
+
+
+def environment(*more_packages: str) -> jinja2.Environment:
+    made = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in (*more_packages, _PACKAGE)]),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters.update(
+        short_id=lambda run_id: run_id[:ID_CHARS],
+        counted=counted,
+        one_line=one_line,
+        call_text=call_text,
+        thousands="{:,}".format,
+        duration=_duration,
+        spaced=lambda code: code.replace("_", " "),
+    )
+    made.globals.update(signs=SIGNS, kind_in_words=story.KIND_IN_WORDS, version=__version__)
+    return made
+
+
+@cache
+def asset(name: str, package: str = _PACKAGE) -> str:
+    return resources.files(package).joinpath("static", name).read_text("utf-8")
+
+
+def _visible(value: Any) -> Any:
+    """Escaping makes markup harmless, but not a terminal escape that gets copied, or a mark that reverses the text."""
+    if value is None:
+        return ""
+    return value if isinstance(value, Markup | int) else harmless(str(value).replace("\r\n", "\n"))
+
+
+def _duration(milliseconds: float) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms"
+    return f"{milliseconds / 1000:.1f} s" if milliseconds < 120_000 else f"{milliseconds / 60_000:,.0f} min"

@@ -1,0 +1,56 @@
+"""All that the template of one run needs."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.review import Review
+from otel_promises._model.run import Run
+from otel_promises._report import links, review, story
+from otel_promises._report.html import promise_drawing, provenance_drawing, steps
+from otel_promises._report.html.provenance import Provenance
+
+
+def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
+    provenance = Provenance(run, diagnosis)
+    views = steps.views_of(run, diagnosis, provenance)
+    fault = diagnosis.poisoned_step
+    last_said = next((step.number for step in reversed(run.steps) if step.role == "model" and step.text), None)
+    closing = views.get(run.answer or last_said or 0)
+    # A conversation often ends in a goodbye, and what matters was said before.
+    opening = provenance.opening
+    is_told = opening and opening.claim and opening.claim.place == "message"
+    earlier = views[opening.step] if opening and is_told and views[opening.step] is not closing else None
+    shown = {view.number for view in (earlier, closing) if view}
+    breaches = {(breach.code, breach.message) for breach in reviewed.findings}
+    viewers = links.to_viewers(run, fault.step if fault else None)
+    return {
+        "run": run,
+        "diagnosis": diagnosis,
+        "review": reviewed,
+        "headline": _headline(diagnosis),
+        "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
+        "viewers": {name: url for name, url in viewers.items() if url.startswith(("http://", "https://"))},
+        "provenance": provenance,
+        "views": views,
+        "earlier": earlier,
+        "closing": closing,
+        "statuses": Counter(c.status for c in diagnosis.claims if c.step.step in shown),
+        "actions": [view for view in views.values() if "action" in view.flags],
+        "graph": provenance_drawing.draw(provenance, views),
+        "geometry": provenance_drawing,
+        "promise_graph": promise_drawing.draw(
+            reviewed, len({step.agent for step in run.steps if step.role == "model"})
+        ),
+        "questions": review.QUESTIONS,
+        "findings": [finding for finding in diagnosis.findings if (finding.code, finding.message) not in breaches],
+        # The answer itself is always a suspect. Alone, it tells a reader nothing.
+        "suspects": diagnosis.suspects if not fault and any(s.step != run.answer for s in diagnosis.suspects) else (),
+    }
+
+
+def _headline(diagnosis: Diagnosis) -> str:
+    if fault := diagnosis.poisoned_step:
+        return f"At step {fault.step} the agent {story.KIND_IN_WORDS[fault.kind]}."
+    return story.VERDICT_IN_WORDS[diagnosis.verdict].capitalize() + "."

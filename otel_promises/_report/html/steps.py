@@ -1,0 +1,121 @@
+"""Each step as a page shows it: one line, and behind that its words with the claims and sources marked."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.run import Run, Step
+from otel_promises._report.html import passages
+from otel_promises._report.html.locating import ShownText
+from otel_promises._report.html.passages import Mark, Piece
+from otel_promises._report.html.provenance import Node, Provenance
+from otel_promises._report.story import actions_on
+from otel_promises._report.text import call_text, one_line
+
+# The steps share a page's room, so that a long run stays quick to load.
+_PAGE_CHARS = 1_000_000
+_LEAST_STEP_CHARS = 1_500
+_MOST_STEP_CHARS = 60_000
+_LINE_CHARS = 180
+
+
+@dataclass
+class Part:
+    """A step's words, or one of its calls."""
+
+    shown: ShownText
+    is_prose: bool
+    limit: int
+    marks: list[Mark] = field(default_factory=list)
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return passages.passage(self.shown.text, self.marks, self.limit, markdown=self.is_prose)
+
+
+@dataclass
+class StepView:
+    step: Step
+    who: str
+    words: Part
+    calls: list[Part]
+    # Of poisoned, misread, contaminated, action, failed and answer.
+    flags: list[str]
+    # Claims whose words could not be found again.
+    unplaced: list[Node] = field(default_factory=list)
+    places: dict[Node, tuple[Part, Mark]] = field(default_factory=dict)
+
+    @property
+    def number(self) -> int:
+        return self.step.number
+
+    @property
+    def line(self) -> str:
+        said = self.step.text[: _LINE_CHARS * 20]
+        said = said.replace("**", "") if self.words.is_prose else said
+        calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
+        return one_line(" ".join((said, *calls)), _LINE_CHARS)
+
+    def place(self, node: Node) -> None:
+        part = self.words if node.anchor.call is None else self.calls[node.anchor.call]
+        found = part.shown.find(node.anchor, node.path, "" if node.claim else node.text)
+        if found and found[0] < found[1]:
+            part.marks.append(mark := Mark(*found, node))
+            self.places[node] = part, mark
+        elif node.claim:
+            self.unplaced.append(node)
+
+    def quote(self, node: Node, lines: int | None = None, chars: int = 70) -> list[Piece]:
+        if node not in self.places:
+            return [Piece(node.text or one_line(self.step.text, _LINE_CHARS) or "(nothing)")]
+        part, mark = self.places[node]
+        lines = int(part.shown.is_json) if lines is None else lines
+        return passages.quotation(part.shown.text, mark, lines, chars, markdown=part.is_prose)
+
+    def is_summed_up(self, node: Node) -> bool:
+        """The source is a whole list, and its excerpt says what was counted there."""
+        part, mark = self.places.get(node, (None, None))
+        return bool(part and mark and node.path and part.shown.text[mark.end - 1] in "{[")
+
+    def is_code(self, node: Node) -> bool:
+        return node.anchor.call is not None or self.step.role == "tool"
+
+
+def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int, StepView]:
+    flags = defaultdict(list)
+    for name, numbers in (
+        ("poisoned", {fault.step for fault in provenance.faults}),
+        ("misread", {node.step for node in provenance.misread.values() if node}),
+        ("contaminated", {step.step for step in diagnosis.contaminated_steps}),
+        ("action", {step.number for step in actions_on(run, diagnosis)}),
+        ("failed", {step.step for step in diagnosis.failed_steps}),
+        ("answer", {run.answer}),
+    ):
+        for number in numbers:
+            flags[number].append(name)
+    share = min(max(_PAGE_CHARS // max(len(run.steps), 1), _LEAST_STEP_CHARS), _MOST_STEP_CHARS)
+    views = {
+        step.number: StepView(
+            step,
+            who_speaks(step),
+            Part(
+                ShownText(step.text, indent=step.role == "tool"),
+                step.role == "model",
+                _MOST_STEP_CHARS if step.number == run.answer else share,
+            ),
+            [Part(ShownText(call_text(call)), False, share) for call in step.calls],
+            flags[step.number],
+        )
+        for step in run.steps
+    }
+    for node in provenance.nodes:
+        views[node.step].place(node)
+    return views
+
+
+def who_speaks(step: Step) -> str:
+    if step.role == "tool":
+        return (step.call and step.call.tool) or step.agent or "tool"
+    if step.role == "model":
+        return step.agent or "agent"
+    return "task" if step.role == "user" and step.depth else step.role

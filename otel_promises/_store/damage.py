@@ -1,0 +1,105 @@
+"""Data files that cannot be read: found, named, and moved to where they keep nobody from the others."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+from otel_promises._model.errors import InputError
+from otel_promises._store import compaction, disk, engine, manifest
+from otel_promises._store.reading import UnreadableRowError
+from otel_promises._store.table import Table
+
+FOLDER = "damaged"
+
+_MAGIC = b"PAR1"
+_JSON_COLUMNS = ("attributes", "events", "links", "body", "origin", "details")
+# These say something about the query or the machine, and nothing about a file.
+_INNOCENT = (
+    duckdb.ParserException,
+    duckdb.CatalogException,
+    duckdb.OutOfMemoryException,
+    duckdb.InterruptException,
+    duckdb.PermissionException,
+)
+
+_log = logging.getLogger("otel_promises")
+
+
+def torn(files: Iterable[Path]) -> list[Path]:
+    """Those that were cut short or overwritten. This is cheap enough to ask of every file at every opening."""
+    return [path for path in files if not _has_both_ends(path)]
+
+
+def mend(table: Table, error: Exception) -> bool:
+    """Whether some file turned out to be damaged, and is now out of the way."""
+    if isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError):
+        return False
+    snapshot = table.snapshot()
+    try:
+        named = [path for path in snapshot.files if path.name in str(error)]
+        damaged = [path for path in named or snapshot.files if not _reads_whole(path, table)]
+    finally:
+        snapshot.release()
+    set_aside(table, damaged)
+    return bool(damaged)
+
+
+def set_aside(table: Table, files: list[Path]) -> None:
+    for path in files:
+        try:
+            kept = _move(table, path)
+            fate = f"it was moved to {kept}"
+        except OSError:
+            table.passed_over.add(path)
+            fate = "the store cannot be written, so it stays where it is"
+        _log.warning("%s is damaged, and its spans are left out; %s", path, fate)
+
+
+def _move(table: Table, path: Path) -> Path:
+    kept = table.folder / FOLDER / path.name
+    with disk.exclusive(table.lock_path, wait=True):
+        current = manifest.read(table.folder)
+        if path in table.files(current):
+            kept.parent.mkdir(exist_ok=True)
+            try:
+                os.link(path, kept)  # needs no room on a disk that is full
+            except FileExistsError:
+                pass
+            except OSError:
+                shutil.copyfile(path, kept)
+            compaction.sweep(table, compaction.commit(table, current, [path], [], removes_rows=True))
+    return kept
+
+
+def _has_both_ends(path: Path) -> bool:
+    try:
+        with path.open("rb", buffering=0) as file:
+            head = file.read(4)
+            file.seek(max(os.fstat(file.fileno()).st_size - 4, 4))
+            return head == file.read(4) == _MAGIC
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: this file of the store is missing; put it back, or an empty file in its place to go on without it"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
+
+
+def _reads_whole(path: Path, table: Table) -> bool:
+    if not _has_both_ends(path):
+        return False
+    everything = f"max(hash({', '.join(table.layout.columns)}))"
+    is_json = " AND ".join(f"coalesce(json_valid({column}), true)" for column in _JSON_COLUMNS)
+    source = engine.scan([path], table.layout.columns)
+    try:
+        with engine.open_database(threads=1) as connection:
+            ((_, is_sound),) = connection.execute(f"SELECT {everything}, bool_and({is_json}) FROM {source}").fetchall()
+    except _INNOCENT:
+        return True
+    except (duckdb.Error, UnicodeError):
+        return False
+    return is_sound is not False

@@ -1,0 +1,83 @@
+"""Whole traces out of a snapshot, with only a few in memory at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from otel_promises._formats import rows
+from otel_promises._model.span import Record
+from otel_promises._store import engine
+from otel_promises._store.engine import Connection
+
+# The columns of `rows.COLUMNS`, in that order.
+Stored = tuple[Any, ...]
+
+# A transcript has no clock, so it counts from when it was stored.
+TRACE_START = "coalesce(min(start_ns) FILTER (signal = 'span' AND start_ns > 0), min(stored_ns))"
+# About what a record takes in memory.
+WEIGHT = "size + 1024"
+
+_READ_BYTES = 48 * 2**20
+trace_id_of, _RECORD_ID, _ORDER, _RANK = (
+    itemgetter(*map(list(rows.COLUMNS).index, names))
+    for names in (["trace_id"], ["record_id"], ["start_ns", "record_id"], ["size", "digest"])
+)
+
+
+class UnreadableRowError(Exception):
+    """Its file parsed, and what came out is no record."""
+
+
+def latest_traces(count: int) -> str:
+    return f"SELECT trace_id FROM internal.copies GROUP BY 1 ORDER BY {TRACE_START} DESC, 1 LIMIT {count}"
+
+
+def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
+    return [
+        record for trace in stored_where(connection, engine.among("trace_id", trace_ids)) for record in decoded(trace)
+    ]
+
+
+def traces(connection: Connection, among: str | None = None) -> Iterator[list[Record]]:
+    """The records of each trace that the relation names, or of all."""
+    return map(decoded, stored_traces(connection, among))
+
+
+def stored_traces(connection: Connection, among: str | None = None) -> Iterator[list[Stored]]:
+    for trace_ids, files in _batches(connection, among):
+        condition = f"{engine.among('filename', files)} AND {engine.among('trace_id', trace_ids)}"
+        yield from stored_where(connection, condition)
+
+
+def stored_where(connection: Connection, condition: str) -> list[list[Stored]]:
+    """By trace, with the one copy of each record that stands."""
+    found = connection.execute(f"SELECT {', '.join(rows.COLUMNS)} FROM internal.copies WHERE {condition}").fetchall()
+    return [standing(copies) for _, copies in groupby(sorted(found, key=trace_id_of), trace_id_of)]
+
+
+def standing(copies: Iterable[Stored]) -> list[Stored]:
+    return sorted({_RECORD_ID(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
+
+
+def decoded(trace: Iterable[Stored]) -> list[Record]:
+    try:
+        return [rows.from_row(dict(zip(rows.COLUMNS, row, strict=True))) for row in trace]
+    except (ValueError, TypeError) as error:
+        raise UnreadableRowError(str(error)) from None
+
+
+def _batches(connection: Connection, among: str | None) -> Iterator[tuple[list[str], list[str]]]:
+    """Traces that share a file go together, so that each file is read about once however many there are."""
+    chosen = f"WHERE trace_id IN (SELECT trace_id FROM {among})" if among else ""
+    yield from connection.execute(
+        f"""
+        WITH places AS (SELECT trace_id, filename, sum({WEIGHT}) AS weight FROM internal.copies {chosen} GROUP BY 1, 2),
+        batches AS (
+            SELECT trace_id, sum(sum(weight)) OVER (ORDER BY min(filename), trace_id) // {_READ_BYTES} AS batch
+            FROM places GROUP BY 1
+        )
+        SELECT list(DISTINCT trace_id), list(DISTINCT filename) FROM places JOIN batches USING (trace_id)
+        GROUP BY batch ORDER BY batch
+        """
+    ).fetchall()

@@ -1,0 +1,73 @@
+"""Stored runs with the diagnoses that the cache holds for them, so that none is analyzed a second time."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import duckdb
+
+from otel_promises._model import packing
+from otel_promises._model.errors import InputError
+from otel_promises._model.settings import Settings
+from otel_promises._model.span import Record, group_by_trace
+from otel_promises._pipeline import Diagnosed, assembled, diagnosed
+from otel_promises._store import analyses, engine, reading, trace_rows
+from otel_promises._store.cache import Cache
+from otel_promises._store.engine import Connection
+from otel_promises._store.store import Store
+
+_DECLARES = """contains(attributes, '"promise.act"') AND NOT contains(attributes, '"promise.inferred":true')"""
+
+
+def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], Diagnosed]]:
+    """From a connection of `open_analyzed`. An id that names no run gives nothing."""
+    found = analyzed.execute(
+        "SELECT trace_ids, diagnosis FROM internal.analyses "
+        f"WHERE {engine.among('trace_id', run_ids)} AND diagnosis IS NOT NULL ORDER BY start_ns, trace_id"
+    ).fetchall()
+    by_trace = group_by_trace(reading.records_of(analyzed, [trace_id for ids, _ in found for trace_id in ids]))
+    runs = [([record for trace_id in sorted(ids) for record in by_trace[trace_id]], packed) for ids, packed in found]
+    return [
+        (records, Diagnosed(run, packing.unpack(packed))) for records, packed in runs if (run := assembled(records))
+    ]
+
+
+def diagnosed_alone(store: Store, settings: Settings, trace_id: str) -> Diagnosed | None:
+    """For a trace that is a whole run. It leaves the store's other runs as they are, diagnosed or not."""
+    cache = Cache(store, settings)
+    with cache.locked(wait=False) as is_locked:
+        connection, is_this = store.open(), engine.among("trace_id", [trace_id])
+        stored = [row for trace in reading.stored_where(connection, is_this) for row in trace]
+        records, stamp = reading.decoded(stored), None
+        if not stored:
+            return None
+        with suppress(InputError, OSError, duckdb.Error):  # the next look at all runs rebuilds a damaged cache
+            analyses.attach(connection, cache.snapshot())
+            known = connection.execute(
+                f"SELECT diagnosis FROM internal.cached WHERE {is_this} AND joined IS NULL "
+                f"AND fingerprint = {engine.literal(trace_rows.fingerprint_of(stored))}"
+            ).fetchone()
+            if known:
+                run = known[0] and assembled(records)
+                return Diagnosed(run, packing.unpack(known[0])) if run else None
+            stamp = analyses.next_stamp(connection)
+        found = diagnosed(records, settings)
+        if is_locked and stamp:
+            start = connection.execute(f"SELECT {reading.TRACE_START} FROM internal.copies WHERE {is_this}").fetchall()
+            row = trace_rows.row_of(trace_rows.Trace(trace_id, start[0][0], stored), records, found, stamp)
+            with suppress(OSError):
+                cache.append([row])
+                cache.compact_if_due()
+        return found
+
+
+def declared_acts(connection: Connection, promise_ids: Sequence[str] | None = None) -> list[Record]:
+    """The spans that record an act and were not merely tagged with one.
+
+    With ids, which needs a connection of `open_analyzed`, only those of the traces that speak of these promises.
+    """
+    within = "true"
+    if promise_ids is not None:
+        speaking = "SELECT trace_id FROM internal.analyses WHERE list_has_any(declared_ids, ?)"
+        within = engine.among("trace_id", [row[0] for row in connection.execute(speaking, [promise_ids]).fetchall()])
+    found = reading.stored_where(connection, f"{within} AND {_DECLARES}")
+    return [record for trace in found for record in reading.decoded(trace)]

@@ -1,0 +1,138 @@
+"""The routes, and what happens around every one of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import parse_qsl
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from otel_promises._model.errors import InputError
+from otel_promises._model.settings import Settings
+from otel_promises._report.html import rendering
+from otel_promises._store.store import Store
+from otel_promises._web import console, many_runs, one_run
+from otel_promises._web.access import COOKIE, SESSION_SECONDS, Access
+from otel_promises._web.snapshots import NotReadyError, Snapshots
+from otel_promises._web.visit import Visit
+
+Page = Callable[[Visit], Response]
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+_MAX_FORM_BYTES = 2**20
+_FORM_SECONDS = 30
+# The receiver has the same threads, and slow pages must not take them all.
+_PAGES_AT_ONCE = 6
+
+
+def application(store: Store, settings: Settings, access: Access) -> Starlette:
+    snapshots, templates = Snapshots(store, settings), rendering.environment(__package__)
+    turns = asyncio.Semaphore(_PAGES_AT_ONCE)
+
+    def answered(page: Page, visit: Visit) -> Response:
+        try:
+            with store.failures():
+                return page(visit)
+        except NotReadyError:
+            waiting = visit.page("waiting.html", 503, progress=snapshots.progress)
+            waiting.headers.update({"Retry-After": "1", "Refresh": "1"})
+            return waiting
+        except HTTPException as refusal:
+            return visit.page("problem.html", refusal.status_code, message=refusal.detail)
+        except InputError as error:
+            snapshots.forget()
+            return visit.page("problem.html", 500, message=str(error))
+
+    def endpoint(page: Page, *, is_open: bool = False) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            visit = Visit(request, {}, snapshots, settings, access, templates)
+            response: Response
+            if objection := access.objection_to(request):
+                response = PlainTextResponse(objection, 403)
+            elif not is_open and not access.admits(request):
+                response = _asking_for_token(visit, f"{request.url.path}?{request.url.query}".rstrip("?"))
+            elif (form := await _form(request)) is None:
+                response = PlainTextResponse("The form is larger than 1 MiB, or did not arrive.", 413)
+            else:
+                visit.form = form
+                async with turns:
+                    response = await run_in_threadpool(answered, page, visit)
+            response.headers.update(_HEADERS)
+            return response
+
+        return respond
+
+    return Starlette(
+        routes=[
+            Route("/", endpoint(many_runs.listing)),
+            Route("/runs", endpoint(lambda visit: RedirectResponse(visit.link("/")))),
+            Route("/causes", endpoint(many_runs.causes)),
+            Route("/ledger", endpoint(many_runs.ledger)),
+            Route("/compare", endpoint(one_run.comparison)),
+            Route("/runs/{run}", endpoint(one_run.run)),
+            Route("/runs/{run}/report", endpoint(one_run.report)),
+            Route("/runs/{run}/steps/{step}", endpoint(one_run.step)),
+            Route("/runs/{run}/steps/{step}/{part}", endpoint(one_run.whole)),
+            Route("/sql", endpoint(console.console), methods=["GET", "POST"]),
+            Route("/sign-in", endpoint(_sign_in, is_open=True), methods=["GET", "POST"]),
+            Route("/static/page.{kind}", endpoint(_asset, is_open=True)),
+            Route("/{rest:path}", endpoint(_not_found), methods=["GET", "POST"]),
+        ]
+    )
+
+
+async def _form(request: Request) -> dict[str, str] | None:
+    body = b""
+    with suppress(ClientDisconnect, TimeoutError):
+        async with asyncio.timeout(_FORM_SECONDS):
+            async for chunk in request.stream():
+                if len(body := body + chunk) > _MAX_FORM_BYTES:
+                    return None
+        return dict(parse_qsl(body.decode(errors="replace")))
+    return None
+
+
+def _asking_for_token(visit: Visit, onward: str) -> Response:
+    response = visit.page("sign_in.html", 401, onward=onward, was_wrong="token" in visit.form)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _sign_in(visit: Visit) -> Response:
+    onward = visit.form.get("onward", "/")
+    onward = onward if onward.startswith("/") and onward[1:2] not in ("/", "\\") and onward.isprintable() else "/"
+    if visit.access.token and not visit.access.is_token(visit.form.get("token", "")):
+        return _asking_for_token(visit, onward)
+    response = RedirectResponse(onward, 303)
+    if visit.access.token:
+        is_secure = visit.request.url.scheme == "https"
+        response.set_cookie(COOKIE, visit.access.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True)
+    return response
+
+
+def _asset(visit: Visit) -> Response:
+    kind = visit.request.path_params["kind"]
+    if kind not in ("css", "js"):
+        return _not_found(visit)
+    parts = (
+        rendering.asset(f"base.{kind}"),
+        rendering.asset(f"run.{kind}"),
+        rendering.asset(f"site.{kind}", __package__),
+    )
+    return Response("\n".join(parts), media_type="text/css" if kind == "css" else "text/javascript")
+
+
+def _not_found(visit: Visit) -> Response:
+    raise HTTPException(404, "There is no such page.")

@@ -1,0 +1,53 @@
+"""The SQL console."""
+
+import re
+import threading
+
+from starlette.responses import Response
+
+from otel_promises._model.errors import InputError
+from otel_promises._report.html import rendering
+from otel_promises._store import sandbox
+from otel_promises._web.visit import Visit
+
+_QUERIES_AT_ONCE = threading.Semaphore(2)
+_SCHEMA = """
+    SELECT table_name, list({'name': column_name, 'type': lower(data_type)} ORDER BY column_index)
+    FROM duckdb_columns() WHERE schema_name = 'main' AND database_name = current_database() AND NOT internal GROUP BY 1
+"""
+_MOST_USED = ("runs", "steps", "claims", "evidence", "findings", "spans")
+
+
+def examples() -> dict[str, str]:
+    return dict(re.findall(r"^-- (.*)\n((?:.+\n)+)", rendering.asset("examples.sql", __package__), re.MULTILINE))
+
+
+def console(visit: Visit) -> Response:
+    """A link only fills the box in, so that no other site can make a visitor's browser run a query."""
+    text = visit.form.get("q") or visit.given("q")
+    views = dict(visit.connection.execute(_SCHEMA).fetchall())
+    result, error = None, None
+    if visit.request.method == "POST":
+        try:
+            result = _result(visit, text)
+        except InputError as refusal:
+            error = str(refusal)
+    return visit.page(
+        "sql.html",
+        400 if error else 200,
+        text=text or next(iter(examples().values())),
+        result=result,
+        error=error,
+        examples=examples(),
+        schema={name: views[name] for name in (*_MOST_USED, *sorted(views))},
+        limits=sandbox,
+    )
+
+
+def _result(visit: Visit, text: str) -> sandbox.Result:
+    if not _QUERIES_AT_ONCE.acquire(blocking=False):
+        raise InputError("two other queries are running; try again in a moment")
+    try:
+        return sandbox.query(visit.connection, text)
+    finally:
+        _QUERIES_AT_ONCE.release()

@@ -1,0 +1,101 @@
+"""The list of runs, their causes, and the ledger. All three take the same filters."""
+
+from typing import Any, get_args
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from otel_promises._model.diagnosis import Kind, Verdict
+from otel_promises._model.errors import InputError
+from otel_promises._store import engine, filters, stats
+from otel_promises._web import timeline
+from otel_promises._web.visit import Visit
+
+RUNS_ON_A_PAGE = 50
+
+_FILTERS = ("verdict", "kind", "service", "agent", "version", "tool", "since", "until", "finding", "q")
+_FINDS = "contains(lower(concat_ws(' ', trace_ids, label, conversation_id, task, answer, explanation, tool)), lower(?))"
+_MAX_WORDS = 12
+_MAX_CHOICES = 100
+_LATEST_ASSESSMENTS = 50
+_PERIODS = {"1h": "Last hour", "24h": "Last day", "7d": "Last week", "30d": "Last 30 days"}
+
+
+def listing(visit: Visit) -> Response:
+    tag = f'"{visit.snapshot.tag}"'
+    if visit.request.headers.get("if-none-match") == tag:
+        return Response(status_code=304, headers={"ETag": tag})
+    connection, (condition, parameters) = visit.connection, _condition(visit)
+    connection.execute(
+        f"CREATE TEMP TABLE chosen AS SELECT run_id, start_ns, verdict FROM internal.runs WHERE {condition}", parameters
+    )
+    counts = dict(connection.execute("SELECT verdict, count(*) FROM chosen GROUP BY 1").fetchall())
+    total, given = sum(counts.values()), visit.given("page")
+    pages = max(-(-total // RUNS_ON_A_PAGE), 1)
+    page = min(max(int(given), 1), pages) if given.isdecimal() and len(given) < 10 else 1
+    shown = connection.execute(
+        "SELECT run_id FROM chosen ORDER BY start_ns DESC, run_id LIMIT ? OFFSET ?",
+        [RUNS_ON_A_PAGE, (page - 1) * RUNS_ON_A_PAGE],
+    ).fetchall()
+    runs = engine.dicts(
+        connection,
+        "SELECT run_id, start_time, verdict, kind, tool, gaps, label, service, agent, step_count, "
+        "left(task, 300) AS task, left(answer, 300) AS answer, explanation FROM internal.runs "
+        f"WHERE {engine.among('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
+    )
+    if total or parameters:
+        context = {"runs": runs, "counts": counts, "total": total, "page": page, "pages": pages}
+        return visit.page("runs.html", tag=tag, **context, **_choices(visit))
+    ((traces,),) = connection.execute("SELECT count(*) FROM internal.analyses").fetchall()
+    return visit.page("empty.html", tag=tag, traces=traces)
+
+
+def causes(visit: Visit) -> Response:
+    figures = stats.compute(visit.connection, *_condition(visit))
+    by_kind: dict[str, list[dict[str, Any]]] = {}
+    for cause in figures["causes"]:
+        by_kind.setdefault(cause["kind"], []).append(cause)
+    kinds = sorted(
+        ((sum(row["runs"] for row in rows), kind, rows) for kind, rows in by_kind.items()), key=lambda kind: -kind[0]
+    )
+    return visit.page(
+        "causes.html", stats=figures, kinds=kinds, chart=timeline.chart(visit.connection), **_choices(visit)
+    )
+
+
+def ledger(visit: Visit) -> Response:
+    trust = stats.compute(visit.connection, *_condition(visit))["trust"]
+    latest = engine.dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', [_LATEST_ASSESSMENTS])
+    return visit.page("ledger.html", trust=trust, assessments=latest, **_choices(visit))
+
+
+def _condition(visit: Visit) -> tuple[str, list[Any]]:
+    given: dict[str, Any] = {name: visit.given(name) or None for name in _FILTERS}
+    words, finding = (given.pop("q") or "").split()[:_MAX_WORDS], given.pop("finding")
+    try:
+        given |= {name: filters.moment_of(given[name]) for name in ("since", "until") if given[name]}
+    except InputError as error:
+        raise HTTPException(400, str(error)) from None
+    condition, parameters = filters.where(given)
+    more = [*((_FINDS, word) for word in words), *([("list_contains(finding_codes, ?)", finding)] if finding else [])]
+    return " AND ".join([condition, *(sql for sql, _ in more)]), [*parameters, *(value for _, value in more)]
+
+
+def _choices(visit: Visit) -> dict[str, Any]:
+    """What each menu offers. A filter with no menu shows as a chip, once a link has set it."""
+    found = visit.connection.execute(
+        "SELECT service, agent, version FROM internal.runs GROUP BY ALL ORDER BY count(*) DESC LIMIT 5000"
+    ).fetchall()
+    menus = {"verdict": {name: name for name in get_args(Verdict)}}
+    menus["kind"] = {name: name.replace("_", " ") for name in get_args(Kind)}
+    for place, name in enumerate(("service", "agent", "version")):
+        values = list(dict.fromkeys(row[place] for row in found if row[place]))[:_MAX_CHOICES]
+        menus |= {name: {value: value for value in sorted(values)}} if len(values) > 1 else {}
+    menus["since"] = _PERIODS
+    chosen = {name: value for name in _FILTERS if (value := visit.given(name))}
+    chips = {name: value for name, value in chosen.items() if name != "q" and value not in menus.get(name, ())}
+    return {
+        "menus": {name: menu for name, menu in menus.items() if name not in chips},
+        "chips": chips,
+        "chosen": chosen,
+    }

@@ -1,0 +1,95 @@
+"""The pages of one run, and of two side by side."""
+
+from functools import partial
+
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+
+from otel_promises._analysis.comparison import compare, signature
+from otel_promises._api.reports import one_file_report
+from otel_promises._api.reviews import review_of
+from otel_promises._formats import otlp_json
+from otel_promises._model.run import Run, Step
+from otel_promises._pipeline import diagnosed
+from otel_promises._report.comparison import STAGES
+from otel_promises._report.html import run_view
+from otel_promises._report.html.differences import side_by_side
+from otel_promises._report.html.raw import RawFields
+from otel_promises._report.html.steps import who_speaks
+from otel_promises._report.text import ID_CHARS, harmless, json_line
+from otel_promises._store import engine, stored_runs
+from otel_promises._web.visit import Visit
+
+_STEP_PAGE_CHARS = 200_000
+_CANDIDATES = """
+    WITH one AS (SELECT run_id, task, agent, service FROM runs WHERE run_id = ?)
+    SELECT r.run_id, r.start_time, r.verdict, r.kind, left(coalesce(r.task, r.label, ''), 200) AS task FROM runs r, one
+    WHERE r.run_id <> one.run_id
+    ORDER BY r.task IS NOT DISTINCT FROM one.task DESC,
+             (r.agent, r.service) IS NOT DISTINCT FROM (one.agent, one.service) DESC, r.start_time DESC
+    LIMIT 15
+"""
+
+
+def run(visit: Visit) -> Response:
+    name = visit.request.path_params["run"]
+    _, found = visit.run(name)
+    address = f"/runs/{found.run.run_id}"
+    if name != found.run.run_id:
+        return RedirectResponse(address)
+    review = review_of(found, partial(stored_runs.declared_acts, visit.connection))
+    return visit.page("run_page.html", address=address, **run_view.context_of(*found, review))
+
+
+def report(visit: Visit) -> Response:
+    records, found = visit.run(visit.request.path_params["run"])
+    acts = partial(stored_runs.declared_acts, visit.connection)
+    page = one_file_report(records, found, acts, partial(diagnosed, settings=visit.settings))
+    disposition = f'attachment; filename="run-{found.run.run_id[:ID_CHARS]}.html"'
+    return Response(page, media_type="text/html", headers={"Content-Disposition": disposition})
+
+
+def step(visit: Visit) -> Response:
+    records, found = visit.run(visit.request.path_params["run"])
+    chosen = _step(visit, found.run)
+    fields = RawFields(records).of(chosen, _STEP_PAGE_CHARS)
+    return visit.page(
+        "step.html", run=found.run, step=chosen, who=who_speaks(chosen), fields=fields, limit=_STEP_PAGE_CHARS
+    )
+
+
+def whole(visit: Visit) -> Response:
+    """What is too long for a page, as plain text."""
+    records, found = visit.run(visit.request.path_params["run"])
+    chosen, part = _step(visit, found.run), visit.request.path_params["part"]
+    if part == "text":
+        return PlainTextResponse(harmless(chosen.text.replace("\r\n", "\n")))
+    if part == "span":
+        return PlainTextResponse("\n".join(map(json_line, otlp_json.write(RawFields(records).records_of(chosen)))))
+    raise HTTPException(404, "There is no such page.")
+
+
+def comparison(visit: Visit) -> Response:
+    names = [name.strip() for name in visit.request.query_params.getlist("run") if name.strip()]
+    if not 1 <= len(names) <= 2:
+        raise HTTPException(400, "Tick two runs in the list to compare them.")
+    a, *others = (visit.run(name)[1] for name in names)
+    if not others:
+        return visit.page("pick.html", a=a, candidates=engine.dicts(visit.connection, _CANDIDATES, [a.run.run_id]))
+    (b,) = others
+    compared = compare(a.run, b.run, a.diagnosis, b.diagnosis)
+    rows = []
+    for pair in compared.steps:
+        steps = [found.run.step(number) if number else None for found, number in ((a, pair.step_a), (b, pair.step_b))]
+        texts = side_by_side(*(signature(one) if one else "" for one in steps), are_same=pair.same)
+        rows.append((pair, [(one, one and who_speaks(one), text) for one, text in zip(steps, texts, strict=True)]))
+    first = compared.first_difference
+    excerpts = side_by_side(first.a or "(none)", first.b or "(none)", are_same=False) if first else None
+    return visit.page("compare.html", sides=(a, b), compared=compared, rows=rows, stages=STAGES, excerpts=excerpts)
+
+
+def _step(visit: Visit, run: Run) -> Step:
+    given = visit.request.path_params["step"]
+    if not (given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(run.steps)):
+        raise HTTPException(404, f"The run has steps 1 to {len(run.steps)}.")
+    return run.step(int(given))

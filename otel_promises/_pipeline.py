@@ -1,16 +1,25 @@
 """Records in, a diagnosis out. One run that trips a bug of ours must not hide the others."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from otel_promises._analysis.analyze import analyze
 from otel_promises._dialects.runs import run_of
+from otel_promises._model import limits
 from otel_promises._model.diagnosis import Diagnosis
-from otel_promises._model.run import Blank, Run
+from otel_promises._model.run import Blank, Run, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
+
+_TOO_LARGE = Blank(
+    "run_too_large",
+    (),
+    f"The run was not analyzed: it passes a limit of {limits.MAX_RUN_STEPS:,} steps, {limits.MAX_RUN_CHARS:,} "
+    f"characters in them, {limits.MAX_RUN_RECORDS:,} records or {limits.MAX_RUN_BYTES // 2**30} GiB of attributes.",
+    "Start a new trace for each task or turn.",
+)
 
 _log = logging.getLogger("otel_promises")
 
@@ -21,11 +30,16 @@ class Diagnosed(NamedTuple):
 
 
 def assembled(records: Sequence[Record]) -> Run | None:
+    trace_ids = (record.trace_id for record in records)
+    if len(records) > limits.MAX_RUN_RECORDS:
+        return _unread(trace_ids, _TOO_LARGE)
     try:
-        return run_of(records)
+        run = run_of(records)
     except Exception as error:
-        trace_ids = tuple(sorted({record.trace_id for record in records}))
-        return Run(trace_ids[0], trace_ids, (), blanks=(_failure(error),))
+        return _unread(trace_ids, _failure(error))
+    if run and (len(run.steps) > limits.MAX_RUN_STEPS or sum(map(_chars, run.steps)) > limits.MAX_RUN_CHARS):
+        return _without_steps(run, _TOO_LARGE)
+    return run
 
 
 def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None = None) -> Diagnosed | None:
@@ -35,7 +49,26 @@ def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None =
     try:
         return Diagnosed(run, analyze(run, settings, focus))
     except Exception as error:
-        return Diagnosed(run, analyze(replace(run, steps=(), answer=None, acts=(), blanks=(_failure(error),))))
+        return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+
+
+def too_large(trace_id: str) -> Diagnosed:
+    """For a stored trace that is not even read."""
+    run = _unread([trace_id], _TOO_LARGE)
+    return Diagnosed(run, analyze(run))
+
+
+def _unread(trace_ids: Iterable[str], why: Blank) -> Run:
+    ordered = tuple(sorted(set(trace_ids)))
+    return Run(ordered[0], ordered, (), blanks=(why,))
+
+
+def _without_steps(run: Run, why: Blank) -> Run:
+    return replace(run, steps=(), answer=None, acts=(), pauses=(), blanks=(why,))
+
+
+def _chars(step: Step) -> int:
+    return len(step.text) + sum(len(str(call.arguments)) for call in step.calls)
 
 
 def _failure(error: Exception) -> Blank:

@@ -14,6 +14,7 @@ from otel_promises._cli import (
     export,
     import_,
     promises,
+    prune,
     publish,
     pull,
     runs,
@@ -58,6 +59,7 @@ for _module in (
     export,
     sql,
     doctor,
+    prune,
 ):
     cli.add_command(_module.command)
 

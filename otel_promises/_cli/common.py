@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from otel_promises._pipeline import Diagnosed
     from otel_promises._store.engine import Connection
     from otel_promises._store.store import Store
+
+Result = TypeVar("Result")
 
 BAD_INPUT = 2
 _WIDEST_PAGE = 100
@@ -46,6 +48,9 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             say(f"error: {error}")
+            ctx.exit(BAD_INPUT)
+        except MemoryError:
+            say("error: out of memory; `import` streams a large file, and its runs can then be diagnosed in the store")
             ctx.exit(BAD_INPUT)
         except RuntimeError as error:  # how DuckDB passes on Ctrl-C
             if "interrupted" in str(error).lower():
@@ -102,6 +107,13 @@ class Job:
             yield found
         if groups and not found_any:
             say(f"warning: {', '.join(names[:3])}: no agent run; `otel-promises doctor` says what these spans are")
+
+    def read(self, query: "Callable[[Connection], Result]") -> Result:
+        """Asks the store's views, and asks again where a damaged file was in the way."""
+        from otel_promises._store import analyses
+
+        with self.store.failures(mends=False):
+            return analyses.attempt(self.store, self.settings, lambda: query(self.connect()))
 
     def connect(self) -> "Connection":
         from otel_promises._store import views

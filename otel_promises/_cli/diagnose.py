@@ -60,7 +60,7 @@ def command(
     for run, plain in results:
         diagnosis, usage = reviewer.review(run, plain) if reviewer else (plain, None)
         if report:
-            records = next(group for group in groups if any(record.trace_id == run.run_id for record in group))
+            records = next((group for group in groups if any(record.trace_id == run.run_id for record in group)), [])
             write_file(report, _page(job, names, records, Diagnosed(run, diagnosis), claim, reviewer))
             say(f"wrote {report}")
         if as_json:

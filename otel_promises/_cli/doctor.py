@@ -1,6 +1,6 @@
 import click
 
-from otel_promises._cli.common import Job, page_width, show, show_json, with_job
+from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
 
 _RECENT_TRACES = 1000
 
@@ -22,10 +22,13 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
     from otel_promises._dialects.coverage import Survey
     from otel_promises._pipeline import assembled
     from otel_promises._report import doctor
+    from otel_promises._store import damage
 
     survey = Survey()
     for records in job.groups(names) if names else job.sources.grouped(job.store.latest(_RECENT_TRACES)):
         survey.add(records, assembled(records))
+    for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):
+        say(f"warning: {path} was damaged and set aside, so runs may lack spans")
     if as_json:
         for entry in doctor.entries(survey):
             show_json(entry)

@@ -32,25 +32,20 @@ def command(job: Job, limit: int, sample: int | None, seed: int | None, as_json:
       otel-promises runs --sample 10
     """
     from otel_promises._report import run_list
+    from otel_promises._store.engine import dicts
 
     condition, parameters = where(filters)
     draw = secrets.randbits(32) if seed is None else seed
     order = f"{_NEAR_MISS} DESC, md5(run_id || '{draw}')" if sample else "start_time DESC, run_id"
-    connection = job.connect()
-    with job.store.failures():
-        found = connection.execute(
-            f"SELECT *, count(*) OVER () FROM runs WHERE {condition} ORDER BY {order} LIMIT ?",
-            [*parameters, sample or limit or None],
-        )
-        names = [column[0] for column in found.description[:-1]]
-        rows = found.fetchall()
-    listed = [dict(zip(names, row, strict=False)) for row in rows]
+    query = f"SELECT *, count(*) OVER () AS fitting FROM runs WHERE {condition} ORDER BY {order} LIMIT ?"
+    listed = job.read(lambda connection: dicts(connection, query, [*parameters, sample or limit or None]))
+    fitting = max((run.pop("fitting") for run in listed), default=0)
     if as_json:
         for run in listed:
             show_json(run | {"start_time": run["start_time"].isoformat() + "Z"})
     elif listed:
         show(run_list.render(listed, page_width()))
-    if not rows:
+    if not listed:
         say("no run fits" if parameters else "the store holds no agent run")
-    elif len(rows) < rows[0][-1] and not sample:
-        say(f"{len(rows)} of {rows[0][-1]:,} runs; --limit 0 lists all")
+    elif len(listed) < fitting and not sample:
+        say(f"{len(listed)} of {fitting:,} runs; --limit 0 lists all")

@@ -26,25 +26,31 @@ def command(job: Job, query: str, format_: str) -> None:
     import duckdb
 
     from otel_promises._report import tables
+    from otel_promises._store.analyses import attempt
 
-    connection = job.connect()
     try:
-        result: Any = connection.sql(sys.stdin.read() if query == "-" else query)
-        if result is None:
-            return
-        # DuckDB turns the values into text itself, since some of its types have no Python form without more packages.
-        if format_ == "json":
-            _write_json(result.query("_result", "SELECT to_json(_result) FROM _result").fetchall())
-            return
-        rows = result.project("CAST(COLUMNS(*) AS VARCHAR)").fetchall()
-        if format_ == "csv":
-            tables.write_csv(result.columns, rows, sys.stdout)
-        else:
-            show(
-                tables.table(result.columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-            )
+        text = sys.stdin.read() if query == "-" else query
+        answer = attempt(job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json"))
     except (duckdb.Error, UnicodeError) as error:
         raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
+    if answer is None:
+        return
+    columns, rows = answer
+    if format_ == "json":
+        _write_json(rows)
+    elif format_ == "csv":
+        tables.write_csv(columns, rows, sys.stdout)
+    else:
+        show(tables.table(columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+
+
+def _answer(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], list[tuple[Any, ...]]] | None:
+    if (result := connection.sql(query)) is None:
+        return None
+    # DuckDB turns the values into text itself, since some of its types have no Python form without more packages.
+    if as_json:
+        return result.columns, result.query("_result", "SELECT to_json(_result) FROM _result").fetchall()
+    return result.columns, result.project("CAST(COLUMNS(*) AS VARCHAR)").fetchall()
 
 
 def _write_json(rows: list[tuple[Any, ...]]) -> None:

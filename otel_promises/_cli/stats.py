@@ -21,9 +21,7 @@ def command(job: Job, as_json: bool, **filters: Any) -> None:
     from otel_promises._report.stats import render
     from otel_promises._store.stats import compute
 
-    connection = job.connect()
-    with job.store.failures():
-        stats = compute(connection, *where(filters))
+    stats = job.read(lambda connection: compute(connection, *where(filters)))
     if as_json:
         show_json(stats)
     else:

@@ -4,18 +4,22 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
+
+import duckdb
 
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._store import damage, engine
 from otel_promises._store.cache import LAYOUT, Cache, Covered
 from otel_promises._store.engine import Connection
-from otel_promises._store.reading import TRACE_START
+from otel_promises._store.reading import IS_TOO_LARGE, TRACE_START, UnreadableRowError
 from otel_promises._store.store import RECORDS, Store
 from otel_promises._store.table import Snapshot
 
 # Told how many of the traces that need analysis are done, and how many there are.
 Progress = Callable[[int, int], None]
+Result = TypeVar("Result")
 
 FINGERPRINT = "count(*) || ':' || bit_xor(digest)"
 
@@ -30,6 +34,22 @@ def open_analyzed(store: Store, settings: Settings, progress: Progress | None = 
         except InputError:  # the store's own files are sound, so it may be the cache's that are not
             cache.clear()
             return store.attempt(lambda: _open(store, cache, settings, progress, is_locked, trusts_cache=is_locked))
+
+
+def attempt(store: Store, settings: Settings, read: Callable[[], Result]) -> Result:
+    """As `Store.attempt`, and a damaged cache is rebuilt too. An error that no file explains is raised as it is."""
+    cache, was_cleared = Cache(store, settings), False
+    while True:
+        try:
+            return read()
+        except (duckdb.Error, UnreadableRowError) as error:
+            if damage.mend(store.table, error):
+                continue
+            if was_cleared or not cache.table.exists or not damage.behind(error, cache.table):
+                raise
+            with cache.locked():
+                cache.clear()
+            was_cleared = True
 
 
 def next_stamp(connection: Connection) -> int:
@@ -92,7 +112,7 @@ def _rows(
         f"""
         CREATE TEMP TABLE stale AS
         SELECT t.* FROM (
-            SELECT trace_id, {FINGERPRINT} AS fingerprint, {TRACE_START} AS start_ns
+            SELECT trace_id, {FINGERPRINT} AS fingerprint, {TRACE_START} AS start_ns, {IS_TOO_LARGE} AS is_too_large
             FROM internal.records {touched} GROUP BY 1
         ) t ANTI JOIN internal.analyses a USING (trace_id, fingerprint);
         CREATE TEMP TABLE gone AS SELECT trace_id {gone}

@@ -17,12 +17,12 @@ from pathlib import Path
 import duckdb
 
 from otel_promises._model.settings import Settings
-from otel_promises._store import compaction, disk, engine, run_rows
+from otel_promises._store import compaction, disk, engine, manifest, run_rows
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
 from otel_promises._store.table import Layout, Snapshot, Table
 
-FOLDER = "cache"
+FOLDER, LOCK, COVERED = "cache", "refresh.lock", "covered.json"
 # One row a trace. A run's own columns are on the row of its first trace.
 LAYOUT = Layout(
     {
@@ -64,7 +64,7 @@ class Covered:
 class Cache:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.table = Table(store.table.folder / FOLDER / _key(settings), LAYOUT)
-        self._covered_path = self.table.folder / "covered.json"
+        self._covered_path = self.table.folder / COVERED
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[bool]:
@@ -77,7 +77,7 @@ class Cache:
             notice = threading.Timer(_PATIENCE_SECONDS, _log.warning, ["waiting while another process diagnoses runs"])
             with suppress(OSError):
                 self.table.folder.mkdir(parents=True, exist_ok=True)
-                path = self.table.folder / "refresh.lock"
+                path = self.table.folder / LOCK
                 held = stack.enter_context(disk.exclusive(path, wait=False))
                 if wait and not held:
                     notice.start()
@@ -100,7 +100,7 @@ class Cache:
         """All but the lock that the caller holds."""
         with suppress(OSError):
             self._covered_path.unlink(missing_ok=True)
-            (self.table.folder / "MANIFEST.json").unlink(missing_ok=True)
+            (self.table.folder / manifest.NAME).unlink(missing_ok=True)
         for folder in ("base", "seg"):
             shutil.rmtree(self.table.folder / folder, ignore_errors=True)
 
@@ -148,7 +148,8 @@ def analyzer_source() -> str:
     """Two installs from one repository can differ and still have the same version number."""
     package = Path(__file__).parent.parent
     parts = ("_model", "_dialects", "_analysis", "_store")
-    return digest(*(file.read_text("utf-8") for part in parts for file in sorted((package / part).rglob("*.py"))))
+    files = [package / "_pipeline.py", *(file for part in parts for file in sorted((package / part).rglob("*.py")))]
+    return digest(*(file.read_text("utf-8") for file in files))
 
 
 def _segments(rows: Iterable[bytes]) -> Iterator[list[bytes]]:

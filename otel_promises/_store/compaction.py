@@ -55,10 +55,10 @@ def commit(
     return following
 
 
-def merged(table: Table, kept: Sequence[Path], inputs: Sequence[Path], condition: str = "true") -> Path:
+def _merged(table: Table, kept: Sequence[Path], inputs: Sequence[Path]) -> Path:
     """One sorted file in `base`, of the rows of `inputs` that stand and that no kept file has."""
     layout = table.layout
-    rows = layout.winners(f"(FROM {engine.scan(inputs, layout.columns)} WHERE {condition})")
+    rows = layout.winners(engine.scan(inputs, layout.columns))
     query = (
         f"SELECT m.* FROM {rows} m ANTI JOIN {engine.scan(kept, layout.columns)} k "
         f"ON {layout.same_key('m', 'k')} ORDER BY m.trace_id"
@@ -76,7 +76,7 @@ def _merge(table: Table, current: Manifest, segments: Sequence[Path]) -> Manifes
     rewritten = _outranked(table, base, segments)
     small = [path for path in base if path not in rewritten and path.stat().st_size < _SMALL_FILE_BYTES]
     inputs = [*segments, *rewritten, *(small if len(small) >= _MAX_SMALL_FILES else ())]
-    return commit(table, current, inputs, [merged(table, [path for path in base if path not in inputs], inputs)])
+    return commit(table, current, inputs, [_merged(table, [path for path in base if path not in inputs], inputs)])
 
 
 def _outranked(table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:

@@ -21,6 +21,8 @@ _JSON_COLUMNS = ("attributes", "events", "links", "body", "origin", "details")
 _INNOCENT = (
     duckdb.ParserException,
     duckdb.CatalogException,
+    duckdb.BinderException,
+    duckdb.ConversionException,
     duckdb.OutOfMemoryException,
     duckdb.InterruptException,
     duckdb.PermissionException,
@@ -36,16 +38,20 @@ def torn(files: Iterable[Path]) -> list[Path]:
 
 def mend(table: Table, error: Exception) -> bool:
     """Whether some file turned out to be damaged, and is now out of the way."""
+    set_aside(table, damaged := behind(error, table))
+    return bool(damaged)
+
+
+def behind(error: Exception, table: Table) -> list[Path]:
+    """The damaged files of this table that may have caused the error."""
     if isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError):
-        return False
+        return []
     snapshot = table.snapshot()
     try:
         named = [path for path in snapshot.files if path.name in str(error)]
-        damaged = [path for path in named or snapshot.files if not _reads_whole(path, table)]
+        return [path for path in named or snapshot.files if not _reads_whole(path, table)]
     finally:
         snapshot.release()
-    set_aside(table, damaged)
-    return bool(damaged)
 
 
 def set_aside(table: Table, files: list[Path]) -> None:
@@ -93,7 +99,8 @@ def _reads_whole(path: Path, table: Table) -> bool:
     if not _has_both_ends(path):
         return False
     everything = f"max(hash({', '.join(table.layout.columns)}))"
-    is_json = " AND ".join(f"coalesce(json_valid({column}), true)" for column in _JSON_COLUMNS)
+    texts = [column for column in _JSON_COLUMNS if column in table.layout.columns]
+    is_json = " AND ".join(f"coalesce(json_valid({column}), true)" for column in texts) or "true"
     source = engine.scan([path], table.layout.columns)
     try:
         with engine.open_database(threads=1) as connection:

@@ -10,7 +10,7 @@ from otel_promises._formats import otlp_json, rows
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._store import disk, engine, views
-from otel_promises._store.analyses import open_analyzed
+from otel_promises._store.analyses import attempt, open_analyzed
 from otel_promises._store.engine import Connection
 from otel_promises._store.reading import traces
 from otel_promises._store.store import Store
@@ -20,20 +20,26 @@ _CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
 
 def export(store: Store, settings: Settings, target: Path, format_: str, trace_ids: Sequence[str] | None) -> int:
     """The number of traces written. The target appears whole or not at all."""
-    connection = open_analyzed(store, settings) if format_ == "duckdb" else store.open()
-    only = "" if trace_ids is None else f"WHERE trace_id IN ({', '.join(map(engine.literal, trace_ids))})"
+    store.require()
+    only = "" if trace_ids is None else f"WHERE {engine.among('trace_id', trace_ids)}"
     draft = target.absolute().with_name("." + disk.new_name("part"))
     try:
         draft.touch()
         draft.unlink()
     except OSError as error:
         raise InputError(f"{target}: cannot be written: {(error.strerror or '').lower()}") from None
+
+    def write() -> int:
+        draft.unlink(missing_ok=True)
+        connection = open_analyzed(store, settings) if format_ == "duckdb" else store.open()
+        connection.execute(f"CREATE TABLE chosen AS SELECT DISTINCT trace_id FROM internal.records {only}")
+        WRITERS[format_](connection, draft)
+        os.replace(draft, target)
+        return len(connection.execute("FROM chosen").fetchall())
+
     try:
-        with store.failures():
-            connection.execute(f"CREATE TABLE chosen AS SELECT DISTINCT trace_id FROM internal.records {only}")
-            WRITERS[format_](connection, draft)
-            os.replace(draft, target)
-            return len(connection.execute("FROM chosen").fetchall())
+        with store.failures(mends=False):
+            return attempt(store, settings, write)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,16 +1,17 @@
 """From what a user calls a run to its stored records."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from otel_promises._dialects import joining
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, assembled
+from otel_promises._pipeline import Diagnosed, assembled, too_large
 from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
-from otel_promises._store.reading import latest_traces, records_of
+from otel_promises._store.reading import is_too_large, latest_traces, records_of
 from otel_promises._store.store import Store
 
 LAST = "last"
@@ -21,8 +22,12 @@ _RECENT_TRACES = 20
 class StoredRun(list[Record]):
     """A run's records, and the way to its diagnosis through the store's cache."""
 
-    def __init__(self, records: list[Record], diagnosed: Callable[[], Diagnosed | None]) -> None:
+    def __init__(
+        self, trace_ids: Sequence[str], records: list[Record], diagnosed: Callable[[], Diagnosed | None]
+    ) -> None:
+        """There are no records where the run is too large to be read."""
         super().__init__(records)
+        self.trace_ids = trace_ids
         self.diagnosed = diagnosed
 
 
@@ -38,26 +43,24 @@ class Lookup:
         if not self._store.table.exists:
             raise InputError(f"{name}: no such file, and no store at {self._store.name} to look it up in")
         with self._store.failures():
-            return self._store.attempt(lambda: self._directly(name)) or self._among_all(name)
+            found = self._store.attempt(lambda: self._directly(name))
+            return self._among_all(name) if found is None else found
 
     def _directly(self, name: str) -> StoredRun | None:
         connection = self._store.open()
         if name == LAST:
-            for (trace_id,) in connection.execute(latest_traces(_RECENT_TRACES)).fetchall():
-                if joining.is_fragment(records := records_of(connection, [trace_id])):
-                    break
-                if assembled(records):
-                    return self._alone(records)
-        elif len(name.removeprefix("0x")) >= 8 and len(found := _traces_named(connection, name)) == 1:
-            records = records_of(connection, found)
-            return None if joining.is_fragment(records) else self._alone(records)
+            candidates = [trace_id for (trace_id,) in connection.execute(latest_traces(_RECENT_TRACES)).fetchall()]
+        else:
+            candidates = _traces_named(connection, name) if len(name.removeprefix("0x")) >= 8 else []
+        for trace_id in candidates if name == LAST or len(candidates) == 1 else ():
+            if is_too_large(connection, trace_id):
+                return StoredRun([trace_id], [], partial(too_large, trace_id))
+            if joining.is_fragment(records := records_of(connection, [trace_id])):
+                break
+            if name != LAST or assembled(records):
+                alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id)
+                return StoredRun([trace_id], records, partial(self._store.attempt, alone))
         return None
-
-    def _alone(self, records: list[Record]) -> StoredRun:
-        store, trace_id = self._store, records[0].trace_id
-        return StoredRun(
-            records, lambda: store.attempt(lambda: stored_runs.diagnosed_alone(store, self._settings, trace_id))
-        )
 
     def _among_all(self, name: str) -> StoredRun:
         analyzed = self._analyzed = self._analyzed or open_analyzed(self._store, self._settings)
@@ -67,11 +70,11 @@ class Lookup:
             more = ", …" if len(runs) > _SHOWN_CANDIDATES else ""
             raise InputError(f"{name}: ambiguous, it fits {len(runs)} runs ({shown}{more})")
         for records, found in stored_runs.load(analyzed, runs):
-            return StoredRun(records, lambda: found)  # noqa: B023
+            return StoredRun(found.run.trace_ids, records, lambda: found)  # noqa: B023
         if name == LAST:
             raise InputError(f"{self._store.name}: the store holds no agent run")
         if traces := _traces_named(analyzed, name):
-            return StoredRun(records_of(analyzed, traces[:1]), lambda: None)
+            return StoredRun(traces[:1], records_of(analyzed, traces[:1]), lambda: None)
         raise InputError(f"{name}: no such file, and no run with that id in {self._store.name}")
 
 

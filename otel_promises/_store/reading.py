@@ -6,17 +6,21 @@ from operator import itemgetter
 from typing import Any
 
 from otel_promises._formats import rows
+from otel_promises._model import limits
 from otel_promises._model.span import Record
 from otel_promises._store import engine
 from otel_promises._store.engine import Connection
 
-# The columns of `rows.COLUMNS`, in that order.
+COLUMNS = ", ".join(rows.COLUMNS)
+# Those columns, in that order.
 Stored = tuple[Any, ...]
 
 # A transcript has no clock, so it counts from when it was stored.
 TRACE_START = "coalesce(min(start_ns) FILTER (signal = 'span' AND start_ns > 0), min(stored_ns))"
 # About what a record takes in memory.
 WEIGHT = "size + 1024"
+# Of the rows of one trace.
+IS_TOO_LARGE = f"(count(*) > {limits.MAX_RUN_RECORDS} OR sum(size) > {limits.MAX_RUN_BYTES})"
 
 _READ_BYTES = 48 * 2**20
 trace_id_of, _RECORD_ID, _ORDER, _RANK = (
@@ -31,6 +35,17 @@ class UnreadableRowError(Exception):
 
 def latest_traces(count: int) -> str:
     return f"SELECT trace_id FROM internal.copies GROUP BY 1 ORDER BY {TRACE_START} DESC, 1 LIMIT {count}"
+
+
+def is_too_large(connection: Connection, trace_id: str) -> bool:
+    """Asked before a trace is read, so that refusing it takes no memory."""
+    for view in ("copies", "records"):  # the first is quicker, and never counts too few
+        found = connection.execute(
+            f"SELECT {IS_TOO_LARGE} FROM internal.{view} WHERE trace_id = {engine.literal(trace_id)}"
+        )
+        if not found.fetchall()[0][0]:
+            return False
+    return True
 
 
 def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
@@ -52,7 +67,7 @@ def stored_traces(connection: Connection, among: str | None = None) -> Iterator[
 
 def stored_where(connection: Connection, condition: str) -> list[list[Stored]]:
     """By trace, with the one copy of each record that stands."""
-    found = connection.execute(f"SELECT {', '.join(rows.COLUMNS)} FROM internal.copies WHERE {condition}").fetchall()
+    found = connection.execute(f"SELECT {COLUMNS} FROM internal.copies WHERE {condition}").fetchall()
     return [standing(copies) for _, copies in groupby(sorted(found, key=trace_id_of), trace_id_of)]
 
 

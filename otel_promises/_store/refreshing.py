@@ -24,6 +24,8 @@ def rows(
 ) -> Iterator[bytes]:
     for (trace_id,) in connection.execute("FROM gone").fetchall():
         yield orjson.dumps({"trace_id": trace_id, "stored_ns": stamp})
+    for trace_id, fingerprint, start_ns, _ in connection.execute("FROM stale WHERE is_too_large").fetchall():
+        yield trace_rows.of_unread(trace_id, fingerprint, start_ns, stamp)
 
     starts: dict[str, int] = dict(connection.execute("SELECT trace_id, start_ns FROM stale").fetchall())
     fragments = []
@@ -56,7 +58,7 @@ def rows(
 
 def _tasks(connection: Connection, starts: dict[str, int]) -> Iterator[list[Trace]]:
     task, size = [], 0
-    for stored in reading.stored_traces(connection, "stale"):
+    for stored in reading.stored_traces(connection, "(FROM stale WHERE NOT is_too_large)"):
         trace_id = reading.trace_id_of(stored[0])
         task.append(Trace(trace_id, starts[trace_id], stored))
         size += len(stored)

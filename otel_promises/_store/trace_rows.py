@@ -11,7 +11,7 @@ from otel_promises._dialects import joining
 from otel_promises._formats import rows
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, diagnosed
+from otel_promises._pipeline import Diagnosed, diagnosed, too_large
 from otel_promises._store import cache, run_rows
 from otel_promises._store.reading import Stored, decoded
 
@@ -80,6 +80,11 @@ def of_joined(settings: Settings, stamp: int, run: tuple[list[Fragment], Mapping
         )
         for member in members
     ]
+
+
+def of_unread(trace_id: str, fingerprint: str, start_ns: int, stamp: int) -> bytes:
+    row = {"trace_id": trace_id, "fingerprint": fingerprint, "start_ns": start_ns, "stored_ns": stamp}
+    return orjson.dumps(row | {"run_id": trace_id} | run_rows.of_run(*too_large(trace_id)))
 
 
 def row_of(trace: Trace, records: Sequence[Record], found: Diagnosed | None, stamp: int, **more: object) -> bytes:

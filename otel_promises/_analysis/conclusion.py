@@ -20,6 +20,7 @@ _FIXES: dict[Kind, str] = {
     "contradicted": "Have the agent quote the field that it reports, and return only the fields that it needs.",
     "unperformed_action": "Let the agent report a deed only from the result of a call that succeeded.",
 }
+_FIX_OF_A_MISCOPY = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
 _MAX_UNSOURCED_SHOWN = 5
 _ANCHOR_CHARS = 32
 _TOLD_BY_OTHER_GAPS = Gap("", (), "", "")
@@ -199,7 +200,7 @@ def _poisoned_step(claim: Claim, ids: dict[Claim, str], case: Case) -> PoisonedS
         categories=(CATEGORY_OF_KIND[fault.kind],),
         observation=case.ref(fault.observation) if fault.observation else None,
         explanation=fault.explanation,
-        fix=_FIXES[fault.kind],
+        fix=_FIX_OF_A_MISCOPY if fault.kind == "fabricated" and fault.observation else _FIXES[fault.kind],
         claim_id=ids[claim],
         observed=fault.observed,
     )

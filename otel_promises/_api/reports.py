@@ -18,19 +18,23 @@ def one_file_report(
     records: Sequence[Record],
     found: Diagnosed,
     stored: StoredActs,
-    diagnose: Callable[[list[Record]], Diagnosed | None],
+    diagnose: Callable[[list[Record], str | None], Diagnosed | None],
+    focus: str | None = None,
 ) -> str:
     """Scrubbing comes before analysis, since an excerpt can hold a part of a key that no pattern would know."""
-    redactor, notice = Redactor(remembers=_MAX_REMEMBERED_SECRETS), None
+    redactor, notices = Redactor(remembers=_MAX_REMEMBERED_SECRETS), []
     clean = _scrubbed(records, redactor)
-    if clean != list(records):
+    if clean_focus := focus and redactor.text(focus):
+        notices.append(f"Only the claims that hold “{clean_focus}” were followed. The verdict is on those alone.")
+    if clean != list(records) or clean_focus != focus:
         # Again, for a password that was said in a sentence before a field showed it to be one.
         clean, original = _scrubbed(clean, redactor), found.diagnosis
-        found = diagnose(clean) or found
+        found = diagnose(clean, clean_focus) or found
         if _outcome(found.diagnosis) != _outcome(original):
-            notice = f"This is the diagnosis with credentials scrubbed. Before that, the run was {_outcome(original)}."
+            before = f"Before that, the run was {_outcome(original)}."
+            notices.append(f"This is the diagnosis with credentials scrubbed. {before}")
     review = review_of(found, lambda ids: _scrubbed(stored(ids), redactor))
-    return one_file.render(clean, *found, review, notice)
+    return one_file.render(clean, *found, review, " ".join(notices))
 
 
 def _outcome(diagnosis: Diagnosis) -> str:

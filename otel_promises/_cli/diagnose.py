@@ -48,8 +48,8 @@ def command(
 
     verdicts: Counter[str] = Counter()
     reviewer = _judge(job, **judging) if judge else None
-    if report and report.is_file() and not _is_a_page(report):
-        raise InputError(f"{report}: exists, and is no web page; --html does not replace such a file")
+    if report and report.is_file() and not _is_our_report(report):
+        raise InputError(f"{report}: exists, and is no report of ours; --html does not replace such a file")
     groups = job.groups(names)
     results: Iterable[Diagnosed] = job.diagnosed(names, claim, groups)
     if report:
@@ -77,9 +77,9 @@ def command(
         say(f"{verdicts.total()} runs: " + ", ".join(f"{count} {name}" for name, count in verdicts.most_common()))
 
 
-def _is_a_page(path: Path) -> bool:
+def _is_our_report(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return file.read(9).lower() in (b"", b"<!doctype")
+        return not (head := file.read(200)) or b'<meta name="generator" content="otel-promises">' in head
     return False
 
 
@@ -87,12 +87,12 @@ def _page(job: Job, names: tuple[str, ...], records: list[Any], found: Any, clai
     from otel_promises._api.reports import one_file_report
     from otel_promises._pipeline import diagnosed
 
-    def diagnose(scrubbed: list[Any]) -> Any:
-        again = diagnosed(scrubbed, job.settings, claim)
+    def diagnose(scrubbed: list[Any], focus: str | None) -> Any:
+        again = diagnosed(scrubbed, job.settings, focus)
         return again._replace(diagnosis=reviewer.review(*again)[0]) if again and reviewer else again
 
     stored = cache(lambda: job.sources.stored_acts(names))
-    return one_file_report(records, found, lambda _: stored(), diagnose)
+    return one_file_report(records, found, lambda _: stored(), diagnose, claim)
 
 
 def _judge(job: Job, judge_url: str | None, judge_model: str | None, judge_tokens: int, judge_timeout: float) -> Any:

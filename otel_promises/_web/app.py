@@ -85,6 +85,7 @@ def application(store: Store, settings: Settings, access: Access) -> Starlette:
             Route("/runs/{run}/report", endpoint(one_run.report)),
             Route("/runs/{run}/steps/{step}", endpoint(one_run.step)),
             Route("/runs/{run}/steps/{step}/{part}", endpoint(one_run.whole)),
+            Route("/runs/{run:path}", endpoint(one_run.run)),  # a transcript's id may hold a slash
             Route("/sql", endpoint(console.console), methods=["GET", "POST"]),
             Route("/sign-in", endpoint(_sign_in, is_open=True), methods=["GET", "POST"]),
             Route("/static/page.{kind}", endpoint(_asset, is_open=True)),

@@ -44,7 +44,7 @@ def run(visit: Visit) -> Response:
 def report(visit: Visit) -> Response:
     records, found = visit.run(visit.request.path_params["run"])
     acts = partial(stored_runs.declared_acts, visit.connection)
-    page = one_file_report(records, found, acts, partial(diagnosed, settings=visit.settings))
+    page = one_file_report(records, found, acts, lambda clean, _: diagnosed(clean, visit.settings))
     disposition = f'attachment; filename="run-{found.run.run_id[:ID_CHARS]}.html"'
     return Response(page, media_type="text/html", headers={"Content-Disposition": disposition})
 
@@ -85,7 +85,8 @@ def comparison(visit: Visit) -> Response:
         rows.append((pair, [(one, one and who_speaks(one), text) for one, text in zip(steps, texts, strict=True)]))
     first = compared.first_difference
     excerpts = side_by_side(first.a or "(none)", first.b or "(none)", are_same=False) if first else None
-    return visit.page("compare.html", sides=(a, b), compared=compared, rows=rows, stages=STAGES, excerpts=excerpts)
+    stages = STAGES | {"tool_results": "results of the calls that both made"}
+    return visit.page("compare.html", sides=(a, b), compared=compared, rows=rows, stages=stages, excerpts=excerpts)
 
 
 def _step(visit: Visit, run: Run) -> Step:

@@ -34,7 +34,7 @@ def marked_sources(page):
         ('{"item": "oak shelf", "price": 74.750}', '"price":', "74.750"),
         ("[{'item': 'desk', 'price': 74.75}, {'item': 'oak shelf', 'price': 74.75}]", "shelf', 'price':", "74.75"),
         ("item,stock,price\npine desk,3,74.75\noak shelf,14,74.75", "oak shelf,14,", "74.75"),
-        ({"content": [{"type": "text", "text": json.dumps(PRICE)}], "isError": False}, 'price\\":', "74.75"),
+        ({"content": [{"type": "text", "text": json.dumps(PRICE)}], "isError": False}, 'price":', "74.75"),
         ("Delivery takes 174.75 hours. The oak shelf is priced at £74.75 today.", "priced at", "£74.75"),
     ],
 )
@@ -90,5 +90,37 @@ def test_several_runs_are_refused_and_no_other_file_is_replaced():
     assert "one run" in run("diagnose", "two.jsonl", "--html", "report.html", status=2).stderr
     report(PRICED)
     assert "Poisoned run" in report(RESTOCK, "--json")
-    assert "no web page" in run("diagnose", "--html", "two.jsonl", "chat.json", status=2).stderr
+    Path("index.html").write_text("<!doctype html><title>Mine</title>")
+    run("diagnose", "--html", "index.html", "chat.json", status=2)
+    assert "no report of ours" in run("diagnose", "--html", "two.jsonl", "chat.json", status=2).stderr
     assert Path("two.jsonl").read_text().startswith('{"messages"')
+
+
+def test_a_report_on_one_claim_says_so_and_scrubs_what_was_asked_for():
+    assert "Only the claims that hold “74.75” were followed" in report(RESTOCK, "--claim", "74.75")
+    assert "a1B2" not in report(PRICED, "--claim", KEY)
+
+
+def test_a_password_in_a_viewers_address_stays_out(monkeypatch):
+    monkeypatch.setenv("OTEL_PROMISES_JAEGER_URL", "http://me:zebra@127.0.0.1:16686")
+    trace = Trace()
+    trace.model("Hello.")
+    run("diagnose", saved(trace.spans), "--html", "report.html")
+    assert 'href="http://127.0.0.1:16686/trace/' in Path("report.html").read_text()
+
+
+def test_two_failures_that_one_step_took_for_data_are_both_misread():
+    failed = [call(tool, "Error: timed out", item="oak shelf") for tool in ("get_stock", "get_price")]
+    page = report(chat("Stock and price of the oak shelf?", *failed, "We have 0 in stock. The price is £0.00."))
+    assert set(re.findall(r"(\w+) from step (\d)", page)) == {("misread", "3"), ("misread", "5")}
+
+
+def test_a_table_and_a_heading_are_drawn_with_their_claims_marked():
+    answer = "## Prices\n\n| Item | Price |\n|---|--:|\n| oak <b>shelf | **£74.75** |\n\n```\n# no heading\n```"
+    page = report(chat("What does the oak shelf cost?", call("get_price", PRICE, item="oak shelf"), answer))
+    said = re.search(r'id="answer">(.*?)</div>', page, re.S)[1]
+    assert re.findall(r'class="title">(.*?)</b>', said) == ["Prices"]
+    cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", said)
+    assert [re.sub(r"<[^>]*>", "", cell).strip() for cell in cells] == ["Item", "Price", "oak &lt;b&gt;shelf", "£74.75"]
+    assert 'class="claim supported closes"' in cells[-1]
+    assert said.endswith("```\n# no heading\n```")

@@ -8,7 +8,7 @@ import pytest
 import otel_promises as promises
 from otel_promises._model.span import Event, Origin
 from otel_promises._store.store import Store
-from tests.support.chats import RESTOCK
+from tests.support.chats import PRICED, RESTOCK
 from tests.support.commands import run
 from tests.support.servers import as_protobuf, serving
 from tests.support.traces import Trace, asks, priced, saved
@@ -182,3 +182,28 @@ def test_markup_and_escapes_in_a_trace_are_text_on_every_page(page, expect, serv
         assert "<img" in text or "</script>" in text, address
         assert not {"\x1b", "\u202e"} & set(page.content()), address
         assert page.locator("img, body script, [onerror]").count() == 0, address
+
+
+def test_back_returns_to_what_was_shown(page, expect, demo_site):
+    page.goto(demo_site.url + "/sql")
+    page.locator("textarea").fill("SELECT run_id FROM runs WHERE kind = 'error_as_data'")
+    page.keyboard.press("Control+Enter")
+    page.locator("#result a").click()
+    expect(page.locator("#answer .chosen")).to_have_text("£1,495.00")
+    page.locator("#answer .claim", has_text="PO-2041").click()
+    page.keyboard.press("w")
+    expect(page.locator("#path a:focus")).to_have_count(1)
+    page.go_back()
+    expect(page.locator("#answer .chosen")).to_have_text("£1,495.00")
+    expect(page.locator(".step[open]")).to_have_count(0)
+    page.go_back()
+    expect(page.locator("#result a")).to_have_count(1)
+
+
+def test_a_long_answer_opens_on_its_wrong_claim_and_an_id_may_hold_a_slash(page, expect, server):
+    messages = [*PRICED[:-1], {"role": "assistant", "content": "Thank you for waiting.\n" * 80 + "It costs £47.25."}]
+    Path("chats.jsonl").write_text(json.dumps({"id": "shop/long", "messages": messages}))
+    run("import", "chats.jsonl")
+    page.goto(server.url + "/runs/shop/long")
+    expect(page.locator("#answer .chosen")).to_be_in_viewport()
+    expect(page.locator(".fault h2")).to_be_in_viewport()

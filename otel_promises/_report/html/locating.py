@@ -120,23 +120,27 @@ class ShownText:
 
 def _indented(text: str) -> str | None:
     """JSON a field a line, with every number spelled as it was."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return None
     try:
-        data = json.loads(
-            text,
-            parse_float=orjson.Fragment,
-            parse_int=orjson.Fragment,
-            parse_constant=orjson.Fragment,
-            object_pairs_hook=_without_repeats,
-        )
-        return orjson.dumps(data, option=orjson.OPT_INDENT_2).decode()
-    except (ValueError, RecursionError, orjson.JSONEncodeError):
+        return None if (data := _opened(text)) is text else orjson.dumps(data, option=orjson.OPT_INDENT_2).decode()
+    except (RecursionError, orjson.JSONEncodeError):
         return None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
+def _opened(text: str) -> Any:
+    """The same object where it is no JSON document."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    exact = orjson.Fragment
+    try:
+        return json.loads(text, parse_float=exact, parse_int=exact, parse_constant=exact, object_pairs_hook=_fields)
+    except ValueError:
+        return text
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A field that holds JSON as a string, as an MCP result does, is opened too."""
+    fields = {key: _opened(value) if type(value) is str else value for key, value in pairs}
+    if len(fields) < len(pairs):
         raise ValueError("indenting would hide a field")
     return fields
 

@@ -17,7 +17,7 @@ _RAW_CHARS = 1_000_000
 _MOST_RAW_CHARS_OF_A_STEP = 20_000
 
 
-def render(records: Sequence[Record], run: Run, diagnosis: Diagnosis, review: Review, notice: str | None) -> str:
+def render(records: Sequence[Record], run: Run, diagnosis: Diagnosis, review: Review, notice: str) -> str:
     """The caller has scrubbed the records, before they were diagnosed."""
     style = "".join(map(rendering.asset, ("base.css", "run.css")))
     script = "".join(map(rendering.asset, ("base.js", "run.js")))

@@ -7,7 +7,7 @@ from otel_promises._report.text import one_line
 
 MAX_PROMISES = 40
 
-_WIDTH, _NARROWEST_COLUMN = 780, 130
+_WIDTH, _NARROWEST_COLUMN = 780, 97
 _TOP, _ROW_HEIGHT = 72, 44
 _PIXELS_PER_CHAR = 7
 

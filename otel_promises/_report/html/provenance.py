@@ -40,6 +40,11 @@ class Provenance:
             if fault and fault.claim_id in self.claims
         ]
         self.misread = {fault.claim_id: self._misread_in(fault) for fault in self.faults}
+        # A step has one fault, and can take more than one failure for data.
+        for node in self.claims.values():
+            if node.claim and node.claim.kind == "error_as_data":
+                for failure in [e for e, relation in node.rests_on.items() if relation == "used" and not e.claim]:
+                    node.rests_on[failure] = failure.status = "misread"
 
     @property
     def nodes(self) -> list[Node]:

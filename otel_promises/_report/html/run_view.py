@@ -1,5 +1,6 @@
 """All that the template of one run needs."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +11,10 @@ from otel_promises._model.run import Run
 from otel_promises._report import links, review, story
 from otel_promises._report.html import promise_drawing, provenance_drawing, steps
 from otel_promises._report.html.provenance import Provenance
+from otel_promises._report.text import one_line
+
+# A page gets passed on, and a password in an address must not go with it.
+_USERINFO = re.compile(r"(?<=://)[^/]*@")
 
 
 def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
@@ -25,13 +30,14 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
     shown = {view.number for view in (earlier, closing) if view}
     breaches = {(breach.code, breach.message) for breach in reviewed.findings}
     viewers = links.to_viewers(run, fault.step if fault else None)
+    agents = {step.agent for step in run.steps if step.role == "model"}
     return {
         "run": run,
         "diagnosis": diagnosis,
         "review": reviewed,
-        "headline": _headline(diagnosis),
+        "headline": _headline(diagnosis, len(agents)),
         "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
-        "viewers": {name: url for name, url in viewers.items() if url.startswith(("http://", "https://"))},
+        "viewers": {name: _USERINFO.sub("", url) for name, url in viewers.items() if re.match("https?://", url)},
         "provenance": provenance,
         "views": views,
         "earlier": earlier,
@@ -40,9 +46,7 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
         "actions": [view for view in views.values() if "action" in view.flags],
         "graph": provenance_drawing.draw(provenance, views),
         "geometry": provenance_drawing,
-        "promise_graph": promise_drawing.draw(
-            reviewed, len({step.agent for step in run.steps if step.role == "model"})
-        ),
+        "promise_graph": promise_drawing.draw(reviewed, len(agents)),
         "questions": review.QUESTIONS,
         "findings": [finding for finding in diagnosis.findings if (finding.code, finding.message) not in breaches],
         # The answer itself is always a suspect. Alone, it tells a reader nothing.
@@ -50,7 +54,8 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
     }
 
 
-def _headline(diagnosis: Diagnosis) -> str:
+def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
     if fault := diagnosis.poisoned_step:
-        return f"At step {fault.step} the agent {story.KIND_IN_WORDS[fault.kind]}."
+        who = f"the agent “{one_line(fault.agent, 40)}”" if fault.agent and agent_count > 1 else "the agent"
+        return f"At step {fault.step} {who} {story.KIND_IN_WORDS[fault.kind]}."
     return story.VERDICT_IN_WORDS[diagnosis.verdict].capitalize() + "."

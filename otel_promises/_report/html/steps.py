@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
 from otel_promises._report.html import passages
+from otel_promises._report.html.blocks import Block, blocks_of
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.passages import Mark, Piece
 from otel_promises._report.html.provenance import Node, Provenance
@@ -32,6 +33,10 @@ class Part:
     def pieces(self) -> list[Piece]:
         return passages.passage(self.shown.text, self.marks, self.limit, markdown=self.is_prose)
 
+    @property
+    def blocks(self) -> list[Block]:
+        return blocks_of(self.pieces)
+
 
 @dataclass
 class StepView:
@@ -51,7 +56,7 @@ class StepView:
 
     @property
     def line(self) -> str:
-        said = self.step.text[: _LINE_CHARS * 20]
+        said = self.words.shown.text[: _LINE_CHARS * 20]
         said = said.replace("**", "") if self.words.is_prose else said
         calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
         return one_line(" ".join((said, *calls)), _LINE_CHARS)
@@ -82,11 +87,13 @@ class StepView:
 
 
 def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int, StepView]:
-    flags = defaultdict(list)
+    flags, poisoned = defaultdict(list), {fault.step for fault in provenance.faults}
+    # A sub-agent's task is no step of a model or a tool, and can hand on a wrong value all the same.
+    carrying = {node.step for node in provenance.nodes if node.status == "contaminated"}
     for name, numbers in (
-        ("poisoned", {fault.step for fault in provenance.faults}),
-        ("misread", {node.step for node in provenance.misread.values() if node}),
-        ("contaminated", {step.step for step in diagnosis.contaminated_steps}),
+        ("poisoned", poisoned),
+        ("misread", {node.step for node in provenance.nodes if node.status == "misread"}),
+        ("contaminated", {step.step for step in diagnosis.contaminated_steps} | (carrying - poisoned)),
         ("action", {step.number for step in actions_on(run, diagnosis)}),
         ("failed", {step.step for step in diagnosis.failed_steps}),
         ("answer", {run.answer}),

@@ -3,8 +3,8 @@
 const POLL_MILLISECONDS = 2000;
 
 // The server has escaped all that is in the page, and a parsed document runs no script.
-async function partOf(response, id) {
-  return new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+async function parsed(response) {
+  return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 function ticked() {
@@ -20,7 +20,9 @@ async function refreshList() {
   const shown = document.getElementById("live");
   const response = await fetch(location.href, { headers: { "If-None-Match": shown.dataset.tag }, cache: "no-store" });
   if (response.status === 304) return;
-  const fresh = await partOf(response, "live");
+  if (response.status === 401) return location.reload();
+  const page = await parsed(response);
+  const fresh = page.getElementById("live");
   if (!fresh) throw new Error(`status ${response.status}`);
   if (shown.matches(".waits") && !fresh.matches(".waits")) return location.reload();
   if (ticked().length) return;
@@ -31,6 +33,18 @@ async function refreshList() {
   shown.replaceWith(fresh);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   allowComparing();
+  addNewChoices(page);
+}
+
+function addNewChoices(page) {
+  for (const fresh of page.querySelectorAll(".filters select")) {
+    const shown = filters?.elements[fresh.name];
+    if (!shown) filters?.querySelector("button").before(fresh);
+    else if (shown !== document.activeElement) {
+      const known = new Set([...shown.options].map((option) => option.value));
+      shown.append(...[...fresh.options].filter((option) => !known.has(option.value)));
+    }
+  }
 }
 
 // Rows hold still while the reader is ticking some, or selecting their text.
@@ -60,6 +74,8 @@ if (filters) {
   filters.addEventListener("formdata", ({ formData }) => {
     for (const [name, value] of [...formData]) if (!value) formData.delete(name);
   });
+  // After Back, the menus have to say what the list shows.
+  addEventListener("pageshow", ({ persisted }) => persisted && filters.reset());
   onKeys({ "/": () => filters.elements.q.select() });
 }
 
@@ -71,9 +87,10 @@ if (sqlForm) {
     event.preventDefault();
     if (result.ariaBusy === "true") return;
     const body = new URLSearchParams(new FormData(sqlForm));
-    history.replaceState(null, "", String(body).length < MOST_URL_CHARS ? `/sql?${body}` : "/sql");
+    history.replaceState({ wasRun: true }, "", String(body).length < MOST_URL_CHARS ? `/sql?${body}` : "/sql");
     result.ariaBusy = "true";
-    const fresh = await fetch("/sql", { method: "POST", body }).then((reply) => partOf(reply, "result"), () => null);
+    const page = await fetch("/sql", { method: "POST", body }).then(parsed, () => null);
+    const fresh = page?.getElementById("result");
     result.ariaBusy = "false";
     result.replaceChildren(...(fresh?.childNodes ?? ["The server did not run the query. Reload the page to see why."]));
   });
@@ -87,7 +104,12 @@ if (sqlForm) {
       sqlForm.requestSubmit();
     });
   }
+  // Back from a run that the result linked to. A link from elsewhere has no such state, and runs nothing.
+  if (history.state?.wasRun && location.search) sqlForm.requestSubmit();
 }
+
+// In a narrow window the chart scrolls, and the latest bars matter most.
+document.querySelector(".chart")?.parentElement.scrollTo({ left: 1e6 });
 
 // A link to a step or a claim has a fragment, which the server never sees.
 const signIn = document.getElementById("sign-in");

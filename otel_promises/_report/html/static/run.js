@@ -4,9 +4,11 @@ if (document.querySelector(".run")) {
   const MOST_STOPS = 60;
   const MOST_STEPS_OPENED = 12;
   const trail = document.getElementById("trail");
+  const opening = trail?.dataset.opening || null;
   const stopList = document.getElementById("stops")?.content.children ?? [];
   const stops = new Map([...stopList].map((stop) => [stop.dataset.node, stop]));
   let chosen = null;
+  let wasAskedFor = false;
   let openedForPath = [];
 
   const words = (text) => text.split(" ").filter(Boolean);
@@ -23,6 +25,7 @@ if (document.querySelector(".run")) {
 
   function choose(id, { askedFor }) {
     chosen = id;
+    wasAskedFor = askedFor;
     const path = id ? pathFrom(id) : [];
     const onPath = new Set(path);
     for (const element of document.querySelectorAll("[data-nodes]")) {
@@ -33,6 +36,7 @@ if (document.querySelector(".run")) {
     const steps = new Set(path.map(stepOf));
     for (const step of document.querySelectorAll(".step")) step.classList.toggle("lit", steps.has(step));
     if (askedFor) openOnly([...steps].slice(-MOST_STEPS_OPENED));
+    if (!askedFor) document.querySelectorAll(".said").forEach(scrollToLit);
     showStops(path);
     trail?.classList.toggle("open", Boolean(id));
     trail?.classList.toggle("asked-for", Boolean(id) && askedFor);
@@ -66,16 +70,21 @@ if (document.querySelector(".run")) {
 
   function open(step) {
     step.open = true;
-    for (const text of step.querySelectorAll(".body > div")) {
-      const lit = text.querySelector(".chosen") ?? text.querySelector(".lit");
-      if (lit) text.scrollTop = lit.offsetTop - text.clientHeight / 3;
-    }
+    step.querySelectorAll(".body > div").forEach(scrollToLit);
+  }
+
+  function scrollToLit(text) {
+    const lit = text.querySelector(".chosen") ?? text.querySelector(".lit");
+    if (!lit) return;
+    const top = lit.getBoundingClientRect().top - text.getBoundingClientRect().top;
+    if (top < 0 || top > text.clientHeight * 0.8) text.scrollTop += top - text.clientHeight / 3;
   }
 
   function reveal(id) {
     const element = document.querySelector(`a.claim[data-nodes~="${id}"]`) ?? stepOf(id).firstElementChild;
     const step = element.closest(".step");
     if (step) open(step);
+    else scrollToLit(element.closest(".said") ?? element);
     element.focus({ preventScroll: true });
     const { top, bottom } = element.getBoundingClientRect();
     if (top < 0 || bottom > innerHeight / 2) element.scrollIntoView({ block: step ? "center" : "nearest" });
@@ -95,7 +104,8 @@ if (document.querySelector(".run")) {
 
   function moveClaim(by) {
     const ids = [...stops.keys()].filter((id) => id.startsWith("c"));
-    const next = ids[ids.indexOf(chosen) + by] ?? ids.at(by > 0 ? 0 : -1);
+    const firstSaid = by > 0 && !wasAskedFor && document.querySelector(".said a.claim")?.hash.slice(1);
+    const next = firstSaid || (ids[ids.indexOf(chosen) + by] ?? ids.at(by > 0 ? 0 : -1));
     if (!next) return;
     history.replaceState(null, "", `#${next}`);
     go(next, { revealing: true });
@@ -113,26 +123,31 @@ if (document.querySelector(".run")) {
     if (location.hash !== target) history.pushState(null, "", target);
     go(target.slice(1), { revealing: false });
   });
-  addEventListener("hashchange", () => go(location.hash.slice(1), { revealing: true }));
+  addEventListener("hashchange", () => {
+    if (location.hash) return go(location.hash.slice(1), { revealing: true });
+    openOnly([]);
+    choose(opening, { askedFor: false });
+  });
   document.getElementById("clear")?.addEventListener("click", clear);
 
   const openAll = document.getElementById("open-all");
   openAll?.removeAttribute("hidden");
   openAll?.addEventListener("click", () => {
-    const opening = openAll.textContent === "Open all";
-    for (const step of document.querySelectorAll(".step")) step.open = opening;
+    const opens = openAll.textContent === "Open all";
+    for (const step of document.querySelectorAll(".step")) step.open = opens;
     openedForPath = [];
-    openAll.textContent = opening ? "Close all" : "Open all";
+    openAll.textContent = opens ? "Close all" : "Open all";
   });
 
   onKeys({
     n: () => moveClaim(1),
     p: () => moveClaim(-1),
+    w: () => document.querySelector("#path a")?.focus(),
     j: () => moveFocus(".step > summary", 1, ".step"),
     k: () => moveFocus(".step > summary", -1, ".step"),
     Escape: clear,
   });
 
-  choose(trail?.dataset.opening || null, { askedFor: false });
+  choose(opening, { askedFor: false });
   go(location.hash.slice(1), { revealing: true });
 }

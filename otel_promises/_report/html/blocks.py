@@ -1,0 +1,78 @@
+"""The headings and tables of a model's Markdown, found in text that is already cut into marked pieces."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal
+
+from otel_promises._report.html.passages import Piece
+
+Line = list[Piece]
+
+_HEADING = re.compile(r"#{1,6} +")
+_RULE = re.compile(r"\|(?: *+:?-++:? *+\|)++")
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
+_MAX_COLUMNS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    kind: Literal["text", "heading", "table"]
+    pieces: Sequence[Piece] = ()
+    # Of a table, the header first.
+    rows: Sequence[Sequence[Line]] = ()
+
+
+def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
+    lines = _cut(pieces, re.compile("\n"))
+    texts = ["".join(piece.text for piece in line).strip() for line in lines]
+    blocks: list[Block] = []
+    plain: Line = []
+    at, is_fenced = 0, False
+    while at < len(lines):
+        is_fenced ^= texts[at].startswith("```")
+        block, used = (None, 1) if is_fenced else _opened_at(lines, texts, at)
+        if block:
+            blocks += [Block("text", _trimmed(plain)), block]
+            plain = []
+        else:
+            plain += [*lines[at], Piece("\n")]
+        at += used
+    return [block for block in (*blocks, Block("text", _trimmed(plain))) if block.pieces or block.rows]
+
+
+def _opened_at(lines: list[Line], texts: list[str], at: int) -> tuple[Block | None, int]:
+    """With the number of lines that it takes."""
+    line = lines[at]
+    if line and not line[0].nodes and (hashes := _HEADING.match(line[0].text)):
+        return Block("heading", [replace(line[0], text=line[0].text[hashes.end() :]), *line[1:]]), 1
+    if _is_row(texts[at]) and at + 1 < len(lines) and _RULE.fullmatch(texts[at + 1]):
+        body = takewhile(lambda number: _is_row(texts[number]), range(at + 2, len(lines)))
+        rows = [[_trimmed(cell) for cell in _cut(lines[number], _CELL_EDGE)[1:-1]] for number in (at, *body)]
+        return Block("table", rows=rows), len(rows) + 1
+    return None, 1
+
+
+def _is_row(text: str) -> bool:
+    return text.startswith("|") and text.endswith("|") and text[-2:] != "\\|" and 1 < text.count("|") <= _MAX_COLUMNS
+
+
+def _cut(pieces: Sequence[Piece], edge: re.Pattern[str]) -> list[Line]:
+    parts: list[Line] = [[]]
+    for piece in pieces:
+        if piece.omitted:
+            parts += [[piece], []]
+            continue
+        texts = edge.split(piece.text)
+        last = max((place for place, text in enumerate(texts) if text.strip()), default=0)
+        for place, text in enumerate(texts):
+            parts += [[]] if place else []
+            parts[-1] += [replace(piece, text=text, closes=piece.closes and place == last)] if text else []
+    return parts
+
+
+def _trimmed(line: Line) -> Line:
+    """Without the blank pieces at its ends."""
+    filled = [place for place, piece in enumerate(line) if piece.omitted or piece.text.strip()]
+    return line[filled[0] : filled[-1] + 1] if filled else []

@@ -50,10 +50,14 @@ _LABELS = {"kept": ("pass", "passed", "correct", "ok", "true"), "broken": ("fail
 
 def role_of(attributes: Attributes) -> SpanRole | None:
     for key, roles in _MARKERS:
-        if isinstance(value := attributes.get(key), str):
+        if key in attributes and isinstance(value := attributes[key], str):
             # One framework adds a span that only merges the results of parallel calls.
-            return None if str(attributes.get("gen_ai.tool.name")).startswith("(merged") else roles.get(value)
-    return next((role for key, role in _CARRIED if key in attributes), None)
+            is_merger = "gen_ai.tool.name" in attributes and str(attributes["gen_ai.tool.name"]).startswith("(merged")
+            return None if is_merger else roles.get(value)
+    for key, role in _CARRIED:
+        if key in attributes:
+            return role
+    return None
 
 
 def outcome_of_guard(attributes: Attributes, error: str | None) -> str:

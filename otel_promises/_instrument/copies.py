@@ -14,6 +14,8 @@ from otel_promises._model.span import OWN_SCOPE, Attributes
 from otel_promises._model.version import __version__
 
 _SCOPE = InstrumentationScope(OWN_SCOPE, __version__)
+# Private to the SDK. Should it rename one, every span takes the slower way.
+_SWAPPED_FIELDS = {"_name", "_attributes", "_events", "_links"}
 
 
 class _Copy(ReadableSpan):
@@ -49,15 +51,22 @@ class _Copy(ReadableSpan):
         return self._dropped[2]
 
 
-def for_export(span: ReadableSpan, tags: Attributes, privacy: Privacy) -> ReadableSpan:
-    attributes = {**(span.attributes or {}), **tags}
+def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> ReadableSpan:
+    """With these attributes in place of its own."""
     withhold = privacy.withholds(attributes)
+    name, redactor = span.name, privacy.redactor
+    if withhold or (redactor and not redactor.finds_nothing_in(str(name), attributes)):
+        name, attributes = privacy.scrubbed(name), privacy.attributes(attributes, withhold=withhold)
+    if _is_bare(span):
+        copy = object.__new__(ReadableSpan)
+        copy.__dict__ = span.__dict__ | {"_name": name, "_attributes": attributes, "_events": (), "_links": ()}
+        return copy
     description = None if withhold else privacy.scrubbed(span.status.description)
     events: Sequence[Event] = [_event(event, privacy, withhold=withhold) for event in span.events]
     return _Copy(
         span,
-        privacy.scrubbed(span.name),
-        privacy.attributes(attributes, withhold=withhold),
+        name,
+        attributes,
         events=events,
         links=[_link(link, privacy, withhold=withhold) for link in span.links],
         status=span.status if description is span.status.description else Status(span.status.status_code, description),
@@ -80,6 +89,18 @@ def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
         end_time=span.end_time,
         instrumentation_scope=_SCOPE,
     )
+
+
+def _is_bare(span: ReadableSpan) -> bool:
+    """Most spans have only a name and attributes to scrub, and nothing dropped. They need not be built anew."""
+    fields = span.__dict__
+    if type(span) is not ReadableSpan or not fields.keys() >= _SWAPPED_FIELDS or span.status.description:
+        return False
+    events, links = fields["_events"], fields["_links"]
+    dropped = (
+        getattr(fields["_attributes"], "dropped", 0) + getattr(events, "dropped", 0) + getattr(links, "dropped", 0)
+    )
+    return not (dropped or events or links)
 
 
 def _event(event: Event, privacy: Privacy, *, withhold: bool) -> Event:

@@ -13,13 +13,18 @@ from otel_promises import semconv
 from otel_promises._dialects.roles import outcome_of_guard, role_of
 from otel_promises._instrument import forks, outcomes
 from otel_promises._instrument.drops import Drops
+from otel_promises._instrument.sdk_records import attributes_of
+from otel_promises._model.span import Attributes
 
 Tags = dict[str, Any]
 Key = tuple[int, int]
+# An open agent or tool, and its name.
+_Scope = tuple[Key, str]
 
 MAX_WAITING_SCOPES = 4096
 MAX_OFFERS_PER_SCOPE = 128
 
+_PROMISERS = ("tool", "agent")
 _NAME_KEYS = {
     "tool": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name"),
     "agent": ("gen_ai.agent.name", "agent.name", "ai.telemetry.functionId"),
@@ -27,7 +32,7 @@ _NAME_KEYS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Offer:
     id: str
     end_ns: int
@@ -59,30 +64,30 @@ class Inference:
 
     def opening_tags(self, span: Span) -> Tags:
         """What is known already. Some instrumentations say what a span is only when it ends."""
-        role = _role(span)
+        role = _role(attributes := attributes_of(span))
         if role == "model":
             return self._acceptance(span, self._scope(span), take=False)
-        return self._offer(span, role, self._scope(span)) if role in ("tool", "agent") else {}
+        return _offer(span, _name(span, attributes, role), role, self._scope(span)) if role in _PROMISERS else {}
 
-    def closing_tags(self, span: ReadableSpan) -> Tags:
+    def closing_tags(self, span: ReadableSpan, attributes: Attributes) -> Tags:
         """Call this once for each span."""
-        role = _role(span)
+        role = _role(attributes)
         if role is None or role == "chain":
             return {}
-        scope, error = self._scope(span), outcomes.error_of(span)
+        scope, error = self._scope(span), outcomes.error_of(span, attributes)
         if role == "model":
             # A call that failed is tried again, and the next one is the first to go on from the results.
             return self._acceptance(span, scope, take=True) if error is None else {}
         if role == "guard":
-            return self._assessment(span, scope, error)
-        tags = self._offer(span, role, scope)
+            return self._assessment(span, attributes, scope, error)
+        tags = _offer(span, _name(span, attributes, role), role, scope)
         in_flight = isinstance(sys.exception(), outcomes.CANCELLATIONS)
         if outcomes.is_cancelled(error) or (in_flight and self.live(span) not in self._started_in_cleanup):
             return tags | {semconv.PROMISE_ACT: "withdraw", semconv.PROMISE_REASON: "cancelled"}
-        broken = outcomes.is_broken(span, error, is_tool=role == "tool")
+        broken = outcomes.is_broken(span, attributes, error, is_tool=role == "tool")
         if span.parent:
-            self._wait(_scope_key(span, scope), _Offer(promise_id(span), span.end_time or 0, not broken))
-        return tags | ({semconv.PROMISE_OUTCOME: "broken"} if broken else {})
+            self._wait(_scope_key(span, scope), _Offer(tags[semconv.PROMISE_ID], span.end_time or 0, not broken))
+        return tags | {semconv.PROMISE_OUTCOME: "broken"} if broken else tags
 
     def forget(self, span: ReadableSpan) -> None:
         key = key_of(span)
@@ -93,55 +98,56 @@ class Inference:
                 if span.parent is None or span.parent.is_remote:
                     self._waiting.pop((key[0], 0), None)
 
-    def _scope(self, span: ReadableSpan) -> Span | None:
+    def _scope(self, span: ReadableSpan) -> _Scope | None:
         """The nearest open agent or tool above the span."""
         parent, seen = span.parent, set()
         # A program that seeds `random` again repeats span ids, and so can make a span its own ancestor.
-        while parent and parent.span_id not in seen and (above := self._open.get((parent.trace_id, parent.span_id))):
-            seen.add(parent.span_id)
-            if role_of(above.attributes or {}) in ("tool", "agent"):
-                return above
+        while parent and (key := (parent.trace_id, parent.span_id)) not in seen and (above := self._open.get(key)):
+            if (role := role_of(attributes := attributes_of(above))) in _PROMISERS:
+                return key, _name(above, attributes, role)
+            seen.add(key)
             parent = above.parent
         return None
 
-    def _offer(self, span: ReadableSpan, role: str, scope: Span | None) -> Tags:
-        name = _name(span, role)
-        tags = _act("offer", promise_id(span)) | {semconv.PROMISE_NAME: name, semconv.PROMISE_PROMISER: name}
-        if scope:
-            tags[semconv.PROMISE_PROMISEE] = _name(scope)
-        elif role == "agent" and span.parent is None:
-            tags[semconv.PROMISE_PROMISEE] = "human"
-        return tags
-
-    def _acceptance(self, span: ReadableSpan, scope: Span | None, *, take: bool) -> Tags:
-        key, started = _scope_key(span, scope), span.start_time or 0
+    def _acceptance(self, span: ReadableSpan, scope: _Scope | None, *, take: bool) -> Tags:
+        started, shown, sound = span.start_time or 0, [], []
         with self._lock:
-            waiting = self._waiting.get(key, [])
-            shown = [offer for offer in waiting if offer.end_ns <= started]
+            waiting, later = self._waiting.get(_scope_key(span, scope), []), []
+            for offer in waiting:
+                if offer.end_ns > started:
+                    later.append(offer)
+                    continue
+                shown.append(offer.id)
+                if offer.sound:
+                    sound.append(offer.id)
             if take:
-                waiting[:] = [offer for offer in waiting if offer.end_ns > started]
+                waiting[:] = later
         if not shown:
             return {}
-        tags: Tags = {semconv.PROMISE_SHOWN: tuple(offer.id for offer in shown), semconv.PROMISE_INFERRED: True}
-        if sound := [offer.id for offer in shown if offer.sound]:
-            tags |= _act("accept", sound[0]) | ({semconv.PROMISE_PROMISEE: _name(scope)} if scope else {})
-            tags |= {semconv.PROMISE_ACCEPTED: tuple(sound[1:])} if sound[1:] else {}
+        tags: Tags = _act("accept", sound[0]) if sound else {semconv.PROMISE_INFERRED: True}
+        tags[semconv.PROMISE_SHOWN] = tuple(shown)
+        if sound and scope:
+            tags[semconv.PROMISE_PROMISEE] = scope[1]
+        if len(sound) > 1:
+            tags[semconv.PROMISE_ACCEPTED] = tuple(sound[1:])
         return tags
 
-    def _assessment(self, span: ReadableSpan, scope: Span | None, error: str | None) -> Tags:
+    def _assessment(self, span: ReadableSpan, attributes: Attributes, scope: _Scope | None, error: str | None) -> Tags:
         with self._lock:
             latest = self._waiting.get(_scope_key(span, scope), [])[-1:]
-        tags = _act("assess", latest[0].id if latest else promise_id(scope or span))
-        outcome = outcome_of_guard(span.attributes or {}, error)
-        return tags | {semconv.PROMISE_ASSESSOR: _name(span, "guard"), semconv.PROMISE_OUTCOME: outcome}
+        tags = _act("assess", latest[0].id if latest else _id_of(scope[0] if scope else key_of(span)))
+        outcome = outcome_of_guard(attributes, error)
+        return tags | {semconv.PROMISE_ASSESSOR: _name(span, attributes, "guard"), semconv.PROMISE_OUTCOME: outcome}
 
     def _wait(self, key: Key, offer: _Offer) -> None:
         with self._lock:
             waiting = self._waiting.setdefault(key, [])
             waiting.append(offer)
             self._waiting.move_to_end(key)
-            lost = len(waiting[:-MAX_OFFERS_PER_SCOPE])
-            del waiting[:-MAX_OFFERS_PER_SCOPE]
+            lost = 0
+            if len(waiting) > MAX_OFFERS_PER_SCOPE:
+                del waiting[0]
+                lost = 1
             if len(self._waiting) > MAX_WAITING_SCOPES:
                 lost += len(self._waiting.popitem(last=False)[1])
         if lost:  # normal in a loop that records no model calls, so not worth a warning
@@ -154,24 +160,38 @@ def key_of(span: ReadableSpan) -> Key:
 
 
 def promise_id(span: ReadableSpan) -> str:
-    return "{:032x}-{:016x}".format(*key_of(span))
+    return _id_of(key_of(span))
 
 
-def _role(span: ReadableSpan) -> str | None:
+def _id_of(key: Key) -> str:
+    return f"{key[0]:032x}-{key[1]:016x}"
+
+
+def _role(attributes: Attributes) -> str | None:
     """None too where the span declares an act of its own."""
-    attributes = span.attributes or {}
     is_declared = semconv.PROMISE_ACT in attributes and not attributes.get(semconv.PROMISE_INFERRED)
     return None if is_declared else role_of(attributes)
 
 
-def _scope_key(span: ReadableSpan, scope: Span | None) -> Key:
-    return key_of(scope) if scope else (key_of(span)[0], 0)
+def _scope_key(span: ReadableSpan, scope: _Scope | None) -> Key:
+    return scope[0] if scope else (key_of(span)[0], 0)
 
 
-def _name(span: ReadableSpan, role: str | None = None) -> str:
-    attributes = span.attributes or {}
-    keys = _NAME_KEYS.get(role or role_of(attributes) or "", ())
-    return str(next((attributes[key] for key in keys if key in attributes), span.name))
+def _name(span: ReadableSpan, attributes: Attributes, role: str) -> str:
+    for key in _NAME_KEYS[role]:
+        if key in attributes:
+            return str(attributes[key])
+    return str(span.name)
+
+
+def _offer(span: ReadableSpan, name: str, role: str, scope: _Scope | None) -> Tags:
+    tags = _act("offer", promise_id(span))
+    tags[semconv.PROMISE_NAME] = tags[semconv.PROMISE_PROMISER] = name
+    if scope:
+        tags[semconv.PROMISE_PROMISEE] = scope[1]
+    elif role == "agent" and span.parent is None:
+        tags[semconv.PROMISE_PROMISEE] = "human"
+    return tags
 
 
 def _act(act: str, promise: str) -> Tags:

@@ -11,6 +11,7 @@ from otel_promises._analysis.failures import failure_of
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
+from otel_promises._model.span import Attributes
 
 # The SDK records none of these on a span, since they are not `Exception`s.
 CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
@@ -20,9 +21,9 @@ _MAX_FAILURE_CHARS = 4096
 _MAY_BE_A_FAILURE = re.compile(r"error|exception|fail|not.found|timed?.?out|unavailable|denied|no such|unable|limit")
 
 
-def error_of(span: ReadableSpan) -> str | None:
+def error_of(span: ReadableSpan, attributes: Attributes) -> str | None:
     """All that the span says about having failed; None when it says nothing of the kind."""
-    kind = (span.attributes or {}).get("error.type")
+    kind = attributes.get("error.type")
     if span.status.status_code is not StatusCode.ERROR and not kind:
         return None
     raised = ((event.attributes or {}).get("exception.type") for event in span.events)
@@ -33,10 +34,9 @@ def is_cancelled(error: str | None) -> bool:
     return bool(error and CANCELLED.search(error))
 
 
-def is_broken(span: ReadableSpan, error: str | None, *, is_tool: bool) -> bool:
+def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, is_tool: bool) -> bool:
     if error is not None:
         return PAUSE.search(error) is None
-    attributes = span.attributes or {}
     result = next((attributes[key] for key in _RESULT_KEYS if key in attributes), None) if is_tool else None
     if not isinstance(result, str) or len(result) > _MAX_FAILURE_CHARS or not _MAY_BE_A_FAILURE.search(result.lower()):
         return False

@@ -9,6 +9,7 @@ from otel_promises._instrument import copies
 from otel_promises._instrument.drops import Drops
 from otel_promises._instrument.inference import Inference, Tags
 from otel_promises._instrument.privacy import Privacy, Redact
+from otel_promises._instrument.sdk_records import attributes_of
 
 
 class PromiseSpanProcessor(SpanProcessor):
@@ -54,24 +55,26 @@ class PromiseSpanProcessor(SpanProcessor):
     def _on_ending(self, span: Span) -> None:
         try:
             if self._downstream is not None:
-                getattr(self._downstream, "_on_ending", lambda _: None)(span)
+                if hook := getattr(self._downstream, "_on_ending", None):
+                    hook(span)
             # SDK 1.40 to 1.45 call this hook too, but log a warning for each write and ignore it.
             elif hasattr(span, "_ending_thread"):
-                tags = self._closing[span] = self._inference.closing_tags(span)
-                if tags:
+                tags = self._closing[span] = self._inference.closing_tags(span, attributes := attributes_of(span))
+                if not tags.items() <= attributes.items():
                     span.set_attributes(tags)
         except Exception as error:
             self._drops.add("tagging_failed" if self._downstream is None else "downstream_failed", error=error)
 
     def on_end(self, span: ReadableSpan) -> None:
         tags: Tags = {}
+        attributes = None
         try:
-            live = self._inference.live(span)
+            attributes = attributes_of(span)
+            live = self._inference.live(span) if self._downstream is None else None
             written = self._closing.pop(live, None) if live else None
-            tags = self._inference.closing_tags(span) if written is None else written
+            tags = self._inference.closing_tags(span, attributes) if written is None else written
             self._inference.forget(span)
-            attributes = span.attributes or {}
-            if self._downstream is None and live and any(attributes.get(key) != tags[key] for key in tags):
+            if live and not tags.items() <= attributes.items():
                 # The only way to the processors of this span's own provider, which need not be the global one.
                 live._span_processor.on_end(copies.companion(span, tags))
         except Exception as error:
@@ -79,7 +82,8 @@ class PromiseSpanProcessor(SpanProcessor):
         try:
             if self._downstream is not None:
                 # A span that cannot be scrubbed is dropped, never sent as it is.
-                self._downstream.on_end(copies.for_export(span, tags, self._privacy))
+                tagged = (attributes or attributes_of(span)) | tags
+                self._downstream.on_end(copies.for_export(span, tagged, self._privacy))
         except Exception as error:
             self._drops.add("downstream_failed", error=error)
 

@@ -4,63 +4,21 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
+
+from otel_promises._instrument import credentials
+from otel_promises._model.span import Attributes
 
 KEY_VARIABLE = "OTEL_PROMISES_REDACTION_KEY"
 
 _PLACEHOLDER = "[redacted:"
-# In JSON text a line break is spelled with a letter, which must not hide the start of a key.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_FIELD = (
-    r"(?:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account)[_ -]?key|"
-    r"(?:access|auth|refresh|api|bearer|session|security|bot|hf|github)[_-]?token)"
-)
-# A quote that only JSON's own punctuation follows has closed a text such as "your password:", and opens no value.
-_OPENING = r"""\\*["']?[ \t]{0,16}[:=][ \t]{0,16}(?P<depth>\\*)(?P<mark>["'])(?![,}\]] ?(?:\\*["{}\[\],]|$))"""
-# JSON inside JSON doubles its backslashes, so `depth` tells an escape from the closing quote.
-_QUOTED = r"""(?P<secret>(?:(?P=depth)\\(?P=depth)["'\\]|(?!(?P=depth)(?P=mark)).)++)(?P=depth)(?P=mark)"""
-# Each pattern runs only where one of its words is in the text, since looking for a word costs far less.
-_BUILT_IN: tuple[tuple[tuple[str, ...], str], ...] = (
-    (
-        ("private key-", "private key block-"),
-        r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,.()]|-(?!----)|\\+[nr/])*+"
-        r"(?:-----END [A-Z ]+-----)?",
-    ),
-    (("sk-", "k_live_", "k_test_", "gsk_"), _START + r"(?:g?sk[-_]|[sr]k_(?:live|test)_)(?=[\w-]{0,60}\d)[\w-]{20,}"),
-    (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), _START + r"(?:gh[posu]|github_pat)_\w{20,}"),
-    (
-        ("glpat-", "xox", "hf_", "aiza"),
-        _START + r"(?:glpat-[\w-]{20,}|xox[a-z]-[\w-]{10,}|hf_[^\W_]{30,}|AIza[\w-]{35})",
-    ),
-    (("akia", "asia"), _START + r"A[KS]IA[0-9A-Z]{16}\b"),
-    (("eyj",), _START + r"(?<!-)(?<!_)eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
-    (("bearer ",), r"(?i)bearer +(?P<secret>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{8,}=*)"),
-    (("authorization",), r"(?i)authorization\W{1,8}(?:basic|token|bearer) +(?P<secret>[\w.~+/-]{4,}=*)"),
-    (("://",), r"://[^\s:/@\"'\\]{0,128}:(?P<secret>[^\s/\"'\\]{1,256})@(?=[\w\[])"),
-    (
-        ("token=", "key=", "sig=", "signature="),
-        r"(?i)[?&](?:token|key|sig|[\w-]{0,9}signature)=(?P<secret>[\w.%~+/-]{12,})",
-    ),
-    (("pass", "secret", "key", "token"), f"(?i){_FIELD}{_OPENING}{_QUOTED}"),
-    (("cookie",), rf"(?i)cookie{_OPENING}(?=[\w.-]{{1,64}}=){_QUOTED}"),
-    (("authorization",), rf"(?i)authorization{_OPENING}(?=[\w.~+/=-]{{16}})(?=[^\s\"']{{0,60}}\d){_QUOTED}"),
-    (("pass", "secret", "key", "token"), rf"""(?i){_FIELD}(?P<requote>\\*["']): ?(?P<secret>\d{{4,}})(?=[,}}\s])"""),
-    (
-        ("pass", "secret", "key", "token"),
-        rf"""(?i){_FIELD}(?:=|(?:: | is | = )(?=[^\s"'\\]{{0,60}}\d))"""
-        rf"""(?P<secret>[^\s"'\\&,;<>(){{}}\[\]]{{4,}}(?<!\.))""",
-    ),
-    (
-        ('token"', "token'", "token\\"),
-        r"""(?i)["']token\\*["']: ?\\*["'](?P<secret>(?=[\w.-]{0,60}\d)[\w.~+/=-]{16,})""",
-    ),
-)
-_RULES = tuple((words, re.compile(pattern)) for words, pattern in _BUILT_IN)
-_SECRET_NAME = re.compile(rf"(?i)(?:{_FIELD}|authorization|cookie)$")
 _ONLY_A_PLACEHOLDER = re.compile(r"(?:\w+ +)?\[redacted:\w{8}\]")
 _MIN_REMEMBERED_CHARS = 8
 _MAX_REMEMBERED = 64
 _MAX_DEPTH = 32
+_MAX_KNOWN_NAMES = 4096
+_FLAT = {str, int, float, bool}
 
 
 class Redactor:
@@ -70,15 +28,13 @@ class Redactor:
         self._key = hashlib.blake2b(os.environ.get(KEY_VARIABLE, "").encode()).digest()
         # Only its field's name marks a password. Remembering it catches the model that repeats it in a sentence.
         self._remembered: tuple[str, ...] = ()
+        self._plain_names: set[str] = set()
 
     def text(self, text: str) -> str:
         """The same object when there is nothing to hide."""
-        lowered, scrubbed = text.lower(), text
-        for words, pattern in _RULES:
-            for word in words:
-                if word in lowered:
-                    scrubbed = pattern.sub(self._replace, scrubbed)
-                    break
+        scrubbed = text
+        for pattern in credentials.patterns_for(text):
+            scrubbed = pattern.sub(self._replace, scrubbed)
         for secret in self._remembered:
             if secret in scrubbed:
                 scrubbed = scrubbed.replace(secret, self._placeholder(secret))
@@ -91,7 +47,7 @@ class Redactor:
 
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """An attribute's value or a log record's body. The same object when there is nothing to hide."""
-        if isinstance(value, str | bytes | int) and not isinstance(value, bool) and value and _SECRET_NAME.search(name):
+        if isinstance(value, str | bytes | int) and not isinstance(value, bool) and value and _is_secret(name):
             secret = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
             # "Bearer KEY" keeps its scheme, so that the key has the same placeholder as everywhere else.
             if _ONLY_A_PLACEHOLDER.fullmatch(scrubbed := self.text(secret)):
@@ -108,6 +64,28 @@ class Redactor:
             items = tuple(self.value(item, name, depth + 1) for item in value)
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         return value
+
+    def finds_nothing_in(self, name: str, attributes: Attributes) -> bool:
+        """One look at a whole span, which is enough for most. False only means that a closer one is needed."""
+        if self._own or not (attributes.keys() <= self._plain_names or self._are_plain(attributes)):
+            return False
+        texts = [name]
+        for value in attributes.values():
+            if (kind := type(value)) is str:
+                texts.append(value)
+            elif kind is tuple and _FLAT.issuperset(map(type, value)):
+                texts += [item for item in value if type(item) is str]
+            elif kind not in _FLAT:
+                return False
+        whole = "\n".join(texts)
+        return not (credentials.patterns_for(whole) or any(map(whole.__contains__, self._remembered)))
+
+    def _are_plain(self, names: Iterable[str]) -> bool:
+        if any(map(_is_secret, names)):
+            return False
+        if len(self._plain_names) < _MAX_KNOWN_NAMES:
+            self._plain_names.update(names)
+        return True
 
     def _replace(self, match: re.Match[str]) -> str:
         group = "secret" if match.groupdict().get("secret") else 0
@@ -128,3 +106,8 @@ class Redactor:
     def _placeholder(self, secret: str) -> str:
         digest = hashlib.blake2b(secret.encode(errors="replace"), key=self._key, digest_size=4)
         return f"{_PLACEHOLDER}{digest.hexdigest()}]"
+
+
+@lru_cache(maxsize=_MAX_KNOWN_NAMES)
+def _is_secret(name: str) -> bool:
+    return credentials.SECRET_NAME.search(name) is not None

@@ -9,6 +9,16 @@ from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
 
 
+def attributes_of(span: ReadableSpan) -> dict[str, Any]:
+    """A copy. One lookup of an absent key in the SDK's own mapping takes longer than this does."""
+    attributes: Any = span.attributes
+    try:
+        copy: dict[str, Any] = attributes.copy()
+    except AttributeError:
+        return dict(attributes or {})
+    return copy if type(copy) is dict else dict(copy)
+
+
 def span_of(span: ReadableSpan) -> Span:
     context = span.get_span_context()
     assert context is not None
@@ -22,7 +32,7 @@ def span_of(span: ReadableSpan) -> Span:
         end_ns=span.end_time or 0,
         status=span.status.status_code.name.lower(),
         status_message=well_formed(span.status.description or ""),
-        attributes=_plain(span.attributes or {}),
+        attributes=_plain(attributes_of(span)),
         events=tuple(
             Event(well_formed(event.name), event.timestamp, _plain(event.attributes or {}), event.dropped_attributes)
             for event in span.events

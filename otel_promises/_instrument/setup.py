@@ -187,4 +187,6 @@ class _Outlet(SpanProcessor):
             sink.shutdown()
 
     def _record_of(self, privacy: Privacy, span: ReadableSpan) -> Any:
-        return sdk_records.span_of(copies.for_export(span, {}, privacy) if self._scrubs else span)
+        return sdk_records.span_of(
+            copies.for_export(span, sdk_records.attributes_of(span), privacy) if self._scrubs else span
+        )

@@ -26,6 +26,13 @@ CREDENTIALS = [
     ("-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{}\n-----END RSA PRIVATE KEY-----", FILLER),
     ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{}\n-----END PGP PRIVATE KEY BLOCK-----", FILLER),
     ("export DB_PASSWORD={}", "hunter22"),
+    ('{{"token": "{}"}}', "PlainTok9912x"),
+    ("<login><user>app</user><password>{}</password></login>", "correct horse"),
+    ("Server=db;Uid=app;Pwd={};Database=orders", "hunter22"),
+    ("curl -s -u app:{} https://example.org/a", "hunter22"),
+    ('[{{"name": "DB_PASSWORD", "value": "{}"}}]', "correct horse"),
+    *(("{}", start + FILLER) for start in ("rk_live_", "gsk_", "hf_", "glpat-", "xoxb-", "github_pat_", "AIza")),
+    ("https://example.org/a?X-Amz-Signature={}", FILLER),
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIE" + FILLER),
 ]
 
@@ -50,6 +57,7 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
         '{"max_tokens": 1024, "token": "the", "password": ""}',
         '[{"parts": [{"content": "Ask for their password:"}], "role": "system"}, {"content": "secret:", "role": "x"}]',
         '{"cookie": "chocolate chip", "authorization": "approved"}',
+        "cd /srv;PWD=/srv; curl -u app:$PASSWORD https://example.org",
         "Your password is expired. The secret is patience.",
         "task-management-and-planning-2024-edition costs $1,495.00",
         "https://example.org:8443/a@b?key=name",
@@ -57,6 +65,17 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
 )
 def test_ordinary_text_is_untouched(text):
     assert Redactor().text(text) is text
+
+
+@pytest.mark.parametrize(("template", "secret"), CREDENTIALS)
+def test_the_quick_look_at_a_span_lets_no_credential_by(template, secret):
+    text, redactor = template.format(secret), Redactor()
+    assert redactor.finds_nothing_in("chat", {"a": "text", "b": ("more", "text"), "c": 1})
+    for name, value in ((text, ""), ("chat", text), ("chat", ("more", text)), ("chat", ({"deep": text},))):
+        assert not redactor.finds_nothing_in(name, {"a": value})
+    assert not redactor.finds_nothing_in("chat", {"db.password": "plain"})
+    redactor.text("password=tr0ub4dor")
+    assert not redactor.finds_nothing_in("chat", {"a": "Log in with tr0ub4dor."})
 
 
 def test_equal_values_stay_equal_even_when_repeated_in_a_sentence():

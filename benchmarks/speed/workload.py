@@ -64,9 +64,9 @@ def encoded(spans: list[Span]) -> bytes:
     return request.SerializeToString()
 
 
-def long_run(steps: int, result_bytes: int = 0) -> list[dict[str, Any]]:
+def long_run(steps: int, result_bytes: int = 0, seed: int = 0) -> list[dict[str, Any]]:
     """A transcript that looks up and reports one order after another, the first in a result of `result_bytes`."""
-    chance = random.Random(steps + result_bytes)
+    chance = random.Random(steps + result_bytes + seed * 10**9)
     messages: list[dict[str, Any]] = [{"role": "user", "content": "Go through the open orders, and give each total."}]
     said = ""
     for number in range(max(steps // 2 - 1, 1)):

@@ -34,15 +34,15 @@ def read(payload: bytes) -> list[Record]:
 def spans_of(request: Any, reject: Reject | None = None) -> Iterator[Span]:
     for group in request.resource_spans:
         for scoped in group.scope_spans:
-            origin = _origin(group, scoped)
-            yield from each(_span, scoped.spans, origin, reject)
+            origin = origin_of(group, scoped)
+            yield from each(span_of, scoped.spans, origin, reject)
 
 
 def logs_of(request: Any, reject: Reject | None = None) -> Iterator[LogRecord]:
     """Only the records that belong to a trace."""
     for group in request.resource_logs:
         for scoped in group.scope_logs:
-            origin = _origin(group, scoped)
+            origin = origin_of(group, scoped)
             logs = (log for log in scoped.log_records if reject or log.trace_id.strip(b"\0"))
             yield from each(_log, logs, origin, reject)
 
@@ -84,20 +84,20 @@ def _mend_strings(message: Any, real_descriptor: Any) -> None:
                 _mend_strings(child, real.message_type)
 
 
-def _value(value: Any) -> Any:
+def value_of(value: Any) -> Any:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [_value(item) for item in value.array_value.values]
+        return [value_of(item) for item in value.array_value.values]
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind else None
 
 
 def _attributes(pairs: Any) -> dict[str, Any]:
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+    return {pair.key: (value := pair.value).string_value or value_of(value) for pair in pairs}
 
 
-def _origin(group: Any, scoped: Any) -> Origin:
+def origin_of(group: Any, scoped: Any) -> Origin:
     return Origin(
         resource=_attributes(group.resource.attributes),
         scope_name=scoped.scope.name,
@@ -110,7 +110,7 @@ def _origin(group: Any, scoped: Any) -> Origin:
     )
 
 
-def _span(span: Any, origin: Origin) -> Span:
+def span_of(span: Any, origin: Origin) -> Span:
     return Span(
         trace_id=fields.trace_id(span.trace_id.hex()),
         span_id=fields.span_id(span.span_id.hex()),
@@ -155,7 +155,7 @@ def _log(log: Any, origin: Origin) -> LogRecord:
         name=log.event_name,
         time_ns=fields.nanoseconds(log.time_unix_nano),
         observed_ns=fields.nanoseconds(log.observed_time_unix_nano),
-        body=_value(log.body),
+        body=value_of(log.body),
         attributes=_attributes(log.attributes),
         origin=origin,
         severity_number=log.severity_number,

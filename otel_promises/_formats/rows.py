@@ -58,11 +58,15 @@ def to_row(record: Record) -> Row:
         row.update(signal="log", start_ns=record.time_ns, end_ns=record.observed_ns, body=_dumps(record.body))
         details = _LOG_DETAILS
     row["details"] = _dumps({name: value for name in details if (value := getattr(record, name))})
-    content = orjson.dumps(row)
-    digest = hashlib.blake2b(content, digest_size=12).digest()
-    row.update(record_id=record.span_id if isinstance(record, Span) else digest.hex())
+    return sealed(row)
+
+
+def sealed(row: Row) -> Row:
+    """Fills in the columns that follow from the others."""
+    digest = hashlib.blake2b(orjson.dumps(row), digest_size=12).digest()
+    row["record_id"] = row["span_id"] if row["signal"] == "span" else digest.hex()
     # Content decides before bookkeeping, so a copy that a back end has cut never replaces the whole one.
-    row.update(size=len(row["attributes"]) + len(row["events"] or ""), digest=int.from_bytes(digest[:8]) >> 1)
+    row["size"], row["digest"] = len(row["attributes"]) + len(row["events"] or ""), int.from_bytes(digest[:8]) >> 1
     return row
 
 
@@ -102,17 +106,17 @@ def _shallow(item: Origin | Event | Link) -> dict[str, Any]:
 
 
 def _dumps(value: Any) -> str:
-    return orjson.dumps(_tagged(value)).decode()
+    return orjson.dumps(tagged(value)).decode()
 
 
-def _tagged(value: Any) -> Any:
+def tagged(value: Any) -> Any:
     """JSON has no bytes, NaN or infinity, so each goes in an object with one `$` key."""
     kind = type(value)
     if kind is dict:
-        inner = {key: item if type(item) is str else _tagged(item) for key, item in value.items()}
+        inner = {key: item if type(item) is str else tagged(item) for key, item in value.items()}
         return {"$map": list(inner.items())} if len(inner) == 1 and next(iter(inner)) in _TAGS else inner
     if kind is list:
-        return [_tagged(item) for item in value]
+        return [tagged(item) for item in value]
     if kind is bytes:
         return {"$bytes": base64.b64encode(value).decode()}
     if kind is float and not math.isfinite(value):

@@ -67,9 +67,14 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
 
     types = {"VARCHAR": DataType.string(), "BIGINT": DataType.int64()}
     table = Table.from_pydict({name: Array([row[name] for row in rows], types[kind]) for name, kind in columns.items()})
-    # Through memory, so that a full disk raises Python's own error.
+    # Through memory, so that a full disk raises Python's own error. Compaction packs the rows tighter later.
     write_parquet(
-        table, content := io.BytesIO(), compression="zstd(1)", dictionary_enabled=False, skip_arrow_metadata=True
+        table,
+        content := io.BytesIO(),
+        compression="lz4_raw",
+        dictionary_enabled=False,
+        column_dictionary_enabled={"origin": True},
+        skip_arrow_metadata=True,
     )
     target.write_bytes(content.getbuffer())
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from otel_promises._backends.receiver import requests
 from otel_promises._backends.receiver.requests import RefusalError, Rejections, Signal
+from otel_promises._formats.rows import Row
 from otel_promises._model.errors import InputError
-from otel_promises._model.span import VERDICT, Record
+from otel_promises._model.span import VERDICT
 from otel_promises._store.store import Store
 
 MAX_REQUESTS_AT_ONCE = 32
@@ -84,16 +85,17 @@ class Intake:
         """The reply message. When this returns, every record that it does not reject is on disk."""
         rejections, traces = Rejections(), set[str]()
 
-        def noted(records: Iterator[Record]) -> Iterator[Record]:
-            for record in records:
-                if VERDICT not in record.attributes:  # our own verdict, come back, is no news
-                    traces.add(record.trace_id)
-                yield record
+        def noted(rows: Iterator[Row]) -> Iterator[Row]:
+            for row in rows:
+                # Our own verdict, come back, is no news.
+                if row["trace_id"] not in traces and f'"{VERDICT}":' not in row["attributes"]:
+                    traces.add(row["trace_id"])
+                yield row
 
         with self._decoding:
             plain = requests.decompressed(body, encoding)
             try:
-                self.store.add(noted(requests.records(plain, signal, rejections, is_json=is_json)), compact=False)
+                self.store.add_rows(noted(requests.rows_of(plain, signal, rejections, is_json=is_json)), compact=False)
             except InputError as error:
                 if self.trouble != str(error):
                     _log.error("%s", error)

@@ -14,10 +14,10 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
-from otel_promises._formats import otlp_json, otlp_proto
+from otel_promises._formats import otlp_json, otlp_proto, otlp_rows
 from otel_promises._formats.problems import MALFORMED, NO_TRACE
+from otel_promises._formats.rows import Row, to_row
 from otel_promises._model import loose_json
-from otel_promises._model.span import LogRecord, Record, Span
 
 Signal = Literal["traces", "logs"]
 Cause = Literal["malformed", "too_large", "unsupported", "unauthenticated", "busy"]
@@ -110,27 +110,28 @@ def _inflated(body: bytes) -> bytes:
     raise zlib.error("too many members")
 
 
-def records(body: bytes, signal: Signal, rejections: Rejections, *, is_json: bool) -> Iterator[Record]:
+def rows_of(body: bytes, signal: Signal, rejections: Rejections, *, is_json: bool) -> Iterator[Row]:
     """A request that cannot be parsed is refused whole. In one that can, a bad record loses only itself."""
     if (body.count(b"{") + body.count(b"[") if is_json else body.count(b"\0")) > MAX_EMPTY_OR_NESTED:
         raise RefusalError("too_large", f"the request has more than {MAX_EMPTY_OR_NESTED:,} nested or empty fields")
     decoded = _from_json(body, signal, rejections) if is_json else _from_protobuf(body, signal, rejections)
-    for record in decoded:
-        if record.trace_id.strip("0") and (isinstance(record, LogRecord) or record.span_id.strip("0")):
-            yield record
+    for row in decoded:
+        if row["trace_id"].strip("0") and (signal == "logs" or row["span_id"].strip("0")):
+            yield row
         else:
-            rejections.add("an id is all zeros" if isinstance(record, Span) else NO_TRACE)
+            rejections.add("an id is all zeros" if signal == "traces" else NO_TRACE)
 
 
-def _from_protobuf(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Record]:
+def _from_protobuf(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
     try:
-        if _count_records(memoryview(body), 2, MAX_RECORDS) > MAX_RECORDS:
+        if len(body) > 2 * MAX_RECORDS and _count_records(memoryview(body), 2, MAX_RECORDS) > MAX_RECORDS:
             raise RefusalError("too_large", f"the request has more than {MAX_RECORDS:,} records")
         request = otlp_proto.parse(_REQUESTS[signal], body)
     except (DecodeError, IndexError):
         raise RefusalError("malformed", f"the body is not an OTLP protobuf request for {signal}") from None
-    read = otlp_proto.spans_of if signal == "traces" else otlp_proto.logs_of
-    return read(request, rejections.add)
+    if signal == "traces":
+        return otlp_rows.of_spans(request, rejections.add)
+    return map(to_row, otlp_proto.logs_of(request, rejections.add))
 
 
 def _count_records(message: memoryview, depth: int, limit: int) -> int:
@@ -162,7 +163,7 @@ def _varint(message: memoryview, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Record]:
+def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
     try:
         try:
             document = orjson.loads(body or b"{}")
@@ -178,4 +179,4 @@ def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[
         raise RefusalError("malformed", f"the body is not an OTLP/JSON request for {signal}") from None
     if len(found) + rejections.count > MAX_RECORDS:
         raise RefusalError("too_large", f"the request has more than {MAX_RECORDS:,} records")
-    return iter(found)
+    return map(to_row, found)

@@ -1,0 +1,59 @@
+"""OTLP protobuf straight to rows. The receiver's rate depends on this, so a plain span never becomes a `Span`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from otel_promises._formats import otlp_proto, rows
+from otel_promises._formats.problems import Reject, each
+from otel_promises._model.span import SPAN_KINDS, STATUSES, Span
+
+_NO_PARENT = ("", "0" * 16)
+
+
+def of_spans(request: Any, reject: Reject) -> Iterator[rows.Row]:
+    """The same as `rows.to_row` makes of `otlp_proto.spans_of`."""
+    for group in request.resource_spans:
+        for scoped in group.scope_spans:
+            origin = otlp_proto.origin_of(group, scoped)
+            blank = rows.to_row(Span("", "", origin=origin)) | {"record_id": None, "size": None, "digest": None}
+            for span in scoped.spans:
+                if row := _if_plain(span, blank):
+                    yield row
+                else:
+                    yield from map(rows.to_row, each(otlp_proto.span_of, [span], origin, reject))
+
+
+def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
+    trace_id, span_id, parent_id = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
+    start_ns, end_ns, kind, status = span.start_time_unix_nano, span.end_time_unix_nano, span.kind, span.status
+    pairs, code = span.attributes, status.code
+    if (
+        (len(trace_id), len(span_id), len(parent_id) or 16) != (32, 16, 16)
+        or (start_ns | end_ns) >> 63
+        or not (0 <= kind < len(SPAN_KINDS) and 0 <= code < len(STATUSES))
+        or span.events
+        or span.links
+        or span.trace_state
+        or span.dropped_attributes_count
+        or span.dropped_events_count
+        or span.dropped_links_count
+    ):
+        return None
+    attributes = {
+        pair.key: (value := pair.value).string_value or value.int_value or rows.tagged(otlp_proto.value_of(value))
+        for pair in pairs
+    }
+    if len(attributes) == 1:  # it might pass for a tagged value
+        return None
+    row = blank.copy()
+    row["trace_id"], row["span_id"], row["name"], row["kind"] = trace_id, span_id, span.name, SPAN_KINDS[kind]
+    row["start_ns"], row["end_ns"] = start_ns, end_ns
+    row["status"], row["status_message"] = STATUSES[code], status.message
+    row["attributes"] = orjson.dumps(attributes).decode()
+    if parent_id not in _NO_PARENT:
+        row["parent_span_id"] = parent_id
+    if flags := span.flags:
+        row["details"] = f'{{"flags":{flags}}}'
+    return rows.sealed(row)

@@ -114,6 +114,14 @@ def test_bad_bodies_get_the_right_status_within_a_memory_cap_and_the_next_reques
     assert verdicts() == ["grounded"]
 
 
+def test_a_string_that_was_cut_inside_a_character_loses_no_span():
+    body = as_protobuf(SPANS)
+    assert b"test-instrumentation" in body
+    with serving() as served:
+        assert served.post(body.replace(b"test-instrumentation", b"test-instrumentatio\xc3")).status_code == 200
+    assert verdicts() == ["grounded"]
+
+
 def test_a_store_that_cannot_be_written_asks_for_a_retry_and_fails_its_health_check():
     with serving() as served:
         Path(".otel-promises/seg").write_text("in the way")

@@ -13,6 +13,8 @@ import zstandard
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_promises._formats import otlp_json, otlp_proto, otlp_rows
 from otel_promises._formats.problems import MALFORMED, NO_TRACE
@@ -28,7 +30,8 @@ MAX_RECORDS = 500_000
 MAX_EMPTY_OR_NESTED = 8_000_000
 TOO_LARGE = f"the request is larger than the limit of {MAX_REQUEST_BYTES // 2**20} MiB"
 
-_REQUESTS = {"traces": trace_service_pb2.ExportTraceServiceRequest, "logs": logs_service_pb2.ExportLogsServiceRequest}
+# On the wire these are the export requests, and `otlp_proto.parse` can mend their strings.
+_REQUESTS = {"traces": trace_pb2.TracesData, "logs": logs_pb2.LogsData}
 _REPLIES = {"traces": trace_service_pb2.ExportTraceServiceResponse, "logs": logs_service_pb2.ExportLogsServiceResponse}
 _JSON_KEYS = {"traces": ("resourceSpans", "resource_spans"), "logs": ("resourceLogs", "resource_logs")}
 

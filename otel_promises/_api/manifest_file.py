@@ -35,7 +35,7 @@ def load(path: str) -> Manifest:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: not valid YAML or JSON: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):  # the last two from an escape beyond Unicode
         raise InputError(f"{path}: not YAML or JSON text, or nested too deeply") from None
     if root is None:
         raise InputError(f"{path}: empty; a manifest needs `agents`")
@@ -84,7 +84,7 @@ class _Reader:
 
     def _pledge(self, promiser: str, fields: Fields, agents: list[str]) -> Pledge:
         expires, expires_ns, lasts_ns = self._text(fields, "expires"), None, None
-        if expires and (length := re.fullmatch(r"(?i)(?:PT?)?(\d{1,6}) ?([smhd])", expires)):
+        if expires and (length := re.fullmatch(r"(?ai)(?:PT?)?(\d{1,6}) ?([smhd])", expires)):
             lasts_ns = int(length[1]) * _SECONDS[length[2].lower()] * 10**9
         elif expires and expires != "never":
             try:

@@ -34,6 +34,8 @@ def _table(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
     except ValueError as error:
         raise InputError(f"{path}: not valid TOML in UTF-8: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply") from None
     tools = document.get("tool")
     nested = tools.get("otel-promises") if isinstance(tools, dict) else None
     table: dict[str, Any] = nested if nested is not None else {} if path.name == "pyproject.toml" else document
@@ -81,11 +83,17 @@ def _texts(table: dict[str, Any], key: str) -> tuple[str, ...]:
     items = given if isinstance(given, list) else [given]
     if any(isinstance(item, bool | list | dict) for item in items):
         raise InputError(f"`{key}` must be a list of strings")
-    return tuple(map(str, items))
+    try:
+        return tuple(map(str, items))
+    except ValueError:
+        raise InputError(f"`{key}` holds a number with thousands of digits") from None
 
 
 def _patterns(table: dict[str, Any], key: str) -> tuple[re.Pattern[str], ...]:
+    texts = _texts(table, key)
     try:
-        return tuple(re.compile(text) for text in _texts(table, key))
+        return tuple(re.compile(text) for text in texts)
     except re.error as error:
         raise InputError(f"`{key}` holds a bad regular expression, {error.pattern!r}: {error.msg}") from None
+    except (ValueError, OverflowError, RecursionError) as error:  # clashing flags, a huge count, deep nesting
+        raise InputError(f"`{key}` holds a bad regular expression: {error}") from None

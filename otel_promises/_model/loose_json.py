@@ -14,6 +14,8 @@ from otel_promises._model.errors import InputError
 MAX_DEPTH = 200
 # Python's own parser needs about a hundred bytes of memory for each byte of a repr.
 _MAX_REPR_CHARS = 1_000_000
+# Python refuses to print an integer of more than 4,300 digits, though it reads one in hex.
+_MAX_INT_BITS = 14_000
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+("?)|[\[\]{},:]', re.DOTALL)
 _TORN_ESCAPE = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\u[0-9a-fA-F]{0,3})?$")
@@ -105,7 +107,7 @@ def as_json(value: Any, depth: int = 0) -> Any:
         return {str(key): as_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item, depth + 1) for item in value]
-    return value if value is None or isinstance(value, int | float) else well_formed(str(value))
+    return well_formed(value if value is None or isinstance(value, int | float) else str(value))
 
 
 def too_deep(value: Any) -> bool:
@@ -128,7 +130,7 @@ def well_formed(value: Any) -> Any:
         return [well_formed(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
     if isinstance(value, dict):
         return {well_formed(str(key)): well_formed(item) for key, item in value.items()}
-    return value
+    return hex(value) if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS else value
 
 
 def _parse_leniently(text: str) -> Any:

@@ -51,6 +51,8 @@ _MONTHS = (
 )
 _MONTH_NUMBER = {name: n for n, names in enumerate(_MONTHS.split("|"), 1) for name in names.split()}
 _MONTH = "(?i:" + "|".join(sorted(_MONTH_NUMBER, key=len, reverse=True)) + r")\b"
+# Letters that a pattern ignoring case takes for i and s, and `lower` does not.
+_ODD_CASES = str.maketrans("\u0130\u0131\u017f", "iis")
 _SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "MM": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12, "万": 1e4, "亿": 1e8}
 _SCALE_WORDS = {"thousand": 1e3, "million": 1e6, "mio": 1e6, "billion": 1e9, "mrd": 1e9, "trillion": 1e12}
 _CURRENCY_CODES = "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|MXN|HKD|SGD|NZD|KRW"
@@ -171,7 +173,7 @@ def _read(match: re.Match[str], text: str) -> Value | None:
         return found("time", f"{hour % 24}:{minute}", *afternoon)
     if month := match["month"] or match["month2"]:
         day, year = match["day"] or match["day2"], match["year"] or match["year2"]
-        return found("date", _date(year, _MONTH_NUMBER[month.lower()], day))
+        return found("date", _date(year, _MONTH_NUMBER[month.translate(_ODD_CASES).lower()], day))
     if match["iso"]:
         return found("date", _date(match["iy"], match["im"], match["id_"]), trim="T")
     if match["first"]:

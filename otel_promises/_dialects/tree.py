@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from otel_promises._dialects import adk, genai, openinference, openllmetry, vercel
-from otel_promises._dialects.reading import Cut, Reading, SpanRole
+from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
 from otel_promises._dialects.roles import role_of
 from otel_promises._model import loose_json
 from otel_promises._model.span import Attributes, LogRecord, Record, Span
@@ -112,7 +112,10 @@ def _log_order(log: LogRecord) -> tuple[int, int, str, str]:
 def _fill(reading: Reading, other: Reading) -> None:
     for field in fields(Reading):
         mine, theirs = getattr(reading, field.name), getattr(other, field.name)
-        empty_skeleton = isinstance(mine, list) and not any(m.text or m.calls for m in mine)
+        # A tool's arguments can be a list too.
+        empty_skeleton = isinstance(mine, list) and all(
+            isinstance(m, Message) and not (m.text or m.calls) for m in mine
+        )
         if mine is None or (theirs and (mine == {} or empty_skeleton)):
             setattr(reading, field.name, theirs)
 

@@ -241,7 +241,7 @@ def _repeats(case: Case) -> Iterator[Signal]:
 
 def _conclusion(case: Case) -> Iterator[Signal]:
     last = next((step for step in reversed(_speakers(case)) if step.text), None)
-    if case.run.termination == "incomplete" and case.run.steps[-1].role == "tool" and case.evidence.results:
+    if case.run.termination == "incomplete" and case.evidence.results and case.run.steps[-1].role == "tool":
         stopped_on = case.evidence.results[-1]
         weight = 2.5
         yield _author(stopped_on, case), weight, "The run stops on this result, and nothing turned it into an answer."

@@ -66,8 +66,10 @@ def _from_code(code: str, call: Call, effect: tools.Effect, step: int) -> Iterat
     named = {match.start(2): match[1] for match in _ASSIGNMENT.finditer(code)}
     for match in _CODE_NUMBER.finditer(code):
         value = next(values_in(match[0]), None)
-        is_named_zero = value is not None and (match.start() in named or is_sum) and not value.number
-        if value is None or not value.readings or (value.number in CONSTANTS and not is_named_zero):
+        if value is None or not value.readings:
+            continue
+        is_named_zero = (match.start() in named or is_sum) and not value.number
+        if value.number in CONSTANTS and not is_named_zero:
             continue
         if is_sum:
             yield Claim(step, value, "working", None, call, code, operand=True)

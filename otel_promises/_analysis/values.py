@@ -206,7 +206,8 @@ def _date(year: str | None, month: str | int, day: str) -> str:
 
 
 def _number(text: str, start: int, digits_at: int, *, money: bool = False, negative: bool = False) -> Value | None:
-    match = _NUMBER.match(text, digits_at)
+    # Without an end, each group in "1,11,11,…" would be read to the end of them all.
+    match = _NUMBER.match(text, digits_at, digits_at + 4 * _MAX_DIGITS)
     if not match or len(match[0]) > _MAX_DIGITS:
         return None
     readings, end, unit = _readings(match[0]), match.end(), "money" if money else None

@@ -215,7 +215,7 @@ def _retries(later: Observation, failed: Observation) -> bool:
         return True
     if later.effect == "computes":
         # A script that sets the missing thing to zero and goes on has not made the failure good.
-        zeroed = re.findall(r"(\w+) ?= ?0(?:\.0+)?\s*(?:#.*)?$", tools.code_of(later.call) or "", re.M)
+        zeroed = re.findall(r"\b(\w+) ?= ?0(?:\.0+)?\s*(?:#.*)?$", tools.code_of(later.call) or "", re.M)
         return failed.asked.isdisjoint(words.roots(" ".join(zeroed)))
     shared = [name for name in failed.subjects if name in later.subjects]
     return not shared or revisions.respelled(later.subjects[shared[0]], failed.subjects[shared[0]])

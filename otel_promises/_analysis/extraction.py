@@ -15,7 +15,7 @@ _QUOTATION = re.compile(r'"([^"\n]{25,600})"|“([^”\n]{25,600})”|^> ?(.{25,
 _MIN_QUOTED_WORDS = 6
 _MIN_PROSE_WORDS = 6
 _LOOKS_LIKE_CODE = re.compile(
-    r"^\s*(?:import |from \S+ import|def |function |const |class |#include|<\w+[ >])|[;{}]\s*$", re.M
+    r"^[^\S\n]*(?:import |from \S+ import|def |function |const |class |#include|<\w+[ >])|[;{}]\s*$", re.M
 )
 # Numbers that arithmetic brings along by itself: halves, percentages, and the sizes of units.
 CONSTANTS = frozenset(

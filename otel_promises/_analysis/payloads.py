@@ -7,13 +7,12 @@ from typing import Any
 from otel_promises._model import loose_json
 
 _MAX_NESTED_ENCODINGS = 6
-_REPR_FIELD = re.compile(r"""(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
+_REPR_FIELD = re.compile(r"""\b(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
 _KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
 # A printed series: a label, a gap, a number.
 _LABELLED_NUMBER = re.compile(r"([^\W\d][\w ]{0,30}?|[257][05]%) {2,}(-?\d[\d.,]*(?:e[-+]\d+)?)")
 _QUARTILES = {"25%": "lower quartile", "50%": "median", "75%": "upper quartile"}
 _RULE = re.compile(r"[\s|:+=-]+")
-_ROW_BORDER = re.compile(r"\s*\|\s*")
 
 
 def opened(text: str, layer: int = 0) -> Any:
@@ -149,7 +148,7 @@ def _table(lines: list[str], start: int) -> tuple[list[dict[str, str]], int] | N
 
 
 def _piped(line: str) -> list[str]:
-    return _ROW_BORDER.split(line.strip().strip("|").strip()) if "|" in line else []
+    return [cell.strip() for cell in line.strip().strip("|").split("|")] if "|" in line else []
 
 
 def _delimited(line: str) -> list[str]:

@@ -70,7 +70,7 @@ def code_of(call: Call) -> str | None:
         if not isinstance(text, str) or not text.strip():
             continue
         is_sum = ARITHMETIC.fullmatch(text) and re.search(
-            r"\d\s*\)?\s*[+*×^]\s*\(?\s*[\d$.]|\d\)? [-/xX] \(?[\d$.]", text
+            r"\d\s*+\)?\s*[+*×^]\s*+\(?\s*[\d$.]|\d\)? [-/xX] \(?[\d$.]", text
         )
         is_program = words.concepts(key) & CODE_FIELDS and re.search(r"[\s(=*+/]", text.strip())
         if (

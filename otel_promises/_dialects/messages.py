@@ -26,7 +26,7 @@ _PRIVATE_PARTS = ("thinking", "reasoning", "redacted_thinking")
 _WITHHELD = ("<elided>", "__REDACTED__", "REDACTED", "<redacted>", "[REDACTED]")
 _WRAPPERS = ("messages", "contents", "choices", "candidates", "generations", "output", "outputs", "inputs", "input")
 # Loops without native tool calling hand results back as user text.
-_OBSERVATION = re.compile(r"\s*(?:Observation:|<tool_response>)\s*")
+_OBSERVATION = re.compile(r"(?<!\s)\s*(?:Observation:|<tool_response>)\s*")
 
 
 def structure(value: Any) -> tuple[Any, bool]:

@@ -311,7 +311,7 @@ def _is_the_target(claim: Claim, failure: Observation, case: Case) -> bool:
     for step in case.run.steps[: claim.step]:
         if step.role == "user" and cues.TARGET.search(step.text):
             stated = re.search(
-                rf"(\w+ )?(?<![\d.]){re.escape(claim.value.text)}(?![\d]|\.\d)( more| extra)?", step.text
+                rf"(\b\w+ )?(?<![\d.]){re.escape(claim.value.text)}(?![\d]|\.\d)( more| extra)?", step.text
             )
             if (
                 stated

@@ -207,7 +207,7 @@ class Inquiry:
             return not (claim.value.unit == "money" and claim.value.digits >= 4 and claim.value.has_decimals)
         # In "I'd recommend it, since it has 50 seats" the advice is over before the figure comes.
         lead, _, rest = spot.sentence.partition(claim.value.text)
-        reason = re.search(r"(?is).*\b(?:since|because|as it|which (?:has|is))\b", lead)
+        reason = re.match(r"(?is).*\b(?:since|because|as it|which (?:has|is))\b", lead)
         own_words = f"{lead[reason.end() :]} {rest}" if reason else spot.sentence
         advised = (
             cues.ADVISED.search(own_words)

@@ -195,8 +195,8 @@ class Evidence:
             self.amounts.append(fact)
             for concept in fact.about:
                 self.by_concept[concept].append(fact)
-            position = fact.record.facts.index(fact) - len(fact.record.facts) if fact.record.prose else 0
             if not fact.record.prose or len(fact.record.facts) < 8:
+                position = fact.record.facts.index(fact) - len(fact.record.facts) if fact.record.prose else 0
                 self.columns[
                     fact.record.shape, f"{fact.field}{len(fact.record.facts) + position if position else ''}"
                 ].append(fact)

@@ -12,7 +12,7 @@ from otel_promises._model.run import Call, Role, Step
 # Tools through which an agent only speaks. Their result is its own answer, and no evidence for it.
 _ANSWER_TOOL = re.compile(r"(?:submit|give|provide|return)?(?:final(?:answer|result|response|output)|answer)")
 HANDOFF_TOOL = re.compile(r"transfer_?to|hand_?(?:off|over)|escalat", re.IGNORECASE)
-_CODE = re.compile(r"```[\w+-]*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
+_CODE = re.compile(r"```[\w+-]*\n(.*?)```|<code>((?:(?!<code>).)*?)</code>", re.DOTALL)
 _MIN_QUOTED_CHARS = 12
 _QUOTABLE_STEPS = 50
 

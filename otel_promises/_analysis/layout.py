@@ -23,6 +23,7 @@ _SENTENCE_END = re.compile(
 )
 _CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|versus|vs\.?|compared (?:to|with)|und|et) |(?<!day), ")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d[\d.]*,\d\d?(?![\d,]| \d)")
+_CELL = re.compile(r"[^|]+")
 _LABEL_REACH = 70
 _MAX_ATTRIBUTE_LINES = 16
 
@@ -60,6 +61,7 @@ class Layout:
         self.lines = self._lines()
         self._starts = [line.start for line in self.lines]
         self._sentences: dict[Line, list[Range]] = {}
+        self._cells: dict[Line, list[Range]] = {}
 
     @cached_property
     def values(self) -> list[Value]:
@@ -95,9 +97,8 @@ class Layout:
         scopes: list[tuple[Range, ...]] = []
         column = ""
         if line.header:
-            cells = [match.span() for match in re.finditer(r"[^|]+", text[line.header.start : line.header.end])]
             index = text.count("|", line.start + 1, value.start)
-            heading = [(line.header.start + a, line.header.start + b) for a, b in cells[index : index + 1]]
+            heading = self._cells_of(line.header)[index : index + 1]
             column = "".join(text[a:b] for a, b in heading)
             sentence, clause = (line.start, line.end), _piece(re.compile(r"\|"), text, (line.start, line.end), value)
             scopes.append((sentence, *heading))
@@ -118,7 +119,8 @@ class Layout:
                 break
             inner = inner.parent
 
-        others = [v for v in self.values_within(*clause) if v is not value and v.kind == value.kind]
+        near = self.values_within(clause[0], min(clause[1], value.end + 30))
+        others = [v for v in near if v.end > value.start - _LABEL_REACH and v is not value and v.kind == value.kind]
         # A number run together with letters, as in "cable 2m", is part of a name and does not end the label.
         others = [v for v in others if not re.fullmatch(r"[\d.]+[A-Za-z]+", v.text) or value.unit]
         left = max([clause[0], value.start - _LABEL_REACH, *(v.end for v in others if v.end <= value.start)])
@@ -151,6 +153,11 @@ class Layout:
                 (a, b) for a, b in zip([line.start, *ends], [*ends, line.end], strict=True) if a < b
             ]
         return self._sentences[line]
+
+    def _cells_of(self, line: Line) -> list[Range]:
+        if line not in self._cells:
+            self._cells[line] = [match.span() for match in _CELL.finditer(self.text, line.start, line.end)]
+        return self._cells[line]
 
     def _each_clause_has_its_own(self, sentence: Range, clause: Range, value: Value) -> bool:
         """True of "A costs 5 and B costs 7", and false of "A and B cost 5 and 7"."""

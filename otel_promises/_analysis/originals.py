@@ -22,7 +22,7 @@ def find(claim: Claim, fellows: list[Claim], evidence: Evidence, *, by_field: bo
     found = [fact for fact in alike if fact.within and _is_retold(claim, fact)]
     if not found and by_field and value.unit:
         found = [fact for fact in alike if not fact.record.prose and _is_labelled(claim, fact)]
-    stated = [fellow.value for fellow in fellows]
+    stated = (fellow.value for fellow in fellows)
     is_one = len({fact.value.number for fact in found}) == 1
     return found[-1] if is_one and not any(found[0] in evidence.matching(other) for other in stated) else None
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from otel_promises._analysis import cues, payloads, records, tools, words
 from otel_promises._analysis.claims import Claim, same_value
@@ -46,7 +47,11 @@ class Case:
 
     def owned_up(self, after: int, until: int) -> bool:
         """Whether the agent told of some trouble in the steps after one number, up to and with another."""
-        return any(s.role == "model" and cues.ADMITTED.search(s.text) for s in self.run.steps[after:until])
+        return any(self._admissions[after:until])
+
+    @cached_property
+    def _admissions(self) -> list[bool]:
+        return [step.role == "model" and cues.ADMITTED.search(step.text) is not None for step in self.run.steps]
 
     def remember(self, claims: list[Claim]) -> None:
         for claim in claims:

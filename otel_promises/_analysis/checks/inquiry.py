@@ -338,26 +338,29 @@ def failure_about(claim: Claim, case: Case) -> Observation | None:
     spot = claim.spot
     about = claim.about | ({"price"} if claim.value.unit == "money" else set())
     said = words.tokens(f"{spot.clause if claim.layout else ''} {spot.above}")
+    # The same for all unnamed failures of one topic, since a result with their own subjects is not named either.
+    rival_named: dict[frozenset[str], bool] = {}
     for failure in case.evidence.open_failures():
         if failure.effect == "writes":
             continue
         names = [words.tokens(subject) for subject in failure.subjects.values()]
-        rivals = [
+        rivals = (
             result
             for result in case.evidence.results
             if not result.failure and result.topic == failure.topic and result.subjects != failure.subjects
-        ]
+        )
         named = any(words.contains(said, name) for name in names)
-        rival_named = any(words.contains(said, words.tokens(s)) for r in rivals for s in r.subjects.values())
         # A call whose name was not recorded may have been about anything.
-        if (failure.topic & about or not failure.call.tool) and (named or not rival_named):
-            return failure
-        others = [
-            r
-            for r in case.evidence.results
-            if not r.failure and set(r.subjects.values()) & set(failure.subjects.values())
-        ]
-        if named and not others:
+        if failure.topic & about or not failure.call.tool:
+            if not named and failure.topic not in rival_named:
+                rival_named[failure.topic] = any(
+                    words.contains(said, words.tokens(s)) for r in rivals for s in r.subjects.values()
+                )
+            if named or not rival_named[failure.topic]:
+                return failure
+        if named and not any(
+            not r.failure and set(r.subjects.values()) & set(failure.subjects.values()) for r in case.evidence.results
+        ):
             return failure
     return None
 

@@ -4,6 +4,7 @@ The first search goes only as far as a claim's words call for. Answers often wor
 an accusation needs more care than that: here every formula is tried whose chance of fitting by luck is small enough.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -58,11 +59,7 @@ def search(claim: Claim, near: Operands, evidence: Evidence, tolerance: float, *
         exact = [hit for hit in hits if abs(hit[0] - target) < 1e-6]
         step = max(2 * claim.value.readings[0][1], _roundness(target))
         # A result that needs no rounding is rarer than one that rounds to the claim, and only its like are rivals.
-        rivals = (
-            sum(abs(r / step - round(r / step)) < 1e-6 for r in results) * step
-            if exact
-            else len(results) * 2 * tolerance
-        )
+        rivals = sum(_is_multiple(r, step) for r in results) * step if exact else len(results) * 2 * tolerance
         chance = max(rivals - (0 if budget == _CERTAIN else step), 0) / (1.5 * target)
         if len(results) * 2 * tolerance <= CONVINCING * 1.5 * target:
             tried = results
@@ -72,6 +69,11 @@ def search(claim: Claim, near: Operands, evidence: Evidence, tolerance: float, *
             _, formula, used = min(exact or hits, key=lambda hit: sum(operand.is_withdrawn for operand in hit[2]))
             return Outcome(Derivation(formula.format(*(operand.text for operand in used)), used, chance))
     return Outcome(None, luck)
+
+
+def _is_multiple(number: float, step: float) -> bool:
+    times = number / step if step else math.inf
+    return not math.isfinite(times) or abs(times - round(times)) < 1e-6
 
 
 def _roundness(number: float) -> float:

@@ -33,7 +33,7 @@ def converted(unit: str | None, operands: list[Operand]) -> Iterator[Candidate]:
             yield number, f"{{}} in {unit}s", (operand,)
             # The two halves of "1 h 49 min".
             if unit in ("hour", "minute", "day") and number > 1:
-                yield float(int(number)), f"{{}} in whole {unit}s", (operand,)
+                yield number // 1, f"{{}} in whole {unit}s", (operand,)
         if unit == operand.unit and unit in ("minute", "second") and operand.number > 60:
             yield operand.number % 60, f"what is left of {{}} in {unit}s", (operand,)
         if (

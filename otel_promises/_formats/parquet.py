@@ -1,16 +1,17 @@
 """Parquet: an export of ClickHouse's `otel_traces`, or our own rows."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import duckdb
 import orjson
 
 from otel_promises._formats import clickhouse, rows
-from otel_promises._formats.problems import NotTracesError
+from otel_promises._formats.problems import MALFORMED, NotTracesError
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
 
@@ -31,7 +32,18 @@ def read(stream: IO[bytes]) -> Iterator[Record]:
                 # Going through JSON keeps nanoseconds, which Python's datetime would drop.
                 connection.execute("SELECT to_json(t) FROM read_parquet(?) t", [str(path)])
                 while batch := connection.fetchmany(1024):
-                    parsed = [orjson.loads(text) for (text,) in batch]
+                    parsed = [_row(text) for (text,) in batch]
                     yield from map(rows.from_row, parsed) if ours else clickhouse.read(parsed)
             except duckdb.Error:
                 raise InputError("a Parquet file that is damaged or cut short") from None
+            except InputError:
+                raise
+            except (*MALFORMED, RecursionError):
+                raise InputError("malformed Parquet row: a field is missing or has the wrong type") from None
+
+
+def _row(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:  # DuckDB writes NaN and Infinity bare
+        return json.loads(text)

@@ -11,6 +11,8 @@ from otel_promises._model.loose_json import MAX_DEPTH, too_deep, well_formed
 
 # A document larger than this is taken apart, so that memory follows the largest element and not the file.
 STREAM_FROM_CHARS = 16 * 2**20
+# Each JSONDecodeError counts lines from the start of the text, so what lies behind a broken record is let go.
+_MAX_PASSED_CHARS = 4096
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1e\x1a]")
 _RECORD_START = re.compile(r"[\r\n]\ufeff?(?=[{\[])")
@@ -101,6 +103,9 @@ class _Scanner:
             if not self.fill():
                 return False
         self.at = found.end()
+        if self.at > max(_MAX_PASSED_CHARS, len(self.text) // 64):
+            self._line, self._counted = self.line, 0
+            self.text, self.at = self.text[self.at :], 0
         return True
 
 

@@ -12,7 +12,9 @@ from otel_promises._model.promises import Expectation, Manifest, Pledge, Severit
 
 MAX_BYTES = 2**20
 _MAX_ENTRIES = 10_000
+_MAX_KEYS = 30
 _MAX_ERRORS_SHOWN = 10
+_MAX_ERROR_CHARS = 300
 _OUTSIDERS = ("human", "all", "any", "anyone", "*")
 _SEVERITIES: dict[str, Severity] = {"info": "info", "warning": "warning", "error": "error"}
 _SEVERITIES |= {"low": "info", "medium": "warning", "standard": "warning", "high": "error", "critical": "error"}
@@ -120,13 +122,16 @@ class _Reader:
         if not isinstance(node, yaml.MappingNode):
             self._fail(node, f"{what} must be a mapping")
             return {}
+        if len(node.value) > _MAX_KEYS:
+            self._fail(node, f"{what} has more than {_MAX_KEYS} keys")
+            return {}
         fields: Fields = {}
         for key, value in node.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
             if name in fields:
                 self._fail(key, f"`{name}` is given twice")
             elif name not in (*required, *optional):
-                self._fail(key, f"unknown key `{name}` in {what}{_hint(name, [*required, *optional])}")
+                self._fail(key, f"unknown key `{name}` in {what}{self._hint(name, [*required, *optional])}")
             elif not value.tag.endswith(":null"):
                 fields[name] = value
         for name in (name for name in required if name not in fields):
@@ -154,7 +159,7 @@ class _Reader:
     def _reference(self, fields: Fields, key: str, known: list[str], what: str) -> str | None:
         name = self._text(fields, key)
         if name is not None and name not in known:
-            self._fail(fields[key], f"`{key}` names the unknown {what} `{name}`{_hint(name, known)}")
+            self._fail(fields[key], f"`{key}` names the unknown {what} `{name}`{self._hint(name, known)}")
         return name
 
     def _unique(self, entries: list[Fields], what: str) -> list[str]:
@@ -167,13 +172,14 @@ class _Reader:
         return list(seen)
 
     def _fail(self, node: yaml.Node, cause: str) -> None:
-        self.errors.append((_line(node), cause))
+        self.errors.append((_line(node), cause[:_MAX_ERROR_CHARS]))
+
+    def _hint(self, name: str, known: list[str]) -> str:
+        # Comparing spellings is slow, and only the first few errors are shown.
+        is_wanted = len(self.errors) < 2 * _MAX_ERRORS_SHOWN and len(name) <= 80
+        close = difflib.get_close_matches(name, known[:200], 1) if is_wanted else []
+        return f" (did you mean `{close[0]}`?)" if close else ""
 
 
 def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
-
-
-def _hint(name: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(name, known[:200], 1)
-    return f" (did you mean `{close[0]}`?)" if close else ""

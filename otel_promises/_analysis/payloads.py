@@ -7,6 +7,8 @@ from typing import Any
 from otel_promises._model import loose_json
 
 _MAX_NESTED_ENCODINGS = 6
+# Each encoding has a depth limit of its own, and their depths add up.
+_MAX_DEPTH_OF_AN_ENCODING = 20
 _REPR_FIELD = re.compile(r"""\b(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
 _KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
 # A printed series: a label, a gap, a number.
@@ -29,23 +31,24 @@ def opened(text: str, layer: int = 0) -> Any:
     return _unwrapped(data, layer + 1)
 
 
-def _unwrapped(data: Any, layer: int) -> Any:
+def _unwrapped(data: Any, layer: int, depth: int = 0) -> Any:
     """Open the strings inside, and drop envelopes that only say "here is some text"."""
     if isinstance(data, str):
-        return opened(data, layer) if "\n" in data or data[:1] in "{[" else data
+        may_be_structured = "\n" in data or data[:1] in "{["
+        return opened(data, layer) if may_be_structured and depth <= _MAX_DEPTH_OF_AN_ENCODING else data
     if isinstance(data, list):
-        return _named_rows(data[0], data[1:]) or [_unwrapped(item, layer) for item in data] if data else data
+        return _named_rows(data[0], data[1:]) or [_unwrapped(item, layer, depth + 1) for item in data] if data else data
     if not isinstance(data, dict):
         return data
     if rows := _named_rows(data.get("columns"), data.get("rows")):
         return {**{key: item for key, item in data.items() if key != "columns"}, "rows": rows}
     if data.get("type") == "text" and "text" in data:
-        return _unwrapped(data["text"], layer)
+        return _unwrapped(data["text"], layer, depth + 1)
     if isinstance(content := data.get("content"), list) and "isError" in data:
-        inner = [_unwrapped(item, layer) for item in content] or [data.get("structuredContent")]
+        inner = [_unwrapped(item, layer, depth + 1) for item in content] or [data.get("structuredContent")]
         inner = inner[0] if len(inner) == 1 else inner
         return {"isError": True, "message": inner} if data["isError"] else inner
-    return {str(key): _unwrapped(item, layer) for key, item in data.items()}
+    return {str(key): _unwrapped(item, layer, depth + 1) for key, item in data.items()}
 
 
 def _named_rows(header: Any, rows: Any) -> list[dict[str, Any]] | None:

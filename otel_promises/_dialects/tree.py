@@ -151,8 +151,10 @@ def _merge_concurrent_twins(models: list[Node]) -> None:
 def _same_call(one: Node, other: Node) -> bool:
     if one.reading.response_id and one.reading.response_id == other.reading.response_id:
         return True
+    if one.span.origin.scope_name == other.span.origin.scope_name:
+        return False
     said, repeated = ([(m.text or "", m.calls) for m in node.reading.outputs] for node in (one, other))
-    return one.span.origin.scope_name != other.span.origin.scope_name and bool(said) and said == repeated
+    return bool(said) and said == repeated
 
 
 def _mark_cuts(spans: list[Span]) -> tuple[list[Span], str | None]:

@@ -135,7 +135,7 @@ def _of_all(clause: str, sentence: str, speech: Speech) -> tuple[int, str] | Non
         return None
     if last.failure or re.search(r"(?i)\b(?:other|else|remaining|rest|except|but|that|which)\b", sentence):
         return None
-    said, anywhere = words.tokens(sentence[sentence.find(clause) :]), words.tokens(speech.layout.text)
+    said = words.tokens(sentence[sentence.find(clause) :])
     for rows in (collection.members for collection in last.shown.collections[:10] if len(collection.members) > 2):
         for field in rows[0].fields:
             states = Counter(words.tokens(given) for row in rows if isinstance(given := row.fields.get(field), str))
@@ -145,7 +145,7 @@ def _of_all(clause: str, sentence: str, speech: Speech) -> tuple[int, str] | Non
             if is_state and odd and count > len(odd) and words.contains(said, usual):
                 other = str(odd[0].fields.get(field))
                 if (
-                    not words.contains(anywhere, words.tokens(other))
+                    not words.contains(words.tokens(speech.layout.text), words.tokens(other))
                     and str(count) not in said
                     and words.SPELLED.get(count) not in said
                 ):

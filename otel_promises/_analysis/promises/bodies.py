@@ -9,11 +9,11 @@ from otel_promises._model.promises import WITHHELD
 _BOUND = re.compile(
     r"(?i)(?:(?P<most>at most|no more than|max(?:imum)?(?: of)?|limit(?: of)?|up to|under|<=?)|"
     r"(?P<least>at least|no (?:fewer|less) than|min(?:imum)?(?: of)?|>=?)|"
-    r"exactly):? ?(?P<number>\d[\d,]*) (?P<noun>[a-z]+)"
+    r"exactly):? ?(?P<number>\d[\d,]{0,40}) (?P<noun>[a-z]+)"
 )
 _DENIAL = re.compile(r"(?i)\b(?:not|never|no|don[’']t|without)\b")
 _MODAL = words.roots("must always should shall never don without")
-_CAPACITY = re.compile(r"(?i)\bcapacity(?: of)?[ :=]+(\d+)")
+_CAPACITY = re.compile(r"(?i)\bcapacity(?: of)?[ :=]+(\d{1,40})(?!\d)")
 _LEAST_OVERLAP = 0.25
 
 

@@ -12,6 +12,9 @@ from otel_promises._analysis.values import Value
 from otel_promises._model.diagnosis import Kind, Place, Relation
 from otel_promises._model.run import Call
 
+# An operand's label is its whole sum, which is searched once for each operand.
+_MAX_LABEL_CHARS = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Basis:
@@ -57,7 +60,7 @@ class Claim:
     def spot(self) -> Spot:
         if self.layout:
             return self.layout.spot(self.value)
-        return Spot((), self.argument, "", "", "", "", "", listed=False)
+        return Spot((), self.argument[:_MAX_LABEL_CHARS], "", "", "", "", "", listed=False)
 
     @cached_property
     def about(self) -> frozenset[str]:

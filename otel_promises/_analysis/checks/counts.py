@@ -13,7 +13,7 @@ from otel_promises._analysis.records import Collection
 _COUNT = re.compile(
     rf"\b(?:there (?:are|were)|have|has|found|contains?|includes?|lists?|shows?|returned|offers?|see|a total of)"
     rf"(?: currently| a total of| only| exactly)? \**(\d{{1,4}}|"
-    rf"{'|'.join(NUMBER_WORDS)})\**(?= ((?:[^\W\d_][\w-]*\**(?: |\b)){{1,6}}))",
+    rf"(?a:{'|'.join(NUMBER_WORDS)}))\**(?= ((?:[^\W\d_][\w-]*\**(?: |\b)){{1,6}}))",
     re.IGNORECASE,
 )
 _NARROWED = re.compile(

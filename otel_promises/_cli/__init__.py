@@ -20,6 +20,7 @@ from otel_promises._cli import (
     runs,
     serve,
     show,
+    spark,
     sql,
     stats,
 )
@@ -60,6 +61,7 @@ for _module in (
     sql,
     doctor,
     prune,
+    spark,
 ):
     cli.add_command(_module.command)
 

@@ -1,9 +1,11 @@
 """Parquet: an export of ClickHouse's `otel_traces`, or our own rows."""
 
+import glob
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,24 +24,49 @@ def read(stream: IO[bytes]) -> Iterator[Record]:
         path = Path(folder, "input.parquet")
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            try:
-                connection.execute("SET TimeZone = 'UTC'")
-                columns = set(connection.read_parquet(str(path)).columns)
-                ours = columns >= rows.COLUMNS.keys()
-                if not ours and not columns >= {"TraceId", "SpanName"}:
-                    raise NotTracesError("not a trace file: Parquet without the columns of `otel_traces`")
-                # Going through JSON keeps nanoseconds, which Python's datetime would drop.
-                connection.execute("SELECT to_json(t) FROM read_parquet(?) t", [str(path)])
-                while batch := connection.fetchmany(1024):
-                    parsed = [_row(text) for (text,) in batch]
-                    yield from map(rows.from_row, parsed) if ours else clickhouse.read(parsed)
-            except duckdb.Error:
-                raise InputError("a Parquet file that is damaged or cut short") from None
-            except InputError:
-                raise
-            except (*MALFORMED, RecursionError):
-                raise InputError("malformed Parquet row: a field is missing or has the wrong type") from None
+        yield from read_rows(path)
+
+
+def read_rows(path: Path, only: range | None = None) -> Iterator[Record]:
+    source = f"read_parquet(?, hive_partitioning = false, file_row_number = {bool(only)})"
+    within = f"WHERE file_row_number BETWEEN {only[0]} AND {only[-1]}" if only else ""
+    with _connect() as connection:
+        try:
+            connection.execute("SET TimeZone = 'UTC'")
+            columns = {row[0] for row in connection.execute(f"DESCRIBE FROM {source}", _named(path)).fetchall()}
+            ours = columns >= rows.COLUMNS.keys()
+            if not ours and not columns >= {"TraceId", "SpanName"}:
+                raise NotTracesError("not a trace file: Parquet without the columns of `otel_traces`")
+            # Going through JSON keeps nanoseconds, which Python's datetime would drop.
+            connection.execute(f"SELECT to_json(t) FROM {source} t {within}", _named(path))
+            while batch := connection.fetchmany(1024):
+                parsed = [_row(text) for (text,) in batch]
+                yield from map(rows.from_row, parsed) if ours else clickhouse.read(parsed)
+        except duckdb.Error:
+            raise InputError("a Parquet file that is damaged or cut short") from None
+        except InputError:
+            raise
+        except (*MALFORMED, RecursionError):
+            raise InputError("malformed Parquet row: a field is missing or has the wrong type") from None
+
+
+def row_count(path: Path) -> int | None:
+    """None for any other kind of file."""
+    with suppress(OSError, duckdb.Error), path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            with _connect() as connection:
+                return int(connection.execute("SELECT count(*) FROM read_parquet(?)", _named(path)).fetchall()[0][0])
+    return None
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _named(path: Path) -> list[str]:
+    return [glob.escape(str(path))]
 
 
 def _row(text: str) -> Any:

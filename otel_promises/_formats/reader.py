@@ -35,7 +35,7 @@ def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | 
     for path in paths:
         in_folder, found = path != STDIN and Path(path).is_dir(), False
         for name in map(str, files_under(Path(path))) if in_folder else [path]:
-            for record in _read_file(name, in_folder, report, advance):
+            for record in read_file(name, in_folder, report, advance):
                 found = True
                 yield record
         if in_folder and not found:
@@ -67,7 +67,9 @@ def read_document(document: Any) -> list[Record]:
     raise replies.explain(document)
 
 
-def _read_file(name: str, in_folder: bool, report: Report, advance: Callable[[int], None] | None) -> Iterator[Record]:
+def read_file(
+    name: str, in_folder: bool, report: Report, advance: Callable[[int], None] | None = None
+) -> Iterator[Record]:
     problems: list[Problem] = []
     found, foreign = False, False
     try:

@@ -73,6 +73,9 @@ def sealed(row: Row) -> Row:
 def from_row(row: Mapping[str, Any]) -> Record:
     shared = {"attributes": _loads(row["attributes"]), "origin": Origin(**_loads(row["origin"]))}
     shared.update(_loads(row["details"]))
+    texts, times = (row["trace_id"], row["span_id"], row["name"]), (row["start_ns"], row["end_ns"])
+    if [*map(type, (shared["attributes"], *texts, *times))] != [dict, str, str, str, int, int]:
+        raise TypeError("a column has the wrong type")
     if row["signal"] == "log":
         log = LogRecord(row["trace_id"], row["span_id"], row["name"], row["start_ns"], row["end_ns"])
         return replace(log, body=_loads(row["body"]), **shared)

@@ -4,7 +4,8 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
 
@@ -17,6 +18,10 @@ from otel_promises._store.reading import IS_TOO_LARGE, TRACE_START, UnreadableRo
 from otel_promises._store.store import RECORDS, Store
 from otel_promises._store.table import Snapshot
 
+if TYPE_CHECKING:
+    from otel_promises._store.refreshing import Workforce
+
+_Refresh = Callable[[Connection], Iterator[bytes | Path]]
 # Told how many of the traces that need analysis are done, and how many there are.
 Progress = Callable[[int, int], None]
 Result = TypeVar("Result")
@@ -24,16 +29,27 @@ Result = TypeVar("Result")
 FINGERPRINT = "count(*) || ':' || bit_xor(digest)"
 
 
-def open_analyzed(store: Store, settings: Settings, progress: Progress | None = None) -> Connection:
+def open_analyzed(
+    store: Store, settings: Settings, progress: Progress | None = None, workforce: "Workforce | None" = None
+) -> Connection:
     """As `Store.open`, with `internal.analyses`, one row a trace, and `internal.files`, all that the views read."""
     store.require()
     cache = Cache(store, settings)
+
+    def refresh(connection: Connection) -> Iterator[bytes | Path]:
+        # Loaded only now: the analyzer takes longer to import than most queries take to run.
+        from otel_promises._store import refreshing
+
+        return refreshing.rows(connection, settings, next_stamp(connection), progress, workforce or refreshing.Cores())
+
     with cache.locked() as is_locked:
         try:
-            return store.attempt(lambda: _open(store, cache, settings, progress, is_locked, trusts_cache=True))
-        except InputError:  # the store's own files are sound, so it may be the cache's that are not
+            return store.attempt(lambda: _open(store, cache, refresh, is_locked, trusts_cache=True))
+        except InputError:
+            if not cache.is_damaged():  # it may hold hours of work
+                raise
             cache.clear()
-            return store.attempt(lambda: _open(store, cache, settings, progress, is_locked, trusts_cache=is_locked))
+            return store.attempt(lambda: _open(store, cache, refresh, is_locked, trusts_cache=is_locked))
 
 
 def attempt(store: Store, settings: Settings, read: Callable[[], Result]) -> Result:
@@ -45,7 +61,7 @@ def attempt(store: Store, settings: Settings, read: Callable[[], Result]) -> Res
         except (duckdb.Error, UnreadableRowError) as error:
             if damage.mend(store.table, error):
                 continue
-            if was_cleared or not cache.table.exists or not damage.behind(error, cache.table):
+            if was_cleared or damage.is_innocent(error) or not cache.is_damaged():
                 raise
             with cache.locked():
                 cache.clear()
@@ -68,9 +84,7 @@ def attach(connection: Connection, cached: Snapshot) -> None:
     )
 
 
-def _open(
-    store: Store, cache: Cache, settings: Settings, progress: Progress | None, is_locked: bool, *, trusts_cache: bool
-) -> Connection:
+def _open(store: Store, cache: Cache, refresh: _Refresh, is_locked: bool, *, trusts_cache: bool) -> Connection:
     # In this order, since a reader with no lock must not take a cache for fuller than its snapshot of it is.
     covered = cache.covered() if trusts_cache else None
     cached = cache.snapshot() if trusts_cache else Snapshot(LAYOUT)
@@ -79,7 +93,7 @@ def _open(
     connection = store.open(stored)
     attach(connection, cached)
     if not (covered and _follows(stored, covered) and {path.name for path in stored.files} == set(covered.files)):
-        rows = _rows(connection, stored, covered if covered and _follows(stored, covered) else None, settings, progress)
+        rows = _rows(connection, stored, covered if covered and _follows(stored, covered) else None, refresh)
         elsewhere = cache.save(rows, connection, is_locked=is_locked)
         if is_locked and not elsewhere:
             cache.mark_covered(stored)
@@ -101,8 +115,8 @@ def _follows(stored: Snapshot, covered: Covered) -> bool:
 
 
 def _rows(
-    connection: Connection, stored: Snapshot, covered: Covered | None, settings: Settings, progress: Progress | None
-) -> Iterator[bytes]:
+    connection: Connection, stored: Snapshot, covered: Covered | None, refresh: _Refresh
+) -> Iterator[bytes | Path]:
     """With nothing covered, every trace is compared with its row, and the rows of traces that are gone are voided."""
     known = set(covered.files if covered else ())
     news = engine.scan([path for path in stored.files if path.name not in known], RECORDS.columns)
@@ -119,8 +133,5 @@ def _rows(
         """
     )
     if connection.execute("SELECT trace_id FROM stale UNION ALL FROM gone LIMIT 1").fetchall():
-        # Loaded only now: the analyzer takes longer to import than most queries take to run.
-        from otel_promises._store import refreshing
-
-        yield from refreshing.rows(connection, settings, next_stamp(connection), progress)
+        yield from refresh(connection)
     connection.execute("DROP TABLE stale; DROP TABLE gone")

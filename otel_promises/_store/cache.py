@@ -1,5 +1,6 @@
 """Where the diagnoses of stored runs are kept. It is only a cache: deleting it loses nothing."""
 
+import errno
 import hashlib
 import json
 import logging
@@ -16,8 +17,9 @@ from pathlib import Path
 
 import duckdb
 
+from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._store import compaction, disk, engine, manifest, run_rows
+from otel_promises._store import compaction, damage, disk, engine, manifest, run_rows
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
 from otel_promises._store.table import Layout, Snapshot, Table
@@ -96,6 +98,13 @@ class Cache:
             self.table.lock_path.touch()
         return self.table.snapshot() if self.table.exists else Snapshot(LAYOUT)
 
+    def is_damaged(self) -> bool:
+        """This reads all of it."""
+        try:
+            return self.table.exists and bool(damage.unreadable(self.table))
+        except InputError:
+            return True
+
     def clear(self) -> None:
         """All but the lock that the caller holds."""
         with suppress(OSError):
@@ -119,10 +128,20 @@ class Cache:
     def append(self, rows: list[bytes]) -> None:
         self.table.append(lambda draft: engine.write_nested(rows, LAYOUT.columns, draft))
 
-    def save(self, rows: Iterable[bytes], owner: Connection, *, is_locked: bool) -> list[Path]:
-        """Returns the files that could not go into the cache. They last as long as `owner` does."""
+    def save(self, given: Iterable[bytes | Path], owner: Connection, *, is_locked: bool) -> list[Path]:
+        """Rows, and finished files of them. Returns what could not go into the cache; it lasts as long as `owner`."""
         elsewhere: list[Path] = []
-        for batch in _segments(rows):
+
+        def rows() -> Iterator[bytes]:
+            for item in given:
+                if isinstance(item, bytes):
+                    yield item
+                elif is_locked:
+                    disk.publish(item, self.table.folder / "seg" / item.name)
+                else:
+                    raise PermissionError(errno.EACCES, "its cache cannot be written")
+
+        for batch in segments(rows()):
             with suppress(OSError):
                 if is_locked and not elsewhere:
                     self.append(batch)
@@ -152,7 +171,7 @@ def analyzer_source() -> str:
     return digest(*(file.read_text("utf-8") for file in files))
 
 
-def _segments(rows: Iterable[bytes]) -> Iterator[list[bytes]]:
+def segments(rows: Iterable[bytes]) -> Iterator[list[bytes]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)

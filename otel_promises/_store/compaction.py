@@ -1,5 +1,6 @@
 """Many small segments merged into few sorted files, while others go on writing and reading."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -108,7 +109,7 @@ def sweep(table: Table, current: Manifest) -> None:
     for path in disk.our_files(table.folder / "tmp"):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_DRAFT_SECONDS:
-                path.unlink()
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
     if gone:
         dead = {name: version for name, version in current.dead.items() if version > oldest_read}
         manifest.write(table.folder, replace(current, dead=dead))

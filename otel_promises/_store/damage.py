@@ -38,17 +38,19 @@ def torn(files: Iterable[Path]) -> list[Path]:
 
 def mend(table: Table, error: Exception) -> bool:
     """Whether some file turned out to be damaged, and is now out of the way."""
-    set_aside(table, damaged := behind(error, table))
+    set_aside(table, damaged := [] if is_innocent(error) else unreadable(table, str(error)))
     return bool(damaged)
 
 
-def behind(error: Exception, table: Table) -> list[Path]:
-    """The damaged files of this table that may have caused the error."""
-    if isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError):
-        return []
+def is_innocent(error: Exception) -> bool:
+    return isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError)
+
+
+def unreadable(table: Table, hint: str = "") -> list[Path]:
+    """Of the files that the hint names, or else of all."""
     snapshot = table.snapshot()
     try:
-        named = [path for path in snapshot.files if path.name in str(error)]
+        named = [path for path in snapshot.files if path.name in hint]
         return [path for path in named or snapshot.files if not _reads_whole(path, table)]
     finally:
         snapshot.release()

@@ -1,8 +1,10 @@
-"""New rows of the cache for the traces in the temporary tables `stale` and `gone`, worked out on all cores."""
+"""New rows of the cache for the traces in the temporary tables `stale` and `gone`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
+from typing import Protocol
 
 import orjson
 
@@ -14,49 +16,75 @@ from otel_promises._store.engine import Connection
 from otel_promises._store.reading import Stored
 from otel_promises._store.trace_rows import Fragment, Trace
 
+# A row, a finished file of rows, or a trace that has to wait for the others of its run.
+Results = Iterable[bytes | Path | Fragment]
+
 # Enough to make a trip to a worker cheap, and few enough to keep the workers evenly busy.
 _RECORDS_IN_A_TASK = 200
 _RUNS_IN_A_READ = 500
 
 
+class Workforce(Protocol):
+    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Results:
+        """For the traces in `stale` that are not too large."""
+
+    def of_joined(self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]) -> Results:
+        """For runs of several traces."""
+
+
+class Cores:
+    """The workforce of this machine."""
+
+    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Results:
+        return chain.from_iterable(_workers.mapped(partial(trace_rows.of_traces, settings, stamp), _tasks(connection)))
+
+    def of_joined(self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]) -> Results:
+        work = partial(trace_rows.of_joined, settings, stamp)
+        return chain.from_iterable(_workers.mapped(work, _with_records(connection, runs)))
+
+
 def rows(
-    connection: Connection, settings: Settings, stamp: int, progress: Callable[[int, int], None] | None
-) -> Iterator[bytes]:
+    connection: Connection,
+    settings: Settings,
+    stamp: int,
+    progress: Callable[[int, int], None] | None,
+    workforce: Workforce,
+) -> Iterator[bytes | Path]:
     for (trace_id,) in connection.execute("FROM gone").fetchall():
         yield orjson.dumps({"trace_id": trace_id, "stored_ns": stamp})
     for trace_id, fingerprint, start_ns, _ in connection.execute("FROM stale WHERE is_too_large").fetchall():
         yield trace_rows.of_unread(trace_id, fingerprint, start_ns, stamp)
 
-    starts: dict[str, int] = dict(connection.execute("SELECT trace_id, start_ns FROM stale").fetchall())
-    fragments = []
-    results = _workers.mapped(partial(trace_rows.of_traces, settings, stamp), _tasks(connection, starts))
-    for done, result in enumerate(chain.from_iterable(results), 1):
+    ((count,),) = connection.execute("SELECT count(*) FROM stale").fetchall()
+    fragments: list[Fragment] = []
+
+    def joined() -> Iterator[bytes | Path | Fragment]:
+        yield from workforce.of_joined(connection, settings, stamp, _changed_runs(connection, fragments))
+
+    done = 0
+    for result in chain(workforce.of_traces(connection, settings, stamp), joined()):
         if isinstance(result, Fragment):
             fragments.append(result)
-        else:
-            yield result
+            continue
+        yield result
         if progress:
-            progress(done - len(fragments), len(starts))
+            progress(done := min(done + 1, count), count)
 
+
+def _changed_runs(connection: Connection, fresh: list[Fragment]) -> list[list[Fragment]]:
     changed = "trace_id IN (SELECT trace_id FROM stale UNION ALL FROM gone)"
     known = "FROM internal.analyses WHERE joined IS NOT NULL"
-    if not fragments and not connection.execute(f"SELECT 1 {known} AND {changed} LIMIT 1").fetchall():
-        return
-    done = len(starts) - len(fragments)
-    others = connection.execute(
+    if not fresh and not connection.execute(f"SELECT 1 {known} AND {changed} LIMIT 1").fetchall():
+        return []
+    found = connection.execute(
         f"SELECT trace_id, start_ns, fingerprint, gives, takes, joined {known} AND NOT {changed}"
     )
-    fragments += (
-        Fragment(row[0], row[1], row[2], Ties(tuple(row[3]), tuple(row[4])), row[5]) for row in others.fetchall()
-    )
-    runs = _with_records(connection, trace_rows.changed_runs(fragments))
-    for joined in _workers.mapped(partial(trace_rows.of_joined, settings, stamp), runs):
-        yield from joined
-        if progress:
-            progress(done := min(done + len(joined), len(starts)), len(starts))
+    others = (Fragment(row[0], row[1], row[2], Ties(tuple(row[3]), tuple(row[4])), row[5]) for row in found.fetchall())
+    return trace_rows.changed_runs([*fresh, *others])
 
 
-def _tasks(connection: Connection, starts: dict[str, int]) -> Iterator[list[Trace]]:
+def _tasks(connection: Connection) -> Iterator[list[Trace]]:
+    starts: dict[str, int] = dict(connection.execute("SELECT trace_id, start_ns FROM stale").fetchall())
     task, size = [], 0
     for stored in reading.stored_traces(connection, "(FROM stale WHERE NOT is_too_large)"):
         trace_id = reading.trace_id_of(stored[0])

@@ -48,11 +48,14 @@ def of_traces(settings: Settings, stamp: int, traces: Iterable[Trace]) -> list[b
     for trace in traces:
         records = decoded(trace.stored)
         if joining.is_fragment(records):
-            ties = joining.ties_of(records)
-            results.append(Fragment(trace.trace_id, trace.start_ns, fingerprint_of(trace.stored), ties))
+            results.append(fragment_of(trace, records))
         else:
             results.append(row_of(trace, records, diagnosed(records, settings), stamp))
     return results
+
+
+def fragment_of(trace: Trace, records: Sequence[Record]) -> Fragment:
+    return Fragment(trace.trace_id, trace.start_ns, fingerprint_of(trace.stored), joining.ties_of(records))
 
 
 def changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:

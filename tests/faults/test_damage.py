@@ -68,6 +68,16 @@ def test_a_query_that_fails_by_itself_sets_nothing_aside():
     assert not Path(".otel-promises/damaged").exists()
 
 
+def test_an_error_that_is_not_the_caches_leaves_the_cache(monkeypatch):
+    Store().add(priced().spans)
+    run("runs")
+    cached = set(Path(".otel-promises/cache").rglob("*.parquet"))
+    Store().add(priced(number=2).spans)
+    monkeypatch.setenv("OTEL_PROMISES_WORKERS", "many")
+    assert "OTEL_PROMISES_WORKERS" in run("runs", status=2).stderr
+    assert set(Path(".otel-promises/cache").rglob("*.parquet")) == cached != set()
+
+
 def test_a_missing_file_is_named_and_not_forgotten():
     victim = damaged_store("empty", "base")
     victim.unlink()

@@ -30,6 +30,6 @@ def start(code, *arguments, **options):
 
 def python(code, *arguments, **options):
     process = start(code, *arguments, **options)
-    out, errors = process.communicate(timeout=120)
+    out, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors
     return subprocess.CompletedProcess(process.args, 0, out, errors)

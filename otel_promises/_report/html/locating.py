@@ -147,8 +147,9 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _pattern_of(words: str) -> re.Pattern[str]:
     # A number from JSON has lost its trailing zeros, or gained one.
-    if number := re.fullmatch(r"(-?\d+)\.(\d*?)0*", words):
-        spelled = rf"{number[1]}\.{number[2]}0*" if number[2] else rf"{number[1]}(?:\.0+)?"
+    if number := re.fullmatch(r"(-?\d+)\.(\d*)", words):
+        decimals = number[2].rstrip("0")
+        spelled = rf"{number[1]}\.{decimals}0*" if decimals else rf"{number[1]}(?:\.0+)?"
         return re.compile(spelled + r"(?!\.?\d)")
     return re.compile(re.escape(words) + (r"(?!\.?\d)" if words[-1].isdigit() else ""))
 

@@ -133,7 +133,7 @@ class Ownership:
         for record in self.pointed_at:
             if best and self.rank(record) < self.rank(best[0].record):
                 break
-            best += (fact for fact in record.facts if self.could_fill(fact) and self.overlap(fact))
+            best += (fact for fact in record.facts if self.overlap(fact) and self.could_fill(fact))
         # "52-week high" names a field, and gives no value for it.
         if self._claim.layout and re.search(r"\d-[^\W\d]", self._claim.value.text):
             return None

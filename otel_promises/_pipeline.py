@@ -1,7 +1,9 @@
 """Records in, a diagnosis out. One run that trips a bug of ours must not hide the others."""
 
+import gc
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,7 +49,8 @@ def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None =
     if (run := assembled(records)) is None:
         return None
     try:
-        return Diagnosed(run, analyze(run, settings, focus))
+        with _no_collections():
+            return Diagnosed(run, analyze(run, settings, focus))
     except Exception as error:
         return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
 
@@ -56,6 +59,18 @@ def too_large(trace_id: str) -> Diagnosed:
     """For a stored trace that is not even read."""
     run = _unread([trace_id], _TOO_LARGE)
     return Diagnosed(run, analyze(run))
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """All that analysis builds is in use until it ends. Searching it for garbage took 40% of a large run's time."""
+    if is_ours := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if is_ours:
+            gc.enable()
 
 
 def _unread(trace_ids: Iterable[str], why: Blank) -> Run:

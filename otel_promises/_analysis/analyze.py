@@ -8,6 +8,7 @@ from otel_promises._analysis.checks import HINDSIGHT_CHECKS, STATEMENT_CHECKS
 from otel_promises._analysis.checks.statements import Speech
 from otel_promises._analysis.claims import Basis, Claim
 from otel_promises._analysis.conclusion import conclude
+from otel_promises._analysis.owners import Pointing
 from otel_promises._analysis.values import Value
 from otel_promises._model.diagnosis import Diagnosis, Place
 from otel_promises._model.run import Run, Step
@@ -48,9 +49,9 @@ def _claims_of(step: Step, case: Case) -> list[Claim]:
         for call in step.calls
         for claim in extraction.from_call(call, tools.effect_of(call, case.settings), step.number)
     ]
-    matching.settle([*said, *passed], case)
+    matching.settle([*said, *passed], pointing := Pointing(case.evidence), case)
     if step.text:
-        speech = Speech(step, layout, place, said, case)
+        speech = Speech(step, layout, place, said, pointing, case)
         said += [claim for check in STATEMENT_CHECKS for claim in check(speech)]
         if not any(claim.checked for claim in said):
             said += _names_repeated(speech)

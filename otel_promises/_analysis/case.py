@@ -21,6 +21,7 @@ class Case:
         self.settings = settings
         self.evidence = Evidence()
         self.claims_at: dict[int, list[Claim]] = defaultdict(list)
+        self.has_inherited_steps = any(step.inherited for step in run.steps)
         self.findings: list[Finding] = []
         # The user's latest message. What follows it is the current turn.
         self.turn_start = 0
@@ -77,12 +78,14 @@ class Case:
             observation = Observation(step, records.read(f"{step.text}\n{definitions}", step.number, ""))
         else:
             observation = self._result(step, step.call or Call(""))
-        for fact in observation.shown.facts():
-            fact.via = self._carried_by(fact.value, observation)
+        relayed = self.claims_at.get(step.relays or 0, [])
+        given = self.claims_of_call(step) if step.role == "tool" else []
+        for fact in observation.shown.facts() if relayed or given else ():
+            fact.via = _carried_by(fact.value, observation, relayed, given)
         self.evidence.add(observation)
         # A write adds the values that it set.
         for fact in observation.shown.root.facts:
-            fact.via = fact.via or self._carried_by(fact.value, observation)
+            fact.via = fact.via or _carried_by(fact.value, observation, relayed, given)
 
     def claims_of_call(self, step: Step) -> list[Claim]:
         return [claim for claim in self.claims_at.get(step.caller or 0, ()) if claim.call == step.call]
@@ -120,21 +123,21 @@ class Case:
         # Only a lookup is expected to come back with something.
         return None if shown == "empty" and effect not in ("reads", "unknown") else shown
 
-    def _carried_by(self, value: Value, observation: Observation) -> tuple[Claim, ...]:
-        """The agent's own claims that come back to it in this value: repeated, echoed or computed with."""
-        step = observation.step
-        relayed = self.claims_at.get(step.relays or 0, ())
-        if repeated := next((claim for claim in relayed if same_value(claim.value, value)), None):
+
+def _carried_by(value: Value, result: Observation, relayed: list[Claim], given: list[Claim]) -> tuple[Claim, ...]:
+    """The agent's own claims that come back to it in this value: repeated, echoed or computed with."""
+    for repeated in relayed:
+        if same_value(repeated.value, value):
             return (repeated,)
-        given = self.claims_of_call(step) if step.role == "tool" else []
-        if echoed := next((claim for claim in given if same_value(claim.value, value)), None):
+    for echoed in given:
+        if same_value(echoed.value, value):
             # Less a zero, a figure comes back as it went in.
-            others = (c for c in given if c is not echoed and c.fault and observation.effect == "computes")
-            return (echoed, *others) if echoed.tainted or observation.effect != "reads" else ()
-        if value.kind == "number" and observation.effect in ("computes", "writes"):
-            numbers = (claim for claim in given if claim.value.kind == "number")
-            return tuple(claim for claim in numbers if claim.operand or claim.tainted)
-        return ()
+            others = (c for c in given if c is not echoed and c.fault and result.effect == "computes")
+            return (echoed, *others) if echoed.tainted or result.effect != "reads" else ()
+    if value.kind == "number" and result.effect in ("computes", "writes"):
+        numbers = (claim for claim in given if claim.value.kind == "number")
+        return tuple(claim for claim in numbers if claim.operand or claim.tainted)
+    return ()
 
 
 def _keys(value: Value) -> tuple[object, ...]:

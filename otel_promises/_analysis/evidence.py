@@ -1,11 +1,12 @@
 """Everything that the agent has been shown so far, indexed by value and by name."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from otel_promises._analysis import records, revisions, tools, words
@@ -13,6 +14,8 @@ from otel_promises._analysis.failures import Failure
 from otel_promises._analysis.records import Collection, Fact, Name, Record, Shown
 from otel_promises._analysis.values import Value, plain, shape
 from otel_promises._model.run import Call, Step
+
+_NUMBER = itemgetter(0)
 
 
 @dataclass(eq=False)
@@ -79,8 +82,10 @@ class Evidence:
         # What the true-or-false fields are about.
         self.flags: set[str] = set()
         self.id_shapes: dict[str, list[Fact]] = defaultdict(list)
-        self._numbers: list[tuple[float, int, Fact]] = []
-        self._sorted = True
+        self._failures: list[Observation] = []
+        # In order, and those that have come since the last look.
+        self._numbers: list[tuple[float, Fact]] = []
+        self._new_numbers: list[tuple[float, Fact]] = []
         self._ids_by_length: dict[int, dict[str, Fact]] = defaultdict(dict)
         self._by_key: dict[str, list[Fact]] = defaultdict(list)
         self._named: dict[Name, list[Record]] = defaultdict(list)
@@ -95,12 +100,13 @@ class Evidence:
         if not is_result:
             return
         if not observation.failure:
-            for earlier in self.results:
-                if earlier.failure and not earlier.recovered_by and _retries(observation, earlier):
+            for earlier in self._failures:
+                if not earlier.recovered_by and _retries(observation, earlier):
                     earlier.recovered_by = observation
         self.results.append(observation)
         self.collections += observation.shown.collections if not observation.broken else ()
         if observation.failure:
+            self._failures.append(observation)
             return
         root = observation.shown.root
         own_names = {name for record in observation.shown.records for name in record.names}
@@ -114,7 +120,9 @@ class Evidence:
                 self._name_lengths[name[0]].add(len(name))
             for fact in record.facts:
                 self._index_result(fact)
-            self.flags.update(*(words.concepts(key) for key, given in record.fields.items() if type(given) is bool))
+            for key, given in record.fields.items():
+                if type(given) is bool:
+                    self.flags |= words.concepts(key)
         for written in self._revisions.note(observation):
             self._index(written)
 
@@ -135,13 +143,16 @@ class Evidence:
         return list(dict.fromkeys(found))
 
     def between(self, low: float, high: float) -> list[Fact]:
-        if not self._sorted:
-            self._numbers.sort(key=lambda entry: entry[0])
-            self._sorted = True
+        if len(self._new_numbers) * 16 > len(self._numbers):
+            self._numbers = sorted(self._numbers + self._new_numbers, key=_NUMBER)
+        else:
+            for entry in self._new_numbers:
+                insort(self._numbers, entry, key=_NUMBER)
+        self._new_numbers.clear()
         margin = 1e-9 * abs(high)
-        start = bisect_left(self._numbers, low - margin, key=lambda entry: entry[0])
-        end = bisect_right(self._numbers, high + margin, key=lambda entry: entry[0])
-        return [entry[2] for entry in self._numbers[start:end]]
+        start = bisect_left(self._numbers, low - margin, key=_NUMBER)
+        end = bisect_right(self._numbers, high + margin, key=_NUMBER)
+        return [fact for _, fact in self._numbers[start:end]]
 
     def garbled_into(self, key: str) -> Fact | None:
         """A known id that differs from this one in a single character, or in two that are swapped."""
@@ -153,8 +164,8 @@ class Evidence:
 
     def named_in(self, text: str) -> Iterator[tuple[Name, list[Record]]]:
         said = words.tokens(text)
-        for at, word in enumerate(said):
-            for length in self._name_lengths.get(word, ()):
+        for at, lengths in enumerate(map(self._name_lengths.get, said)):
+            for length in lengths or ():
                 if owners := self._named.get(name := said[at : at + length]):
                     yield name, owners
 
@@ -172,13 +183,12 @@ class Evidence:
 
     def open_failures(self) -> list[Observation]:
         """Failed results that no retry has made good, the latest first."""
-        return [result for result in reversed(self.results) if result.failure and not result.recovered_by]
+        return [result for result in reversed(self._failures) if not result.recovered_by]
 
     def _index(self, fact: Fact) -> None:
         value = fact.value
         for number, _ in value.readings if fact.within else value.readings[:1]:
-            self._numbers.append((number, 0, fact))
-            self._sorted = False
+            self._new_numbers.append((number, fact))
         for key in value.keys:
             self._by_key[key.replace("local", "abroad") if value.text[0] == "+" else key].append(fact)
             if value.kind == "date" and key[0] != "-":

@@ -17,8 +17,7 @@ _MAX_SECOND_LOOKS = 24
 _MAX_ROUNDS = 4
 
 
-def settle(claims: list[Claim], case: Case) -> None:
-    pointing = Pointing(case.evidence)
+def settle(claims: list[Claim], pointing: Pointing, case: Case) -> None:
     inquiries = [Inquiry(claim, claims, pointing, case) for claim in claims if not _is_ignored(claim, case)]
     worked = equations.find(claims)
     results = {equation.result for equation in worked}

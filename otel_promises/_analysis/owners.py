@@ -68,6 +68,8 @@ class Ownership:
         elif claim.call and isinstance(claim.call.arguments, dict) and not claim.operand:
             beside = [str(given) for given in claim.call.arguments.values() if isinstance(given, str)]
             self._levels = [[pointing.named(text[:200]) for text in beside]]
+        self.depth = len(self._levels)
+        self._ranks: dict[Record, tuple[int, ...]] = {}
         self._pointed = {record: None for level in self._levels for pointers in level for record in pointers}
         # A value does not vouch for its own owner.
         self._own = {claim.value.start, words.tokens(claim.value.text)}
@@ -78,18 +80,24 @@ class Ownership:
         First what identifies it, from the nearest scope outwards; then what only describes it, likewise. So in
         "Flight 12 / Economy price: $90", "Economy" cannot pull the price over to some other economy booking.
         """
-        if record not in self._marks and record not in self._pointed:
-            self._marks[record] = self.marks(record.parent) if record.parent else (frozenset(),) * (2 * self.depth)
-        elif record not in self._marks:
-            found = [{m for pointers in level for m in pointers.get(record, ())} - self._own for level in self._levels]
-            firm = [{m for m in marks if not isinstance(m, tuple) or record.names[m]} for marks in found]
-            own = [*firm, *(marks - identifying for marks, identifying in zip(found, firm, strict=True))]
-            inherited = self.marks(record.parent) if record.parent else [frozenset()] * len(own)
-            self._marks[record] = tuple(above | marks for above, marks in zip(inherited, own, strict=True))
-        return self._marks[record]
+        if (known := self._marks.get(record)) is not None:
+            return known
+        marks = self.marks(record.parent) if record.parent else (frozenset(),) * (2 * self.depth)
+        if record in self._pointed:
+            grown = list(marks)
+            for depth, level in enumerate(self._levels):
+                for pointers in level:
+                    for mark in pointers[record] - self._own if record in pointers else ():
+                        describes = isinstance(mark, tuple) and not record.names[mark]
+                        grown[depth + self.depth * describes] |= {mark}
+            marks = tuple(grown)
+        self._marks[record] = marks
+        return marks
 
     def rank(self, record: Record) -> tuple[int, ...]:
-        return tuple(map(len, self.marks(record)))
+        if (known := self._ranks.get(record)) is None:
+            known = self._ranks[record] = tuple(map(len, self.marks(record)))
+        return known
 
     def is_named(self, record: Record) -> bool:
         return any(self.marks(record))
@@ -97,23 +105,24 @@ class Ownership:
     def is_identified(self, record: Record) -> bool:
         return any(self.marks(record)[: self.depth])
 
-    @property
-    def depth(self) -> int:
-        return len(self._levels)
-
     @cached_property
     def pointed_at(self) -> list[Record]:
         """The records that the text around the claim points at, the likeliest owner first."""
         found = dict(self._pointed)
         for record in self._pointed:
             found.update(dict.fromkeys(record.children if len(record.children) <= 30 else ()))
-        named = (record for record in found if self.is_named(record))
+        named = filter(self.is_named, found)
         return sorted(named, key=lambda record: (self.rank(record), record.step), reverse=True)
 
     def overlap(self, fact: Fact) -> int:
         """How many words the claim's label shares with the fact's field."""
-        shared = (fact.about | {fact.value.unit or ""}) & self._claim.about - _VAGUE
-        return len(shared) + (self._claim.value.unit == "money" and is_money(fact))
+        label, unit = self._label, fact.value.unit
+        shared = len(fact.about & label) + (unit in label and unit not in fact.about)
+        return shared + (self._claim.value.unit == "money" and is_money(fact))
+
+    @cached_property
+    def _label(self) -> frozenset[str]:
+        return self._claim.about - _VAGUE
 
     def fits(self, fact: Fact) -> bool:
         """Whether the two could be the same sort of thing at all: $5 is not 5 minutes."""

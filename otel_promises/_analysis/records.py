@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from otel_promises._analysis.claims import Claim
 
 Name = tuple[str, ...]
+# With the words that say what it is.
+_Labelled = tuple[Value, frozenset[str]]
 
 _MAX_NAME_WORDS = 7
 _IDENTITY_FIELD = re.compile(
@@ -22,6 +24,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n")
 _LABELS = words.concepts("id number no code key ref reference sku phone zip account card serial tracking item order")
 _PROSE_REACH = 48
 _SENTENCE_WORDS = 7
+_MAX_REMEMBERED_CHARS = 500
 
 
 @dataclass(eq=False, slots=True)
@@ -114,8 +117,11 @@ def read(data: Any, step: int, source: str) -> Shown:
 
 
 def name_of(text: str) -> Name | None:
-    if len(text) > 80:
-        return None
+    return _name_of(text) if len(text) <= 80 else None
+
+
+@lru_cache(maxsize=8192)
+def _name_of(text: str) -> Name | None:
     name = words.tokens(text)
     telling = any(word not in words.STOP and (len(word) > 1 or len(name) > 1) for word in name)
     short_number = len(name) == 1 and len(name[0]) < 5 and name[0].replace(".", "").isdigit()
@@ -211,36 +217,48 @@ class _Reader:
             self._add_prose(record, name, text, about)
 
     def _add_text(self, record: Record, name: str, text: str, about: frozenset[str], unit: str | None = None) -> None:
-        for value in values_in(text):
-            # In a column of amounts, a long run of digits is an amount too.
-            if (
-                value.kind == "id"
-                and value.readings
-                and value.text[0] != "0"
-                and name != "id"
-                and about.isdisjoint(_LABELS)
-            ):
-                value.kind = "number"
-            if value.kind == "number" and len(value.text) + 1 >= len(text):
-                value.unit = value.unit or unit
-            record.facts.append(Fact(value, record, name, about | _beside(text, value), text))
+        read = _values_of_field if len(text) <= _MAX_REMEMBERED_CHARS else _values_of_field.__wrapped__
+        for value, topic in read(text, name == "id", about, unit):
+            record.facts.append(Fact(value, record, name, topic, text))
 
     def _add_prose(self, parent: Record, name: str, text: str, about: frozenset[str]) -> None:
         """Each sentence with a value in it is a record, and the words beside the value stand in for a field."""
         for sentence in _SENTENCE_END.split(text):
-            if not (found := list(values_in(sentence))):
+            read = _values_of_sentence if len(sentence) <= _MAX_REMEMBERED_CHARS else _values_of_sentence.__wrapped__
+            if not (found := read(sentence)):
                 continue
             record = Record(parent.step, parent.path, f"{parent.shape}.{name}.text", parent, prose=True)
             self._shown.records.append(record)
             parent.children.append(record)
-            ends = [0, *(value.end for value in found)]
-            starts = [*(value.start for value in found[1:]), len(sentence)]
-            for value, left, right in zip(found, ends, starts, strict=False):
-                before = sentence[max(left, value.start - _PROSE_REACH) : value.start]
-                beside = words.concepts(f"{before} {sentence[value.end : min(right, value.end + 24)]}")
+            for value, beside in found:
                 record.facts.append(Fact(value, record, name, beside | about | self._topic, sentence))
                 if value.kind == "id":
                     give_name(record, value.text, identifies=True)
+
+
+# Results repeat their fields, and runs their prompts. Facts then share a value, so nothing may change one later.
+@lru_cache(maxsize=4096)
+def _values_of_field(text: str, is_key: bool, about: frozenset[str], unit: str | None) -> tuple[_Labelled, ...]:
+    found = list(values_in(text))
+    for value in found:
+        # In a column of amounts, a long run of digits is an amount too.
+        if value.kind == "id" and value.readings and value.text[0] != "0" and not is_key and about.isdisjoint(_LABELS):
+            value.kind = "number"
+        if value.kind == "number" and len(value.text) + 1 >= len(text):
+            value.unit = value.unit or unit
+    return tuple((value, about | beside if (beside := _beside(text, value)) else about) for value in found)
+
+
+@lru_cache(maxsize=2048)
+def _values_of_sentence(sentence: str) -> tuple[_Labelled, ...]:
+    found = list(values_in(sentence))
+    ends = [0, *(value.end for value in found)]
+    starts = [*(value.start for value in found[1:]), len(sentence)]
+    labelled = []
+    for value, left, right in zip(found, ends, starts, strict=False):
+        before = sentence[max(left, value.start - _PROSE_REACH) : value.start]
+        labelled.append((value, words.concepts(f"{before} {sentence[value.end : min(right, value.end + 24)]}")))
+    return tuple(labelled)
 
 
 def _identify_by_first_column(rows: list[Record]) -> None:

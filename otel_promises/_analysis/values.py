@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -103,6 +104,9 @@ _DURATION = re.compile(r"\d+h\d+m(?:in)?")
 _ISO_DURATION = re.compile(r"PT(?:(\d{1,3})H)?(?:(\d{1,3})M)?")
 _DIGIT = re.compile(r"\d")
 _WORTH_A_LOOK = re.compile(r"[\d@/\\]|et al")
+# No value starts in these, and most of a sentence is made of them.
+_PLAIN_WORDS = re.compile(r"(?:[a-z]*+[,.;:!?]?+\s++)++")
+_SHAPES = str.maketrans(string.ascii_lowercase + string.digits, "a" * 26 + "9" * 10)
 _MAX_DIGITS = 40
 
 
@@ -110,7 +114,7 @@ def values_in(text: str) -> Iterator[Value]:
     if not _WORTH_A_LOOK.search(text):
         return
     at = 0
-    while match := _VALUE.search(text, at):
+    while match := _VALUE.search(text, passed.end() if (passed := _PLAIN_WORDS.match(text, at)) else at):
         value = _read(match, text)
         at = max(value.end if value else match.end(), match.start() + 1)
         if value:
@@ -133,7 +137,8 @@ def plain(text: str) -> str:
 
 
 def shape(key: str) -> str:
-    return re.sub(r"\d", "9", re.sub(r"[a-z]", "a", key))
+    shaped = key.translate(_SHAPES)
+    return shaped if shaped.isascii() else _DIGIT.sub("9", shaped)
 
 
 def _read(match: re.Match[str], text: str) -> Value | None:
@@ -243,6 +248,8 @@ def _readings(written: str) -> tuple[tuple[float, float], ...]:
     def reading(whole: str, fraction: str = "") -> tuple[float, float]:
         return float(f"{re.sub(r'[^0-9]', '', whole) or 0}.{fraction or 0}"), 0.5 / 10 ** len(fraction)
 
+    if written.isdecimal():
+        return ((float(written), 0.5),)
     if not written.isascii():
         written = "".join(str(unicodedata.decimal(char, char)) for char in written)
     if "e" in written.lower():

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 _TOKEN = re.compile(r"[^\W_]+(?:\.\d+[^\W_]*)?")
 _PARTS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|[^\W\d_]+")
+_MAX_REMEMBERED_CHARS = 200
 
 STOP = frozenset(
     "a an the and or but of to in on at by for from with as is are was were be been being it its this "
@@ -71,18 +72,30 @@ _CONCEPT = {stem(word): concept for concept, words in _SAME.items() for word in 
 
 def tokens(text: str) -> tuple[str, ...]:
     """Every word in order: what names are made of."""
+    return _remembered_tokens(text) if len(text) <= _MAX_REMEMBERED_CHARS else _tokens(text)
+
+
+def _tokens(text: str) -> tuple[str, ...]:
     return tuple(map(stem, _TOKEN.findall(text.lower())))
+
+
+_remembered_tokens = lru_cache(maxsize=8192)(_tokens)
 
 
 @lru_cache(maxsize=8192)
 def concepts(text: str) -> frozenset[str]:
     """The words that say what a field or a label is about, with synonyms made one."""
-    words = (stem(part.lower()) for part in _PARTS.findall(text))
-    return frozenset(_CONCEPT.get(word, word) for word in words if word not in STOP)
+    return frozenset(filter(None, map(_concept, _PARTS.findall(text))))
+
+
+@lru_cache(maxsize=16384)
+def _concept(part: str) -> str | None:
+    word = stem(part.lower())
+    return None if word in STOP else _CONCEPT.get(word, word)
 
 
 def contains(words: tuple[str, ...], phrase: tuple[str, ...]) -> bool:
-    return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(words)} "
+    return bool(phrase) and phrase[0] in words and f" {' '.join(phrase)} " in f" {' '.join(words)} "
 
 
 @lru_cache(maxsize=16384)

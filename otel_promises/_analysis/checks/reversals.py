@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from otel_promises._analysis import cues, words
 from otel_promises._analysis.checks.statements import Speech
@@ -41,17 +42,19 @@ _EXCEPTS = re.compile(r"(?i)\b(?:unless|except|only|until|without|after|before|m
 _THERE_ARE_NONE = re.compile(r"(?i)\b(?:there (?:are|is)|has|have) (?:currently )?no ([a-z]+)\b")
 _MIN_SHARED_WORDS = 3
 
+_Switches = dict[frozenset[str], list[tuple[Record, str, bool]]]
+
 
 def check(speech: Speech) -> Iterator[Claim]:
     results = speech.case.evidence.results
     if not results or speech.case.is_blind(speech.step.number):
         return
-    switches = _switches(results)
+    switches = cache(partial(_switches, results))
     for sentence in speech.assertions():
         if re.match(r"(?i)\W*(?:if|unless|once|when|should)\b", sentence.text) or cues.SUPPOSED.search(sentence.text):
             continue
         for clause in _CLAUSE.finditer(sentence.text):
-            found = _of_switch(clause[0], switches, speech) or _of_checks(clause[0], speech)
+            found = _of_switch(clause[0], switches) or _of_checks(clause[0], speech)
             found = found or _of_all(clause[0], sentence.text, speech) or _of_none(clause[0], speech)
             if found := found or _of_rule(clause[0], sentence.text, speech):
                 claim, (step, observed) = speech.claim(sentence, clause), found
@@ -63,9 +66,9 @@ def check(speech: Speech) -> Iterator[Claim]:
                 yield claim
 
 
-def _switches(results: list[Observation]) -> dict[frozenset[str], list[tuple[Record, str, bool]]]:
+def _switches(results: list[Observation]) -> _Switches:
     """Yes-or-no fields by what they are about, since the last call that may have changed something."""
-    found: dict[frozenset[str], list[tuple[Record, str, bool]]] = {}
+    found: _Switches = {}
     for before, result in zip([None, *results], results, strict=False):
         is_parallel = before is not None and before.step.caller == result.step.caller
         if result.effect in ("writes", "unknown", "computes") and not result.failure and not is_parallel:
@@ -85,15 +88,15 @@ def _switches(results: list[Observation]) -> dict[frozenset[str], list[tuple[Rec
     return found
 
 
-def _of_switch(
-    clause: str, switches: dict[frozenset[str], list[tuple[Record, str, bool]]], speech: Speech
-) -> tuple[int, str] | None:
+def _of_switch(clause: str, switches: Callable[[], _Switches]) -> tuple[int, str] | None:
+    if not _ON.search(clause):
+        return None
     said, denials = words.roots(clause.replace("non", "non ")), len(_OFF.findall(clause))
-    if denials > 1 or not _ON.search(clause) or _CONDITION.search(clause) or len(said) > 8:
+    if denials > 1 or _CONDITION.search(clause) or len(said) > 8:
         return None
     if re.search(r"(?i)\b(?:I|we|you can|let me)\b|[\"“]", clause):
         return None
-    for about, holders in switches.items():
+    for about, holders in switches().items():
         record, name, truth = holders[-1]
         is_unanimous = all(other == truth for _, _, other in holders)
         if about <= said and is_unanimous and truth == bool(denials) and _is_said_of(about, name, clause):

@@ -35,7 +35,7 @@ _CLAUSE_END = re.compile(r"[,;(]| (?:and|so|for|to|with|on|at|in|from|as|because
 
 def find(speech: Speech, sentence: Speech.Sentence) -> Claim | None:
     case, text = speech.case, sentence.text
-    if not speech.is_answer or case.is_blind(speech.step.number) or any(s.inherited for s in case.run.steps):
+    if not speech.is_answer or case.is_blind(speech.step.number) or case.has_inherited_steps:
         return None
     doers = [r for r in case.evidence.results if r.effect != "reads" and r.effect != "notes"]
     if not doers or any(r.effect == "delegates" or r.step.relays for r in doers):

@@ -21,13 +21,15 @@ class Speech:
         start: int
         text: str
 
-    def __init__(self, step: Step, layout: Layout, place: Place, claims: list[Claim], case: Case) -> None:
+    def __init__(
+        self, step: Step, layout: Layout, place: Place, claims: list[Claim], pointing: Pointing, case: Case
+    ) -> None:
         self.step = step
         self.layout = layout
         self.place = place
         self.claims = claims
         self.case = case
-        self.pointing = Pointing(case.evidence)
+        self.pointing = pointing
 
     @property
     def is_answer(self) -> bool:

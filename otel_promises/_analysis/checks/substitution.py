@@ -1,5 +1,6 @@
 """The user asked about one thing, and the answer silently rests on another's figures."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ class _Swap:
 def check(case: Case) -> None:
     swaps: dict[tuple[int, str], _Swap | None] = {}
     origins: dict[_Swap, Claim] = {}
+    lookups = _lookups_of_the_users_words(case)
     for claim in list(case.claims):
         for fact in claim.facts if claim.value.kind in ("number", "date", "time", "email", "phone") else ():
             result = case.evidence.observations[fact.step]
@@ -30,7 +32,7 @@ def check(case: Case) -> None:
                 continue
             if (result.step.number, used) not in swaps:
                 swaps[result.step.number, used] = next(
-                    (s for s in _candidates(used, result, case) if _is_silent(s, result, case)), None
+                    (s for s in _candidates(used, result, lookups, case) if _is_silent(s, result, case)), None
                 )
             if swap := swaps[result.step.number, used]:
                 if swap not in origins:
@@ -96,16 +98,27 @@ def _subject(fact: Fact, result: Observation) -> str | None:
     return titled or next(iter(result.subjects.values()), None)
 
 
-def _candidates(used: str, result: Observation, case: Case) -> Iterator[_Swap]:
+def _lookups_of_the_users_words(case: Case) -> dict[Name, list[Observation]]:
+    lookups = defaultdict(list)
+    for result in case.evidence.results:
+        for wanted in set(map(words.tokens, result.subjects.values())):
+            lookups[wanted].append(result)
+    return {wanted: results for wanted, results in lookups.items() if words.contains(case.user_words, wanted)}
+
+
+def _candidates(used: str, result: Observation, lookups: dict[Name, list[Observation]], case: Case) -> Iterator[_Swap]:
     name = words.tokens(used)
     if words.contains(case.user_words, name) or (
         set(name) <= set(case.user_words) and not any(map(str.isdigit, used)) and len(name) > 3
     ):
         return
-    for earlier in case.evidence.results[: case.evidence.results.index(result) + 1]:
+    near = {
+        r for wanted in lookups if _near(wanted, name) for r in lookups[wanted] if r.step.number < result.step.number
+    }
+    for earlier in (*sorted(near, key=lambda r: r.step.number), result):
         for argument, asked in earlier.subjects.items():
             wanted = words.tokens(asked)
-            if not words.contains(case.user_words, wanted) or respelled(asked, used):
+            if wanted not in lookups or respelled(asked, used):
                 continue
             # A fuller or shorter name is the same thing, unless the name as asked was looked up and is not there.
             if set(name) <= set(wanted) or (set(wanted) <= set(name) and earlier.failure != "missing"):

@@ -34,15 +34,17 @@ class Switch:
 
 def find(case: Case) -> Iterator[Switch]:
     results = case.evidence.results
+    chosen = {result: _choices(result) for result in results}
     for position, result in enumerate(results):
         earlier = results[max(position - _RECENT_RESULTS, 0) : position]
-        choices = _choices(result) if not result.failure else {}
+        choices = chosen[result] if not result.failure else {}
         switches = (
             Switch(argument, asked, used, miss, result)
             for argument, used in choices.items()
+            if not _is_from_user(used, case)
             for miss in earlier
-            if miss.step.caller != result.step.caller and not _is_from_user(used, case)
-            for asked in _denied_by(miss, argument, used)
+            if miss.step.caller != result.step.caller
+            for asked in _denied_by(miss, argument, chosen[miss].get(argument), used)
         )
         others = chain((switch for switch in switches if _is_another_thing(switch, case)), _near_misses(result, case))
         if switch := next((switch for switch in others if _is_silent(switch, case)), None):
@@ -114,14 +116,13 @@ def _choices(result: Observation) -> dict[str, str]:
     return {name: str(value) for name, value in given if len(str(value)) <= 60 and not _FREE_CHOICES.search(name)}
 
 
-def _denied_by(miss: Observation, argument: str, used: str) -> Iterator[str]:
+def _denied_by(miss: Observation, argument: str, asked: str | None, used: str) -> Iterator[str]:
     """What an earlier call asked for in this argument and did not get, or listed as used up beside the other."""
-    asked = _choices(miss).get(argument)
     if asked is not None and asked != used and (miss.failure or _has_nothing(miss)):
         yield asked
-    for record in miss.shown.records[1:50] if asked is None and miss.mentions(used) else ():
+    for record in miss.shown.records[1:50] if asked is None else ():
         name = record.fields.get(argument)
-        if isinstance(name, str) and name != used and any(value in (0, False) for value in record.fields.values()):
+        if isinstance(name, str) and name != used and 0 in record.fields.values() and miss.mentions(used):
             yield name
 
 

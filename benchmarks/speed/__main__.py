@@ -8,15 +8,19 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import diagnosis, ingest, processor
+from benchmarks.speed import diagnosis, ingest, large_store, pages, phoenix, processor, spark
 from benchmarks.speed.measuring import Options
 
 PARTS = {
     "processor": processor.figures,
     "memory": processor.memory,
     "ingest": ingest.figures,
+    "phoenix": phoenix.figures,
     "diagnosis": diagnosis.figures,
     "growth": diagnosis.growth,
+    "long-run": pages.of_a_long_run,
+    "store": large_store.figures,
+    "spark": spark.figures,
 }
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -2,9 +2,12 @@
 
 import gc
 import os
+import re
+import resource
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,7 +46,7 @@ class Options:
 class Ran:
     seconds: float
     cpu_seconds: float
-    # Of the largest one among the process and its children.
+    # The peaks of the process and of its children, added up.
     peak_megabytes: float
 
 
@@ -60,17 +63,23 @@ def cpu_seconds(works: Sequence[Callable[[], object]], rounds: int) -> list[floa
 
 
 def python(*arguments: object, **environment: str) -> Ran:
-    began = time.perf_counter()
+    peaks: dict[int, float] = {}
+    ended, began = threading.Event(), time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, *map(str, arguments)]
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment)
-    assert child.stderr
-    with child.stderr:
-        errors = child.stderr.read()
-    _, status, used = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
+
+    def watch() -> None:
+        while not ended.wait(0.1):
+            peaks.update((pid, max(peak_megabytes(pid), peaks.get(pid, 0))) for pid in _family(child.pid))
+
+    threading.Thread(target=watch, daemon=True).start()
+    errors, seconds = child.communicate()[1], time.perf_counter() - began
+    ended.set()
     if child.returncode:
         raise RuntimeError(errors.decode())
-    return Ran(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Ran(seconds, sum(after[:2]) - sum(before[:2]), sum(peaks.values()))
 
 
 def command(*arguments: object, **environment: str) -> Ran:
@@ -79,3 +88,29 @@ def command(*arguments: object, **environment: str) -> Ran:
 
 def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def peak_megabytes(pid: int) -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", _proc(pid, "status"))
+    return int(found[1]) / 1024 if found else 0
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """So far, with the children that it has waited for."""
+    return sum(map(int, _proc(pid, "stat").rpartition(")")[2].split()[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def _family(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    children = (int(child) for thread in threads for child in _proc(pid, f"task/{thread}/children").split())
+    return [pid, *(member for child in children for member in _family(child))]
+
+
+def _proc(pid: int, name: str) -> str:
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except OSError:
+        return ""

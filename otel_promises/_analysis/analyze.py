@@ -1,6 +1,7 @@
 """From a run to its diagnosis: forwards to settle each claim on what came before it, then backwards to the faults."""
 
 from dataclasses import replace
+from itertools import chain, islice
 
 from otel_promises._analysis import extraction, matching, patterns, promises, tools, walk, words
 from otel_promises._analysis.case import Case
@@ -11,6 +12,7 @@ from otel_promises._analysis.conclusion import conclude
 from otel_promises._analysis.owners import Pointing
 from otel_promises._analysis.values import Value
 from otel_promises._model.diagnosis import Diagnosis, Place
+from otel_promises._model.limits import MAX_STEP_VALUES
 from otel_promises._model.run import Run, Step
 from otel_promises._model.settings import Settings
 
@@ -43,12 +45,11 @@ def _claims_of(step: Step, case: Case) -> list[Claim]:
         else "message"
     )
     layout, said = extraction.from_text(step.text, step.number, place)
+    given = (extraction.from_call(call, tools.effect_of(call, case.settings), step.number) for call in step.calls)
+    passed = list(islice(chain.from_iterable(given), MAX_STEP_VALUES + 1))
+    if max(len(said), len(passed)) > MAX_STEP_VALUES:
+        case.overfull_steps.append(step.number)
     said = [claim for claim in said if not _is_part_of_a_name(claim, case)]
-    passed = [
-        claim
-        for call in step.calls
-        for claim in extraction.from_call(call, tools.effect_of(call, case.settings), step.number)
-    ]
     matching.settle([*said, *passed], pointing := Pointing(case.evidence), case)
     if step.text:
         speech = Speech(step, layout, place, said, pointing, case)
@@ -94,7 +95,7 @@ def _is_part_of_a_name(claim: Claim, case: Case) -> bool:
 def _names_repeated(speech: Speech) -> list[Claim]:
     """Words that the message can only have from a tool's result, such as a department or a supplier."""
     claims: dict[object, Claim] = {}
-    for sentence in speech.assertions():
+    for sentence in speech.assertions:
         for name, owners in speech.case.evidence.named_in(sentence.text):
             record = owners[-1]
             field = next(

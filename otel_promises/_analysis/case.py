@@ -22,6 +22,7 @@ class Case:
         self.evidence = Evidence()
         self.claims_at: dict[int, list[Claim]] = defaultdict(list)
         self.has_inherited_steps = any(step.inherited for step in run.steps)
+        self.overfull_steps: list[int] = []
         self.findings: list[Finding] = []
         # The user's latest message. What follows it is the current turn.
         self.turn_start = 0

@@ -8,6 +8,7 @@ from otel_promises._analysis.claims import Claim
 from otel_promises._analysis.records import Fact
 from otel_promises._model import diagnosis as out
 from otel_promises._model.diagnosis import CATEGORY_OF_KIND, Diagnosis, Gap, Kind, PoisonedStep, Status, Verdict, locate
+from otel_promises._model.limits import MAX_STEP_VALUES
 
 _FIXES: dict[Kind, str] = {
     "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "
@@ -92,6 +93,13 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     run = case.run
     answer = run.step(run.answer) if run.answer else None
     hidden = [claim for claim in starts if claim.unsourced and case.is_blind(claim.step)]
+    if case.overfull_steps:
+        return Gap(
+            "too_many_values",
+            tuple(map(case.ref, case.overfull_steps)),
+            f"A step states or passes more than {MAX_STEP_VALUES:,} values, and the rest of them were not checked.",
+            "Have a tool write bulk data, and the agent refer to it.",
+        )
     if focus is not None and not starts:
         return Gap(
             "claim_not_found",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from otel_promises._analysis import cues, tools, words
 from otel_promises._analysis.claims import Claim
@@ -9,6 +10,7 @@ from otel_promises._analysis.layout import Layout
 from otel_promises._analysis.values import Value, of_number, plain, values_in
 from otel_promises._model import loose_json
 from otel_promises._model.diagnosis import Place
+from otel_promises._model.limits import MAX_STEP_VALUES
 from otel_promises._model.run import Call
 
 _QUOTATION = re.compile(r'"([^"\n]{25,600})"|“([^”\n]{25,600})”|^> ?(.{25,600})$', re.MULTILINE)
@@ -38,7 +40,8 @@ def from_text(text: str, step: int, place: Place, call: Call | None = None) -> t
         if len((said := match[1] or match[2] or match[3]).split()) >= _MIN_QUOTED_WORDS
     ]
     claims = [Claim(step, value, place, layout, call) for value in (*layout.values, *quotations)]
-    return layout, [claim for claim in claims if not _is_numbering(claim)]
+    # One more than the limit shows that it was passed.
+    return layout, list(islice((claim for claim in claims if not _is_numbering(claim)), MAX_STEP_VALUES + 1))
 
 
 def from_call(call: Call, effect: tools.Effect, step: int) -> Iterator[Claim]:

@@ -19,7 +19,8 @@ _MARKER = re.compile(r"[ \t]*(?:(?P<heading>#{1,6}) +(?:\**\d+[.)] )?|(?P<item>(
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?\s*")
 _ATTRIBUTE = re.compile(r"\**([^:\n]{1,40}):")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bca)(?<!approx)(?!(?<=\bNo)\. \d)[.!?][*\"”)]*\s+(?=[^a-z])|[。！？]"
+    r"[.!?。！？](?:(?<=[。！？])|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\bca.)(?<!approx.)(?!(?<=\bNo\.) \d)"
+    r"[*\"”)]*\s+(?=[^a-z]))"
 )
 _CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|versus|vs\.?|compared (?:to|with)|und|et) |(?<!day), ")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d[\d.]*,\d\d?(?![\d,]| \d)")

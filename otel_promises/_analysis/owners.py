@@ -87,9 +87,11 @@ class Ownership:
             grown = list(marks)
             for depth, level in enumerate(self._levels):
                 for pointers in level:
-                    for mark in pointers[record] - self._own if record in pointers else ():
-                        describes = isinstance(mark, tuple) and not record.names[mark]
-                        grown[depth + self.depth * describes] |= {mark}
+                    if record in pointers:
+                        found = pointers[record] - self._own
+                        describing = {name for name in record.names.keys() & found if not record.names[name]}
+                        grown[depth] |= found - describing
+                        grown[depth + self.depth] |= describing
             marks = tuple(grown)
         self._marks[record] = marks
         return marks
@@ -142,7 +144,7 @@ class Ownership:
         for record in self.pointed_at:
             if best and self.rank(record) < self.rank(best[0].record):
                 break
-            best += (fact for fact in record.facts if self.overlap(fact) and self.could_fill(fact))
+            best += (fact for fact in record.fields_to_compare if self.overlap(fact) and self.could_fill(fact))
         # "52-week high" names a field, and gives no value for it.
         if self._claim.layout and re.search(r"\d-[^\W\d]", self._claim.value.text):
             return None

@@ -24,6 +24,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n")
 _LABELS = words.concepts("id number no code key ref reference sku phone zip account card serial tracking item order")
 _PROSE_REACH = 48
 _SENTENCE_WORDS = 7
+_MAX_FACTS_TO_COMPARE = 2000
 _MAX_REMEMBERED_CHARS = 500
 
 
@@ -48,6 +49,11 @@ class Record:
         while record:
             yield record
             record = record.parent
+
+    @property
+    def fields_to_compare(self) -> list["Fact"]:
+        """None of a long list of bare values: no label picks out one of those, and every claim would try them all."""
+        return self.facts if len(self.facts) <= _MAX_FACTS_TO_COMPARE else []
 
     @property
     def called(self) -> str:

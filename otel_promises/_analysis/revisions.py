@@ -19,6 +19,7 @@ _REVISABLE = ("number", "date", "time", "email", "phone")
 _FILLER = frozenset(("new", "unit", "current", "usd", "eur", "gbp", "level", "updated", "per"))
 _HISTORY = frozenset(("old", "previous", "former", "original", "prior", "before"))
 _CHANGED = re.compile(r"(?i)(?<![a-z])(?:replaces|supersed|revis(?:ed|ion)|amend|corrected|rescheduled|change[d\W])")
+_STARTS_OF_CHANGED = ("replaces", "supersed", "revis", "amend", "corrected", "rescheduled", "change")
 _SLICE = re.compile(r"(?i)period|month|year|quarter|week|currency")
 _MAX_RECORDS = 500
 
@@ -89,7 +90,8 @@ class Revisions:
 
     def _note_same_id(self, observation: "Observation") -> None:
         """A write, or a notice of a change, gives a field anew for a thing whose id an earlier result held."""
-        announces = _CHANGED.search(observation.step.text[:4000]) is not None
+        lowered = observation.step.text[:4000].lower()
+        announces = any(word in lowered for word in _STARTS_OF_CHANGED) and _CHANGED.search(lowered) is not None
         changes = observation.effect == "writes" or announces
         asked = list(map(words.tokens, observation.subjects.values()))
         for record in observation.shown.records[:_MAX_RECORDS]:

@@ -36,10 +36,12 @@ def tainted(claims: list[Claim]) -> set[Claim]:
 
 def retract_corrected(case: Case) -> None:
     """A slip that the agent takes back in so many words, before anything was done on it, poisons nothing."""
+    claims = list(case.claims)
+    if not any(claim.fault for claim in claims):
+        return
     corrections = [
         s.number for s in case.run.steps if s.role == "model" and not s.depth and cues.CORRECTED.search(s.text)
     ]
-    claims = list(case.claims)
     for slip in (claim for claim in claims if claim.fault and claim.place == "message") if corrections else ():
         resting = [claim for claim in claims if slip in claim.ancestry()]
         for number in (n for n in corrections if n > slip.step):

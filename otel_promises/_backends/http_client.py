@@ -34,7 +34,7 @@ class Reply:
 def parse_headers(given: Sequence[str]) -> dict[str, str]:
     headers = {}
     for header in given:
-        if not (match := re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*([ -~]*?)\s*", header, re.ASCII)):
+        if not (match := re.fullmatch(r"([\w-]+)\s*[:=]\s*+([ -~]*)", header.strip(), re.ASCII)):
             raise InputError("a header must be written as `Name: value`, in ASCII")  # its text may be a secret
         headers[match[1]] = match[2]
     return headers

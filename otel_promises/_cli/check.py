@@ -66,7 +66,7 @@ def command(
     if not runs:
         results.append(gate.Result("at least one run", "failed", "no agent run was found"))
     elif bounds:
-        results += gate.of_rates(_stats(job, groups), bounds)
+        results += gate.of_rates(_rates(job, groups, runs), bounds)
 
     screens = {
         n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
@@ -108,8 +108,8 @@ def _bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, floa
     return side, name.replace("-", "_"), bound
 
 
-def _stats(job: Job, groups: list[Any]) -> dict[str, Any]:
-    """Through a store of its own, so that the rates are those of `stats` itself."""
+def _rates(job: Job, groups: list[Any], runs: list[Any]) -> dict[str, Any]:
+    """Through a store of its own, so that they are those of `stats` itself."""
     import tempfile
 
     from otel_promises._store import stats, views

@@ -75,6 +75,9 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
         dictionary_enabled=False,
         column_dictionary_enabled={"origin": True},
         skip_arrow_metadata=True,
+        # Small buffers are reused, where large ones come fresh from the system each time.
+        data_page_size_limit=2**16,
+        write_batch_size=32,
     )
     target.write_bytes(content.getbuffer())
 

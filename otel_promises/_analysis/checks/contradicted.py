@@ -52,7 +52,7 @@ _KIND_OF_FIELD = frozenset(("id", "number", "address", "code"))
 
 
 def check(speech: Speech) -> Iterator[Claim]:
-    for sentence in speech.assertions() if speech.case.evidence.results else ():
+    for sentence in speech.assertions if speech.case.evidence.results else ():
         for pattern, judge in ((_STATUS, _status), (_STATE, _flag), (_ABSENT, _absence)):
             for match in pattern.finditer(sentence.text):
                 lead = sentence.text[: match.start()]

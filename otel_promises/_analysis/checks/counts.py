@@ -23,7 +23,7 @@ _NARROWED = re.compile(
 
 def check(speech: Speech) -> Iterator[Claim]:
     collections = speech.case.evidence.collections
-    for sentence in speech.assertions() if collections else ():
+    for sentence in speech.assertions if collections else ():
         for claim in speech.claims:
             if sentence.start <= claim.value.start < sentence.start + len(sentence.text):
                 _check_tally(claim, speech)

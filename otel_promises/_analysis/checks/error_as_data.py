@@ -177,7 +177,7 @@ def check_statements(speech: Speech) -> Iterator[Claim]:
     """A zero in words, or plain talk of the very thing that could not be looked up."""
     case = speech.case
     failures = [failure for failure in case.evidence.open_failures() if failure.effect != "writes"]
-    for sentence in speech.assertions() if failures else ():
+    for sentence in speech.assertions if failures else ():
         if (zero := _NOTHING.search(sentence.text)) and not _admits(sentence.text.replace(zero[0], "")):
             claim = speech.claim(sentence, zero)
             claim.about |= {"stock"} if re.search(r"(?i)stock|hand|left|sold", zero[0]) else {"price", "balance"}

@@ -89,18 +89,20 @@ def _outweighs(peer: Fact, holder: Record, inquiry: Inquiry) -> bool:
 def _of_the_named_field(inquiry: Inquiry, fact: Fact) -> Fact | None:
     """Another field of the same record, which the label names in full while nothing names the field it came from."""
     claim = inquiry.claim
-    around = words.roots(f"{claim.spot.sentence} {claim.spot.label} {claim.spot.above}")
     if claim.value.kind not in ("number", "date", "time") or claim.layout is None:
         return None
     if any(match.record is fact.record and match is not fact for match in inquiry.matches):
         return None
-    for other in fact.record.facts:
+    for other in fact.record.fields_to_compare:
         if other.value.kind != fact.value.kind or other.value.unit != fact.value.unit or other.field == fact.field:
             continue
         if claim.value.unit == "money" and not is_money(other):
             continue
         theirs, mine = other.about - fact.about, fact.about - other.about
-        is_named = mine and theirs - _GENERIC and theirs <= claim.about and not words.roots(" ".join(mine)) & around
+        if not (mine and theirs - _GENERIC and theirs <= claim.about):
+            continue
+        around = words.roots(f"{claim.spot.sentence} {claim.spot.label} {claim.spot.above}")
+        is_named = not words.roots(" ".join(mine)) & around
         beside = (fellow for fellow in inquiry.fellows if fellow.spot.sentence == claim.spot.sentence)
         may_be_worked_out = inquiry.says_computed and claim.value.kind == "number" and claim.value.digits < 3
         if is_named and not may_be_worked_out and not any(same_value(c.value, other.value) for c in beside):

@@ -50,13 +50,14 @@ def check(speech: Speech) -> Iterator[Claim]:
     if not results or speech.case.is_blind(speech.step.number):
         return
     switches = cache(partial(_switches, results))
-    for sentence in speech.assertions():
-        if re.match(r"(?i)\W*(?:if|unless|once|when|should)\b", sentence.text) or cues.SUPPOSED.search(sentence.text):
+    for sentence in speech.assertions:
+        if re.match(r"(?i)\W*(?:if|unless|once|when|should)\b", sentence.text):
             continue
         for clause in _CLAUSE.finditer(sentence.text):
             found = _of_switch(clause[0], switches) or _of_checks(clause[0], speech)
             found = found or _of_all(clause[0], sentence.text, speech) or _of_none(clause[0], speech)
-            if found := found or _of_rule(clause[0], sentence.text, speech):
+            found = found or _of_rule(clause[0], sentence.text, speech)
+            if found and not cues.SUPPOSED.search(sentence.text):
                 claim, (step, observed) = speech.claim(sentence, clause), found
                 claim.bases.append(Basis("used", step, None, observed))
                 explanation = (

@@ -1,8 +1,8 @@
 """A message taken sentence by sentence, for claims that are made in words."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from otel_promises._analysis.case import Case
 from otel_promises._analysis.claims import Claim
@@ -35,11 +35,10 @@ class Speech:
     def is_answer(self) -> bool:
         return not self.step.calls
 
-    def assertions(self) -> Iterator[Sentence]:
-        for start, end in self.layout.sentences():
-            text = self.layout.text[start : min(end, start + _MAX_SENTENCE_CHARS)]
-            if not text.rstrip('*” "').endswith("?"):
-                yield Speech.Sentence(start, text)
+    @cached_property
+    def assertions(self) -> list[Sentence]:
+        texts = ((a, self.layout.text[a : min(b, a + _MAX_SENTENCE_CHARS)]) for a, b in self.layout.sentences())
+        return [Speech.Sentence(start, text) for start, text in texts if not text.rstrip('*” "').endswith("?")]
 
     def claim(self, sentence: Sentence, match: re.Match[str]) -> Claim:
         start, end = sentence.start + match.start(), sentence.start + match.end()

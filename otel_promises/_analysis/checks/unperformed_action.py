@@ -34,6 +34,8 @@ _TEXTUAL = re.compile(
     r"below|following|comparison|answer|response|estimate|calculation|understanding|note|model|feature)s?\b"
 )
 _VERB = rf"(?P<verb>[a-z]+ed|{'|'.join(_IRREGULAR)})"
+# Most sentences have none, and this is far quicker to look for than the forms are.
+_ANY_VERB = re.compile(rf"(?:ed|{'|'.join(_IRREGULAR)})\b")
 _ADVERBS = r"(?:(?:now|just|also|already|successfully|all|both|gone ahead and) )*"
 _FORMS = (
     re.compile(rf"\b(?P<own>(?:I|we)(?:[’']ve| have)?) {_ADVERBS}{_VERB}\b", re.IGNORECASE),
@@ -53,8 +55,9 @@ _EVERY = re.compile(r"\b(?:all|both|each|every)\b", re.IGNORECASE)
 
 
 def check(speech: Speech) -> Iterator[Claim]:
-    for sentence in speech.assertions():
-        match = next((m for form in _FORMS for m in form.finditer(sentence.text) if _root(m) in _DEEDS), None)
+    for sentence in speech.assertions:
+        forms = _FORMS if _ANY_VERB.search(sentence.text.lower()) else ()
+        match = next((m for form in forms for m in form.finditer(sentence.text) if _root(m) in _DEEDS), None)
         match = match or _DONE.search(sentence.text)
         if skipped := skipped_deeds.find(speech, sentence):
             yield skipped

@@ -36,7 +36,8 @@ def unfinished(case: Case) -> Iterator[Hit]:
     answer = run.step(run.answer) if run.answer else None
     if answer is None or run.termination != "completed" or answer.content != "whole":
         return
-    fresh = [result for result in case.evidence.results if result.step.number > _turn_of(answer.number, case)]
+    turn = max((s.number for s in run.steps[: answer.number] if s.role == "user" and not s.depth), default=0)
+    fresh = [result for result in case.evidence.results if result.step.number > turn]
     if not answer.text.strip():
         stopped = f" Its stop reason is {run.stop_reason}." if run.stop_reason else ""
         yield Hit("silent_agent", "error", [answer.number], f"The last reply has no words and no call.{stopped}")
@@ -56,7 +57,3 @@ def unfinished(case: Case) -> Iterator[Hit]:
         elif last.failure == "error" and not cues.ADMITTED.search(answer.text) and "?" not in answer.text:
             message = f"The agent answers right after {last.described} failed, with no retry and no word of it."
             yield Hit("premature_conclusion", "warning", [last.step.number, answer.number], message)
-
-
-def _turn_of(number: int, case: Case) -> int:
-    return max((s.number for s in case.run.steps[:number] if s.role == "user" and not s.depth), default=0)

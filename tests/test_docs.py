@@ -67,6 +67,14 @@ def test_every_command_and_option_is_documented():
     assert {*cli.commands, *options} - quoted("".join(PAGES.values())) == set()
 
 
+@pytest.mark.parametrize("name", cli.commands)
+def test_a_commands_help_has_an_example_that_it_can_parse(name):
+    examples = re.findall(rf"otel-promises {name}\b(.*)", run(name, "--help").stdout.partition("Example")[2])
+    known = {option for parameter in cli.commands[name].params for option in parameter.opts}
+    assert examples
+    assert {word for example in examples for word in shlex.split(example) if word.startswith("--")} <= known
+
+
 def test_every_code_and_attribute_is_documented():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "otel_promises").rglob("*.py"))
     written = set(re.findall(r'(?:Blank|Gap|\.warn)\(\s*"(\w+)"', source))

@@ -93,6 +93,8 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
     run = case.run
     answer = run.step(run.answer) if run.answer else None
     hidden = [claim for claim in starts if claim.unsourced and case.is_blind(claim.step)]
+    if any(blank.code in ("run_too_large", "analysis_failed") for blank in run.blanks):
+        return _TOLD_BY_OTHER_GAPS
     if case.overfull_steps:
         return Gap(
             "too_many_values",

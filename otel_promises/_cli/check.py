@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -56,8 +55,7 @@ def command(
     bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
     if update_baseline and not baseline:
         raise click.UsageError("--update-baseline needs --baseline FILE")
-    groups = job.groups(names)
-    runs = list(job.diagnosed(names, groups=groups))
+    runs = list(job.diagnosed(names))
     if baseline and update_baseline and runs and not job.failed:
         write_file(baseline, gate.baseline_text(runs))
     failing = [] if any(bound[:2] == ("max", "poisoned") for bound in bounds) else ["poisoned"]
@@ -66,7 +64,9 @@ def command(
     if not runs:
         results.append(gate.Result("at least one run", "failed", "no agent run was found"))
     elif bounds:
-        results += gate.of_rates(_rates(job, groups, runs), bounds)
+        from otel_promises._store import stats
+
+        results += gate.of_rates(stats.of_runs(runs), bounds)
 
     screens = {
         n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
@@ -106,15 +106,3 @@ def _bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, floa
             f"--{side} takes RATE=SHARE, such as loop=5% or loop=0.05; the rates are {', '.join(rates)}"
         )
     return side, name.replace("-", "_"), bound
-
-
-def _rates(job: Job, groups: list[Any], runs: list[Any]) -> dict[str, Any]:
-    """Through a store of its own, so that they are those of `stats` itself."""
-    import tempfile
-
-    from otel_promises._store import stats, views
-    from otel_promises._store.store import Store
-
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        Store(folder).add(record for records in groups for record in records)
-        return stats.compute(views.connect(Store(folder), job.settings), "true", [])

@@ -45,14 +45,15 @@ class _Scanner:
 
     def fill(self) -> bool:
         """Read as much again as is held, so that retrying a long record costs linear time overall."""
-        wanted, pieces = max(len(self.text) - self.at, 1), []
+        held = len(self.text) - self.at
+        wanted, pieces = max(min(held, MAX_RECORD_BYTES + 1 - held), 1), []
         while wanted > 0 and (piece := next(self._chunks, None)) is not None:
             pieces.append(piece)
             wanted -= len(piece)
         if not pieces:
             return False
         self._line, self._counted = self.line, 0
-        self.text, self.at = self.text[self.at :] + "".join(pieces), 0
+        self.text, self.at = "".join([self.text[self.at :], *pieces]), 0
         return True
 
     def peek(self) -> str:

@@ -1,11 +1,20 @@
 """Rates and causes over many runs, all worked out in SQL."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from otel_promises._store import engine
+import orjson
+
+from otel_promises._store import engine, run_rows, views
+from otel_promises._store.cache import LAYOUT
 from otel_promises._store.engine import Connection
+from otel_promises._store.store import RECORDS
+
+if TYPE_CHECKING:
+    from otel_promises._pipeline import Diagnosed
 
 _VERDICTS = (
     "SELECT verdict, count(*) AS runs, count(*) / sum(count(*)) OVER () AS rate FROM chosen GROUP BY 1 ORDER BY 2 "
@@ -75,3 +84,15 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
         "step_accuracy": next(iter(rows(_STEP_ACCURACY)), None),
         "trust": rows(_TRUST),
     }
+
+
+def of_runs(runs: Iterable["Diagnosed"]) -> dict[str, Any]:
+    """For runs that are in no store."""
+    keyed = ({"trace_id": found.run.run_id, "run_id": found.run.run_id} | run_rows.of_run(*found) for found in runs)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, engine.open_database() as connection:
+        engine.write_nested(map(orjson.dumps, keyed), LAYOUT.columns, path := Path(folder, "runs.parquet"))
+        connection.execute(
+            f"CREATE SCHEMA internal; CREATE VIEW internal.records AS {engine.scan([], RECORDS.columns)}; "
+            f"CREATE VIEW internal.analyses AS {engine.scan([path], LAYOUT.columns)}; {views.definitions()}"
+        )
+        return compute(connection, "true", [])

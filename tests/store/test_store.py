@@ -11,6 +11,7 @@ from otel_promises import _pipeline
 from otel_promises._store import compaction
 from otel_promises._store.reading import traces
 from otel_promises._store.store import Store
+from tests.support.commands import run
 from tests.support.places import ROOT
 from tests.support.traces import priced
 
@@ -65,6 +66,20 @@ def test_an_unchanged_run_is_not_analyzed_again_until_the_settings_change(analyz
     assert (verdicts(), len(analyzed)) == (["poisoned", "grounded"], 2)
     Path("otel-promises.toml").write_text("ignore = ['47.25']")
     assert (verdicts(), len(analyzed)) == (["undecidable", "grounded"], 4)
+
+
+@pytest.mark.parametrize("first", [["diagnose", "last"], ["stats"], ["check", "last", "--max", "poisoned=1"]], ids=str)
+def test_whichever_command_comes_first_a_stored_run_is_analyzed_once(analyzed, first):
+    Store().add(priced("It costs £47.25.").spans)
+    for command in (first, ["diagnose", "0001"], ["show", "last"], ["promises", "last"], ["runs"]):
+        run(*command)
+    assert len(analyzed) == 1
+
+
+def test_a_diagnosis_from_the_cache_equals_a_fresh_one():
+    run("import", captures := ROOT / "tests" / "captures" / "mcp_pydantic_ai_poisoned.jsonl.gz")
+    verdicts()
+    assert repr(promises.diagnose("last")) == repr(promises.diagnose(captures))
 
 
 def test_segments_are_compacted_as_they_pile_up(monkeypatch):

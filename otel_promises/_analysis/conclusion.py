@@ -129,6 +129,9 @@ def _doubt(case: Case, starts: list[Claim], focus: str | None) -> Gap | None:
             message,
             "Keep tool results in the history.",
         )
+    if not any(step.role == "model" and step.text for step in run.steps) and not any(c.checked for c in starts):
+        fix = "Record the model's replies. In a `record` block with no instrumented model, call `run.answer(text)`."
+        return Gap("no_final_answer", (), "The run holds no words of the agent.", fix)
     # Repeating the user's own figures back does not make up for others that came from nowhere.
     has_results = any(not result.failure and result.call.arguments is not None for result in case.evidence.results)
     final = [claim for claim in starts if claim.place == "answer"]

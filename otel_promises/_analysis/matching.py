@@ -226,9 +226,19 @@ def _rest_on_derivation(inquiry: Inquiry, found: derivations.Derivation) -> None
         elif operand.source:
             claim.rest_on_fact(operand.source, "derived")
             claim.checked = claim.checked and _vouches(operand.source, case)
+    if claim.value.digits < 2 and _mixes_in_a_stranger(inquiry):
+        claim.checked = False
     if claim.checked or claim.tainted:
         faults = (stale_value.check(inquiry, fact) for fact in claim.facts if fact.replaced_by not in claim.facts)
         claim.fault = next(filter(None, faults), None) if not cues.COMPUTED.search(claim.spot.sentence) else None
+
+
+def _mixes_in_a_stranger(inquiry: Inquiry) -> bool:
+    """The claim names one record's field, and follows only with that field of a record that it does not name."""
+    owner, slot = inquiry.owner, inquiry.owner.slot
+    if slot is None or slot.record.prose or not owner.is_identified(slot.record):
+        return False
+    return any(fact.field == slot.field and not owner.is_named(fact.record) for fact in inquiry.claim.facts)
 
 
 def _shown_all_the_same(inquiry: Inquiry) -> bool:
@@ -268,6 +278,8 @@ def _judge_unsourced(inquiry: Inquiry) -> None:
             or (claim.value.digits > 2 and inquiry.second_look.luck is None)
             else None
         )
+        # Too weak for a fault, but another thing's value vouches for nothing.
+        claim.checked = claim.checked and claim.fault is not None
         return
     if part := inquiry.part_of:
         claim.bases.append(Basis("used", part.step.number, None, claim.value.text))

@@ -89,6 +89,8 @@ def command(
         f"{'FAILED' if has_failed or job.failed else 'passed'}: "
         f"{counted(len(runs), 'run')}{': ' if counts else ''}{counts}"
     )
+    if crashed := sum(gap.code == "analysis_failed" for found in runs for gap in found.diagnosis.gaps):
+        say(f"warning: the analyzer failed on {counted(crashed, 'run')}; `diagnose` gives the error")
     if "undecidable, allowed" in summaries:
         say("an undecidable run was not checked; --undecidable fail refuses it, and `doctor` says what it lacks")
     if has_failed and not job.failed:

@@ -1,4 +1,7 @@
+import os
 import shlex
+import shutil
+import sys
 
 import click
 
@@ -42,4 +45,10 @@ def command(job: Job) -> None:
         f"diagnose {rows[2][0]}",
         'sql "SELECT verdict, count(*) FROM runs GROUP BY 1"',
     ):
-        click.echo(f"  otel-promises {following}{store}", err=True)
+        click.echo(f"  {_program()} {following}{store}", err=True)
+
+
+def _program() -> str:
+    """As it was typed, where it is in an environment that is not activated."""
+    was_typed_in_full = os.path.basename(sys.argv[0]) == "otel-promises" and not shutil.which("otel-promises")
+    return shlex.quote(sys.argv[0]) if was_typed_in_full else "otel-promises"

@@ -26,8 +26,22 @@ from otel_promises._model.errors import InputError
 @click.option("--judge", is_flag=True, help="Ask a model about what the rules could not settle. Sends trace text.")
 @click.option("--judge-url", metavar="URL", envvar="OTEL_PROMISES_JUDGE_URL", help="OpenAI-compatible, ending in /v1.")
 @click.option("--judge-model", metavar="NAME", envvar="OTEL_PROMISES_JUDGE_MODEL", help="The model there.")
-@click.option("--judge-tokens", type=click.IntRange(0), metavar="N", default=20_000, show_default=True, help="In all.")
-@click.option("--judge-timeout", type=click.FloatRange(0.01, 3600), metavar="SECONDS", default=60, show_default=True)
+@click.option(
+    "--judge-tokens",
+    type=click.IntRange(0),
+    metavar="N",
+    default=20_000,
+    show_default=True,
+    help="The most to spend on all runs.",
+)
+@click.option(
+    "--judge-timeout",
+    type=click.FloatRange(0.01, 3600),
+    metavar="SECONDS",
+    default=60,
+    show_default=True,
+    help="For each request.",
+)
 @with_job
 def command(
     job: Job, names: tuple[str, ...], claim: str | None, as_json: bool, report: Path | None, judge: bool, **judging: Any

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import click
 
-from otel_promises._cli.common import Job, show, show_json, with_job
+from otel_promises._cli.common import Job, say, show, show_json, with_job
 from otel_promises._cli.filters import Moment
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -64,6 +64,8 @@ def command(job: Job, older_than: datetime | None, max_size: int | None, dry_run
         )
     else:
         show(f"nothing to remove: the store has {counted(plan.kept_runs, 'run')} in {_size(after)}")
+    if not dry_run and pruning.is_held(job.store):
+        say("another process, such as `serve`, still has old files open; a later compaction or `prune` deletes them")
 
 
 def _size(count: int) -> str:

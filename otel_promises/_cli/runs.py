@@ -14,12 +14,17 @@ _NEAR_MISS = """run_id IN (
 """
 
 
+class _Count(click.IntRange):
+    def _describe_range(self) -> str:
+        return f"x>={self.min}"  # the upper bound is only DuckDB's
+
+
 @click.command("runs")
 @click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Only runs with this verdict.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), metavar="KIND", help="Only this kind of fault.")
 @run_filters
-@click.option("--limit", type=click.IntRange(0, 2**62), default=50, show_default=True, help="0 lists all.")
-@click.option("--sample", type=click.IntRange(1, 2**62), metavar="N", help="Draw N runs to review, near misses first.")
+@click.option("--limit", type=_Count(0, 2**62), metavar="N", default=50, show_default=True, help="0 lists all.")
+@click.option("--sample", type=_Count(1, 2**62), metavar="N", help="Draw N runs to review, near misses first.")
 @click.option("--seed", type=int, help="Make the draw repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a run, with the columns of the view `runs`.")
 @with_job

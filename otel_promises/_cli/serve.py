@@ -88,7 +88,7 @@ def command(
             publisher.publish(filter(publishing.can_be_published, ended))
 
     def ready(http: str, grpc: str | None) -> None:
-        page = "" if no_web else "; the first address is also the web page"
+        page = "" if no_web else f"; the web page is at {http}"
         say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}{page}")
 
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None

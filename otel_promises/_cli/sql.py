@@ -8,7 +8,8 @@ from otel_promises._cli.common import Job, show, with_job
 from otel_promises._model.errors import InputError
 
 
-@click.command("sql")
+# A query may open with a `--` comment.
+@click.command("sql", context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @click.option("--format", "format_", type=click.Choice(("table", "csv", "json")), default="table", show_default=True)
 @with_job
@@ -21,7 +22,7 @@ def command(job: Job, query: str, format_: str) -> None:
     \b
     Examples:
       otel-promises sql "SELECT kind, tool, count(*) FROM runs GROUP BY ALL"
-      otel-promises sql "FROM walk_back('67669eb6')" --format json
+      otel-promises sql "FROM walk_back('last')" --format json
     """
     import duckdb
 

@@ -16,7 +16,7 @@ def command(job: Job, as_json: bool, **filters: Any) -> None:
 
     \b
     Example:
-      otel-promises stats --since 7d --service shop
+      otel-promises stats --since 7d --service demo-shop
     """
     from otel_promises._report.stats import render
     from otel_promises._store.stats import compute

@@ -37,9 +37,10 @@ def render(stats: dict[str, Any], width: int) -> str:
         page.heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {counted(steps['steps'], 'model step')}")
         lengths = ", ".join(f"{row['sound']:.0%} at {counted(row['steps'], 'step')}" for row in steps["predicted"])
         page.add(f"If steps fail independently, the share of sound runs is {lengths}.", "  ")
-        few = " That is too few steps to lean on." if steps["steps"] < _FEW_STEPS else ""
+        few = " The sample is too small to rely on." if steps["steps"] < _FEW_STEPS else ""
         page.add(
-            f"The median run has {steps['median_steps']}, and {steps['observed']:.0%} of decided runs are sound.{few}",
+            f"The median run has {counted(steps['median_steps'], 'model step')}, and {steps['observed']:.0%} of the "
+            f"decided runs are sound.{few}",
             "  ",
         )
     trust = [

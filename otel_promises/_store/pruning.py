@@ -63,6 +63,11 @@ def size_of(store: Store) -> int:
     return sum(path.stat().st_size for table in (store.table, *_caches(store)) for path in _files(table))
 
 
+def is_held(store: Store) -> bool:
+    """Whether files that no longer count are still on disk, for a connection that has them open."""
+    return bool(manifest.read(store.table.folder).dead)
+
+
 def _files(table: Table) -> list[Path]:
     try:
         return [path for path in table.files(manifest.read(table.folder)) if path.exists()]

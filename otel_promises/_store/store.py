@@ -97,7 +97,9 @@ class Store:
 
     def require(self) -> None:
         if not self.table.exists:
-            raise InputError(f"{self.name}: no store here; `otel-promises import FILE` or `demo` makes one")
+            raise InputError(
+                f"{self.name}: no store here; name yours with --store, or make one with `import` or `demo`"
+            )
         manifest.read(self.table.folder)
 
     def attempt(self, read: Callable[[], Result]) -> Result:

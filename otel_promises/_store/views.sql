@@ -109,11 +109,14 @@ FROM estimates;
 
 CREATE VIEW trust AS SELECT * FROM internal.trust_of('ledger');
 
+CREATE MACRO internal.prefix_of(target_run) AS
+if(target_run = 'last', (SELECT run_id FROM internal.runs ORDER BY start_ns DESC, run_id LIMIT 1), target_run);
+
 -- Every claim that what reached the user rests on, the latest first. The poisoned step, if any, comes last.
 CREATE MACRO walk_back(target_run) AS TABLE
 WITH RECURSIVE
-    stated AS MATERIALIZED (SELECT * FROM claims WHERE starts_with(run_id, target_run)),
-    edges AS MATERIALIZED (SELECT * FROM evidence WHERE starts_with(run_id, target_run)),
+    stated AS MATERIALIZED (SELECT * FROM claims WHERE starts_with(run_id, internal.prefix_of(target_run))),
+    edges AS MATERIALIZED (SELECT * FROM evidence WHERE starts_with(run_id, internal.prefix_of(target_run))),
     reached AS (
         SELECT run_id, claim_id FROM stated WHERE place IN ('answer', 'message', 'action')
         UNION

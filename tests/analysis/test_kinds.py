@@ -244,3 +244,10 @@ def test_a_mistyped_lookup_is_named():
         "There are 0 in stock.",
     )
     assert "It asked for `blue widgets`; the data has `blue widget`." in diagnosis.poisoned_step.explanation
+
+
+@pytest.mark.parametrize(("count", "status"), [(9, "supported"), (4, "unchecked"), (5, "unchecked"), (7, "unchecked")])
+def test_a_small_number_is_not_vouched_for_by_a_record_that_the_claim_does_not_name(count, status):
+    flights = call("search_flights", [{"flight": "BA431", "seats": 4}, {"flight": "KL1008", "seats": 9}])
+    found = diagnose("How many seats are left on KL1008?", flights, f"KL1008 has {count} seats left.")
+    assert found.claims[-1].status == status

@@ -212,3 +212,11 @@ def test_a_span_that_ended_without_capture_stays_without_content(handle):
     handle._provider.get_tracer("test").start_span("execute_tool get_stock", attributes=tool()).end()
     promises.instrument(tracer_provider=handle._provider, capture_content=True)
     assert recorded(handle) == [("unset", None, None)]
+
+
+def test_a_forgotten_answer_is_named_as_the_gap(handle):
+    with promises.record("shop", task="How many oak shelves are left?") as run:
+        promises.tool(lambda item: "Error: item not found")("oak shelf")
+    handle.flush()
+    ((gap,),) = [found.gaps for found in promises.diagnose(run.run_id)]
+    assert (gap.code, "run.answer" in gap.fix) == ("no_final_answer", True)

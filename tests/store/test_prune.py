@@ -75,7 +75,7 @@ def test_a_run_of_several_traces_is_never_cut_in_two():
 
 def test_an_open_connection_keeps_what_it_saw(store):
     connection = promises.connect()
-    run("prune", "--max-size", "0B")
+    assert "still has old files open" in run("prune", "--max-size", "0B").stderr
     assert connection.execute("SELECT count(*), count(DISTINCT run_id) FROM spans").fetchall() == [(24, 6)]
     assert numbers() == []
 

@@ -5,7 +5,7 @@ import pytest
 
 import otel_promises as promises
 from tests.support.chats import RESTOCK
-from tests.support.commands import run
+from tests.support.commands import query, run
 from tests.support.places import ROOT, SHARED, needs_shared
 
 VIEWS = ("spans", "logs", "runs", "steps", "claims", "evidence", "findings", "promises", "ledger")
@@ -63,3 +63,9 @@ def test_an_exported_database_stands_alone(restock, tmp_path):
     (tmp_path / ".otel-promises").rename("gone")
     with duckdb.connect("all.duckdb", read_only=True) as exported:
         assert [exported.execute(sql).fetchall() for sql in queries] == expected
+
+
+def test_walk_back_takes_last_and_a_query_may_open_with_a_comment():
+    run("demo")
+    walked = query("-- The chain.\nSELECT DISTINCT run_id FROM walk_back('last')")
+    assert walked == [{"run_id": promises.diagnose("last")[0].run_id}]

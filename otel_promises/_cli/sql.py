@@ -29,11 +29,12 @@ def command(job: Job, query: str, format_: str) -> None:
     from otel_promises._report import tables
     from otel_promises._store.analyses import attempt
 
-    try:
-        text = sys.stdin.read() if query == "-" else query
-        answer = attempt(job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json"))
-    except (duckdb.Error, UnicodeError) as error:
-        raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
+    with job.store.failures():
+        try:
+            text = sys.stdin.read() if query == "-" else query
+            answer = attempt(job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json"))
+        except (duckdb.Error, UnicodeError) as error:
+            raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
     if answer is None:
         return
     columns, rows = answer

@@ -1,5 +1,6 @@
 """Data files that cannot be read: found, named, and moved to where they keep nobody from the others."""
 
+import errno
 import logging
 import os
 import shutil
@@ -43,7 +44,10 @@ def mend(table: Table, error: Exception) -> bool:
 
 
 def is_innocent(error: Exception) -> bool:
-    return isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError)
+    if isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError | UnicodeError):
+        return True
+    # The system failed to open or read it, for want of handles, say. That may pass, and the file may be sound.
+    return any(os.strerror(number) in str(error) for number in errno.errorcode)
 
 
 def unreadable(table: Table, hint: str = "") -> list[Path]:
@@ -104,11 +108,9 @@ def _reads_whole(path: Path, table: Table) -> bool:
     texts = [column for column in _JSON_COLUMNS if column in table.layout.columns]
     is_json = " AND ".join(f"coalesce(json_valid({column}), true)" for column in texts) or "true"
     source = engine.scan([path], table.layout.columns)
-    try:
-        with engine.open_database(threads=1) as connection:
+    with engine.open_database(threads=1) as connection:
+        try:
             ((_, is_sound),) = connection.execute(f"SELECT {everything}, bool_and({is_json}) FROM {source}").fetchall()
-    except _INNOCENT:
-        return True
-    except (duckdb.Error, UnicodeError):
-        return False
+        except (duckdb.Error, UnicodeError) as error:
+            return is_innocent(error)
     return is_sound is not False

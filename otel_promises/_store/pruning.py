@@ -1,66 +1,79 @@
-"""Retention: whole runs leave the store, the oldest first, and their diagnoses with them."""
+"""Whole runs leave the store, and their diagnoses with them."""
 
 import errno
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import duckdb
 
-from otel_promises._dialects import joining
 from otel_promises._model.errors import InputError
-from otel_promises._store import cache, compaction, disk, engine, manifest, reading
+from otel_promises._model.settings import Settings
+from otel_promises._store import cache, compaction, disk, engine, manifest, retention
 from otel_promises._store.engine import Connection
+from otel_promises._store.retention import Going
 from otel_promises._store.store import Store
 from otel_promises._store.table import Table
 
-_ROOTS_IN_A_READ = 2000
+# What a run takes on disk is an estimate, so one pass may leave the store a little too large.
+_MOST_PASSES = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
-    """Here a trace that is no agent run counts as a run of its own."""
-
-    runs: int
-    trace_ids: list[str]
-    records: int
-    # When the latest of them was last active.
-    until_ns: int | None
+class Outcome:
+    removed: list[Going]
     kept_runs: int
     bytes_before: int
-    # An estimate: a run's share of a compressed file cannot be known exactly.
-    bytes_freed: int
+    bytes_after: int
+
+    @property
+    def runs(self) -> int:
+        return len({trace.run for trace in self.removed})
 
 
-def plan(store: Store, before_ns: int | None, max_bytes: int | None) -> Plan:
-    return store.attempt(partial(_plan, store, before_ns, max_bytes))
+def prune(store: Store, settings: Settings, before_ns: int | None, max_bytes: int | None, *, dry_run: bool) -> Outcome:
+    store.require()
+    before = size = size_of(store)
+    if max_bytes is not None and size > max_bytes:
+        size = _size_without_slack(store, settings, dry_run=dry_run)
+    removed: list[Going] = []
+    for _ in range(_MOST_PASSES):
+        going, runs = store.attempt(partial(retention.plan, store, before_ns, max_bytes, size))
+        going = going if dry_run else remove(store, going)
+        size = max(size - round(sum(trace.bytes for trace in going)), 0) if dry_run else size_of(store)
+        removed += going
+        if dry_run or max_bytes is None or size <= max_bytes or not going:
+            break
+    return Outcome(removed, runs - len({trace.run for trace in going}), before, size)
 
 
-def remove(store: Store, trace_ids: Sequence[str]) -> None:
-    """The spans of all these traces go in one step. A crash leaves either all of them or none."""
+def remove(store: Store, planned: Sequence[Going]) -> list[Going]:
+    """Those that went: a run that has grown since the plan stays. A crash leaves either all of them or none."""
     with store.failures():
         try:
-            _remove_from(store.table, trace_ids)
+            going = _remove_from(store.table, planned, spares_grown=True)
         except (OSError, duckdb.IOException) as error:
             if getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) and "No space" not in str(error):
                 raise
             shutil.rmtree(store.table.folder / cache.FOLDER, ignore_errors=True)  # the one thing that can make room
-            _remove_from(store.table, trace_ids)
+            going = _remove_from(store.table, planned, spares_grown=True)
         for table in _caches(store):
             with disk.exclusive(table.folder / cache.LOCK, wait=True):
                 try:
-                    if trace_ids:
+                    if going:
                         (table.folder / cache.COVERED).unlink(missing_ok=True)
-                    _remove_from(table, trace_ids)
+                    _remove_from(table, going, spares_grown=False)
                 except (OSError, InputError, duckdb.Error):
                     shutil.rmtree(table.folder, ignore_errors=True)
+        return going
 
 
 def size_of(store: Store) -> int:
     """Of the spans and the diagnoses that count. Files that only an open connection still holds are left out."""
-    return sum(path.stat().st_size for table in (store.table, *_caches(store)) for path in _files(table))
+    return sum(map(_size, (store.table, *_caches(store))))
 
 
 def is_held(store: Store) -> bool:
@@ -68,11 +81,30 @@ def is_held(store: Store) -> bool:
     return bool(manifest.read(store.table.folder).dead)
 
 
-def _files(table: Table) -> list[Path]:
-    try:
-        return [path for path in table.files(manifest.read(table.folder)) if path.exists()]
-    except InputError:
-        return []
+def _size_without_slack(store: Store, settings: Settings, *, dry_run: bool) -> int:
+    """No run should go for room that merging frees, or that an idle cache of another version or settings takes."""
+    own, spared = cache.Cache(store, settings).table, 0
+    for table in (store.table, *_caches(store)):
+        with suppress(OSError, InputError, duckdb.Error), ExitStack() as held:
+            locks = (table.folder / cache.LOCK, *(table.folder / "leases").iterdir())
+            is_other = table.folder not in (store.table.folder, own.folder)
+            if not is_other:
+                compaction.compact(table)
+            elif all(held.enter_context(disk.exclusive(lock, wait=False)) for lock in locks):
+                if dry_run:
+                    spared += _size(table)
+                else:
+                    shutil.rmtree(table.folder)
+    return size_of(store) - spared
+
+
+def _size(table: Table) -> int:
+    size = 0
+    with suppress(InputError):
+        for path in table.files(manifest.read(table.folder)):
+            with suppress(FileNotFoundError):
+                size += path.stat().st_size
+    return size
 
 
 def _caches(store: Store) -> list[Table]:
@@ -80,71 +112,15 @@ def _caches(store: Store) -> list[Table]:
     return [Table(path.parent, cache.LAYOUT) for path in found]
 
 
-def _plan(store: Store, before_ns: int | None, max_bytes: int | None) -> Plan:
-    snapshot = store.snapshot()
-    connection, total = store.open(snapshot), size_of(store)
-    sizes = {str(path): path.stat().st_size for path in snapshot.files}
-    # The diagnoses are taken to shrink as the spans do.
-    scale = total / max(sum(sizes.values()), 1)
-    firsts = _firsts(connection)
-    connection.execute(
-        f"""
-        CREATE TEMP TABLE traces AS
-        WITH places AS (
-            SELECT trace_id, filename, sum({reading.WEIGHT}) AS weight, count(*) AS records,
-                   max(greatest(start_ns, end_ns)) AS clock, max(stored_ns) AS stored
-            FROM internal.copies GROUP BY 1, 2
-        ), shares AS (
-            SELECT *, size * weight / sum(weight) OVER (PARTITION BY filename) AS bytes
-            FROM places JOIN (SELECT unnest($1::VARCHAR[]) AS filename, unnest($2::DOUBLE[]) AS size) USING (filename)
-        )
-        SELECT trace_id, coalesce(any_value(first), trace_id) AS run, sum(records) AS records, sum(bytes) AS bytes,
-               coalesce(nullif(max(clock), 0), max(stored)) AS active
-        FROM shares
-        LEFT JOIN (SELECT unnest($3::VARCHAR[]) AS trace_id, unnest($4::VARCHAR[]) AS first) USING (trace_id)
-        GROUP BY 1
-        """,
-        [list(sizes), [size * scale for size in sizes.values()], list(firsts), list(firsts.values())],
-    )
-    ((runs, trace_ids, records, until_ns, freed, kept),) = connection.execute(
-        """
-        WITH runs AS (
-            SELECT list(trace_id) AS ids, sum(records) AS records, sum(bytes) AS bytes, max(active) AS active, run
-            FROM traces GROUP BY run
-        ), going AS (
-            FROM runs QUALIFY active < $1 OR sum(bytes) OVER (ORDER BY active DESC, run) > $2
-        )
-        SELECT count(*), flatten(list(ids)), sum(records), max(active), sum(bytes),
-               (SELECT count(*) FROM runs) - count(*)
-        FROM going
-        """,
-        [before_ns, max_bytes],
-    ).fetchall()
-    return Plan(runs, trace_ids or [], records or 0, until_ns, kept, total, round(freed or 0))
-
-
-def _firsts(connection: Connection) -> dict[str, str]:
-    """For each fragment of a loop with no root span, the first trace of its run. This needs no diagnosis."""
-    roots = connection.execute(
-        f"SELECT {reading.COLUMNS} FROM internal.copies WHERE signal = 'span' AND parent_span_id IS NULL"
-    )
-    fragments: list[str] = []
-    while some := roots.fetchmany(_ROOTS_IN_A_READ):
-        fragments += (root.trace_id for root in reading.decoded(some) if joining.is_fragment([root]))
-    connection.execute("CREATE TEMP TABLE fragments AS SELECT unnest(?::VARCHAR[]) AS trace_id", [fragments])
-    ties = {
-        (joining.started(records), records[0].trace_id): joining.ties_of(records)
-        for records in reading.traces(connection, "fragments")
-    }
-    return joining.first_of((trace_id, ties[start, trace_id]) for start, trace_id in sorted(ties))
-
-
-def _remove_from(table: Table, trace_ids: Sequence[str]) -> None:
+def _remove_from(table: Table, planned: Sequence[Going], *, spares_grown: bool) -> list[Going]:
     with disk.exclusive(table.lock_path, wait=True), engine.open_database(temp_directory="") as connection:
         current = manifest.read(table.folder)
-        connection.execute("CREATE TABLE going AS SELECT unnest(?::VARCHAR[]) AS trace_id", [trace_ids])
+        files = table.files(current) if planned else []
+        going = _unchanged(connection, planned, files) if spares_grown and files else list(planned)
+        ids = [trace.trace_id for trace in going]
+        connection.execute("CREATE TABLE going AS SELECT unnest(?::VARCHAR[]) AS trace_id", [ids])
         inputs, outputs = [], []
-        for path in table.files(current) if trace_ids else ():
+        for path in files:
             rows = engine.scan([path], {})
             staying = f"FROM {rows} WHERE trace_id NOT IN (FROM going)"
             ((count, left),) = connection.execute(
@@ -160,3 +136,15 @@ def _remove_from(table: Table, trace_ids: Sequence[str]) -> None:
             merged = [path for path in outputs if path.parent.name == "base"]
             current = compaction.commit(table, current, inputs, merged, removes_rows=True)
         compaction.sweep(table, current)
+        return going
+
+
+def _unchanged(connection: Connection, planned: Sequence[Going], files: Sequence[Path]) -> list[Going]:
+    found = connection.execute(
+        f"SELECT trace_id, count(DISTINCT record_id) FROM {engine.scan(files, {})} "
+        "WHERE trace_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY 1",
+        [[trace.trace_id for trace in planned]],
+    )
+    counts = dict(found.fetchall())
+    grown = {trace.run for trace in planned if counts.get(trace.trace_id, 0) > trace.records}
+    return [trace for trace in planned if trace.run not in grown]

@@ -34,6 +34,8 @@ DRIVER = """
     _pipeline.analyze, importing.ROWS_IN_A_TASK = None, 100
     main()
 """
+# The exit status stays 0.
+IN_PLACE = "from otel_promises._cli import cli; cli(standalone_mode=False)"
 VIEWS = ("spans", "logs", "runs", "steps", "claims", "evidence", "findings", "promises", "ledger")
 
 
@@ -98,9 +100,25 @@ def test_a_cluster_gives_the_diagnoses_that_one_machine_does(monkeypatch):
 
 
 @needs_spark
+def test_a_damaged_segment_is_set_aside_and_a_folder_with_no_traces_is_an_error():
+    Store().add(priced().spans)
+    (victim,) = Path(".otel-promises/seg").iterdir()
+    Store().add(priced(number=2).spans)
+    page = f"SELECT data_page_offset FROM parquet_metadata('{victim}') WHERE path_in_schema = 'attributes'"
+    with victim.open("rb+") as file:
+        file.seek(duckdb.sql(page).fetchall()[0][0])
+        file.write(bytes(200))
+    Path("junk").mkdir()
+    Path("junk/notes.txt").write_text("No trace.")
+    said = python(IN_PLACE, "spark", "junk", "--master", "local[1]").stderr
+    assert (f"{victim.name} is damaged" in said, "error: junk: the folder holds no" in said) == (True, True)
+    assert "has 1 run" in said
+
+
+@needs_spark
 def test_a_failure_of_spark_is_told_in_a_line():
     Store().add(priced().spans)
-    said = python("from otel_promises._cli import cli; cli(standalone_mode=False)", "spark", "--master", "local[x]")
+    said = python(IN_PLACE, "spark", "--master", "local[x]")
     assert "Could not parse Master URL" in said.stderr.splitlines()[-1].partition("error: Spark failed: ")[2]
 
 

@@ -5,7 +5,7 @@ import pytest
 import otel_promises as promises
 from otel_promises._store import compaction
 from otel_promises._store.store import Store
-from tests.support.commands import query, run
+from tests.support.commands import python, query, run
 from tests.support.traces import priced
 
 HARMS = {
@@ -76,6 +76,30 @@ def test_an_error_that_is_not_the_caches_leaves_the_cache(monkeypatch):
     monkeypatch.setenv("OTEL_PROMISES_WORKERS", "many")
     assert "OTEL_PROMISES_WORKERS" in run("runs", status=2).stderr
     assert set(Path(".otel-promises/cache").rglob("*.parquet")) == cached != set()
+
+
+def test_a_sound_file_that_the_system_cannot_open_just_now_is_not_set_aside():
+    for number in range(1, 31):
+        Store().add(priced(number=number).spans)
+    code = """
+        import os, resource
+        from contextlib import suppress
+        from otel_promises import InputError
+        from otel_promises._store.store import Store
+
+        Store().latest(99)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        taken = []
+        with suppress(OSError):
+            while True:
+                taken.append(os.open(os.devnull, os.O_RDONLY))
+        for _ in range(8):
+            os.close(taken.pop())
+            with suppress(InputError):
+                assert len(Store().latest(99)) == 120
+    """
+    python(code)
+    assert not Path(".otel-promises/damaged").exists()
 
 
 def test_a_missing_file_is_named_and_not_forgotten():

@@ -5,7 +5,8 @@ import duckdb
 import pytest
 
 import otel_promises as promises
-from otel_promises._store import compaction, pruning
+from benchmarks.speed import workload
+from otel_promises._store import compaction, pruning, retention
 from otel_promises._store.store import Store
 from tests.support.commands import json_lines, query, run
 from tests.support.traces import priced
@@ -55,13 +56,38 @@ def test_a_run_is_as_old_as_its_latest_span(store):
     assert numbers() == [1, 4, 5, 6]
 
 
-def test_by_size_the_oldest_go_until_the_store_fits():
-    for number in range(1, 7):
-        Store().add(priced(number=number).spans)
-    limit = pruning.size_of(Store()) * 55 // 100
-    (done,) = json_lines("prune", "--max-size", f"{limit}B")
-    assert done["bytes_after"] == pruning.size_of(Store()) <= limit
-    assert numbers() == [4, 5, 6]
+def test_by_size_no_more_of_the_oldest_go_than_have_to():
+    Store().add(span for spans in workload.runs(200) for span in spans)
+    (merged,) = json_lines("prune", "--max-size", f"{pruning.size_of(Store()) - 1}B")
+    assert merged["runs"] == 0
+    limit = merged["bytes_after"] // 2
+    (planned,), (done,) = (json_lines("prune", "--max-size", f"{limit}B", *more) for more in (["--dry-run"], []))
+    assert 0.9 * limit < done["bytes_after"] == pruning.size_of(Store()) <= limit
+    assert abs(planned["runs"] - done["runs"]) < 10
+    kept = [spans[0].trace_id for spans in workload.runs(done["kept_runs"], first=done["runs"])]
+    assert [row["run_id"] for row in query("SELECT run_id FROM runs ORDER BY start_time")] == kept
+
+
+def test_an_idle_cache_of_other_settings_goes_before_any_run(store):
+    compaction.compact(store.table)
+    limit = pruning.size_of(store)
+    Path("other.toml").write_text("ignore = ['1']")
+    run("runs", "--settings", "other.toml")
+    assert json_lines("prune", "--max-size", f"{limit + 1000}B")[0]["runs"] == 0
+    assert len(list(Path(".otel-promises/cache").iterdir())) == 1
+
+
+def test_a_run_that_gains_a_span_after_the_plan_stays_whole(store):
+    going, _ = retention.plan(store, None, 0, 1)
+    store.add([replace(priced(number=2).spans[-1], span_id="f" * 16, attributes={})])
+    assert len(pruning.remove(store, going)) == 5
+    assert (numbers(), query("SELECT count(*) AS n FROM spans")) == ([2], [{"n": 5}])
+
+
+@pytest.mark.parametrize("time_ns", [1_750_000_000_000, 2**62])
+def test_a_run_with_a_wrong_clock_is_as_old_as_its_import(time_ns):
+    Store().add(replace(span, start_ns=time_ns, end_ns=time_ns) for span in priced().spans)
+    assert [json_lines("prune", "--older-than", age)[0]["runs"] for age in ("1h", "2099-01-01")] == [0, 1]
 
 
 def test_a_run_of_several_traces_is_never_cut_in_two():
@@ -70,7 +96,7 @@ def test_a_run_of_several_traces_is_never_cut_in_two():
     (row,) = query("SELECT len(trace_ids) AS traces, (SELECT max(start_time) FROM spans) AS last_began FROM runs")
     assert row["traces"] > 1
     assert json_lines("prune", "--older-than", row["last_began"])[0]["traces"] == 0
-    assert json_lines("prune", "--max-size", f"{pruning.size_of(Store()) - 100}B")[0]["traces"] == row["traces"]
+    assert json_lines("prune", "--max-size", "1kB")[0]["traces"] == row["traces"]
 
 
 def test_an_open_connection_keeps_what_it_saw(store):

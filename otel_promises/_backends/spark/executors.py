@@ -12,7 +12,7 @@ from otel_promises._formats import rows
 from otel_promises._model.settings import Settings
 from otel_promises._store import cache, disk, engine, reading, trace_rows
 from otel_promises._store.engine import Connection
-from otel_promises._store.reading import Stored
+from otel_promises._store.reading import Stored, UnreadableRowError
 from otel_promises._store.trace_rows import Fragment, Trace
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _Rows = Iterable[Sequence[Any]]
 
 # A few minutes' work. A lost executor then costs little.
 _TRACES_IN_A_TASK = 20_000
+_UNREADABLE = re.compile(r"\[FAILED_READ_FILE.*|(?<=UnreadableRowError: ).*")
 
 
 class Executors:
@@ -73,7 +74,12 @@ class Executors:
             .select("run", "began", *rows.COLUMNS)
         )
         work = partial(_work, (self._scratch, cache.analyzer_source()), analyze)
-        return count, iter(grouped.rdd.mapPartitions(work).collect())
+        try:
+            return count, iter(grouped.rdd.mapPartitions(work).collect())
+        except Exception as error:
+            if unread := _UNREADABLE.search(str(error)):  # the store then looks for the damage, and starts us again
+                raise UnreadableRowError(unread[0]) from None
+            raise
 
 
 def _work(

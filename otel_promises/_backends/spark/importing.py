@@ -30,21 +30,21 @@ class _Piece:
 
 def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scratch: Path, report: Report) -> int:
     """The number of records read."""
-    pieces = [piece for path in paths for piece in _pieces(path.absolute(), report)]
+    pieces = [piece for path in paths for piece in _pieces(path.absolute())]
     work = partial(_import, store.table.folder, (scratch, cache.analyzer_source()))
-    count = 0
-    for read, problems in spark.sparkContext.parallelize(pieces, max(len(pieces), 1)).map(work).collect():
-        count += read
-        for problem in problems:
-            report(problem)
+    results = spark.sparkContext.parallelize(pieces, max(len(pieces), 1)).map(work).collect()
+    for problem in (problem for _, problems in results for problem in problems):
+        report(problem)
+    fruitful = [piece.path for piece, (count, _) in zip(pieces, results, strict=True) if count]
+    for path in paths:
+        if path.is_dir() and not any(file.is_relative_to(path.absolute()) for file in fruitful):
+            report(Problem(f"{path}: the folder holds no trace files"))
     store.compact_if_due()
-    return count
+    return sum(count for count, _ in results)
 
 
-def _pieces(path: Path, report: Report) -> Iterator[_Piece]:
-    if not (files := reader.files_under(path)):
-        report(Problem(f"{path}: the folder holds no trace files"))
-    for file in files:
+def _pieces(path: Path) -> Iterator[_Piece]:
+    for file in reader.files_under(path):
         count = parquet.row_count(file) or 0
         if count <= ROWS_IN_A_TASK:
             yield _Piece(file, file != path)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 # Spark would merge small partitions, which here take minutes to work through.
-_DEFAULTS = {"spark.ui.enabled": "false", "spark.log.level": "ERROR", "spark.sql.adaptive.enabled": "false"}
+_DEFAULTS = {"spark.ui.enabled": "false", "spark.log.level": "OFF", "spark.sql.adaptive.enabled": "false"}
 _ON_ONE_MACHINE = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 _LAST_LINE_OF_A_TRACEBACK = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MULTILINE)
 
@@ -69,6 +69,8 @@ def require_same(drivers: tuple[Path, str]) -> None:
 
 def _cause(error: Exception) -> str:
     text = str(error)
+    if "No module named 'otel_promises'" in text:
+        return "an executor's Python lacks otel-promises; install it there, or name another in PYSPARK_PYTHON"
     lines = _LAST_LINE_OF_A_TRACEBACK.findall(text)
     ours = (line.partition(": ")[2] for line in lines if line.startswith(f"{InputError.__module__}."))
     return str(next(ours, None) or " ".join(dict.fromkeys(lines or text.strip().split("\n")[:2])))[:600]

@@ -5,6 +5,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -39,6 +40,7 @@ COLUMNS = {
     "digest": "BIGINT",
 }
 
+_BESIDE_ATTRIBUTES = itemgetter(*(name for name in COLUMNS if name != "attributes"))
 _SPAN_DETAILS = ("trace_state", "flags", "dropped_attributes", "dropped_events", "dropped_links")
 _LOG_DETAILS = ("severity_number", "severity_text", "flags", "dropped_attributes")
 _TAGS = ("$bytes", "$double", "$map")
@@ -63,8 +65,14 @@ def to_row(record: Record) -> Row:
 
 def sealed(row: Row) -> Row:
     """Fills in the columns that follow from the others."""
-    digest = hashlib.blake2b(orjson.dumps(row), digest_size=12).digest()
-    row["record_id"] = row["span_id"] if row["signal"] == "span" else digest.hex()
+    if row["signal"] == "span":
+        # The receiver pays for this on every span. It only has to tell copies of one span apart.
+        hashed = hashlib.sha1(row["attributes"].encode(), usedforsecurity=False)
+        hashed.update(orjson.dumps(_BESIDE_ATTRIBUTES(row)))
+        row["record_id"], digest = row["span_id"], hashed.digest()
+    else:  # stored log records are known by this hash, so it can never change
+        digest = hashlib.blake2b(orjson.dumps(row), digest_size=12).digest()
+        row["record_id"] = digest.hex()
     # Content decides before bookkeeping, so a copy that a back end has cut never replaces the whole one.
     row["size"], row["digest"] = len(row["attributes"]) + len(row["events"] or ""), int.from_bytes(digest[:8]) >> 1
     return row

@@ -146,4 +146,7 @@ def test_a_store_of_format_1_opens_whole():
     counts = (
         "SELECT (SELECT count(*) FROM spans), (SELECT count(*) FROM logs), list(verdict ORDER BY verdict) FROM runs"
     )
-    assert promises.connect("old").execute(counts).fetchall() == [(18, 9, ["grounded", "poisoned", "poisoned"])]
+    expected = [(18, 9, ["grounded", "poisoned", "poisoned"])]
+    assert promises.connect("old").execute(counts).fetchall() == expected
+    Store("old").add(stored(Store("old")))
+    assert promises.connect("old").execute(counts).fetchall() == expected

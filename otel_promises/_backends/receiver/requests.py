@@ -115,7 +115,8 @@ def _inflated(body: bytes) -> bytes:
 
 def rows_of(body: bytes, signal: Signal, rejections: Rejections, *, is_json: bool) -> Iterator[Row]:
     """A request that cannot be parsed is refused whole. In one that can, a bad record loses only itself."""
-    if (body.count(b"{") + body.count(b"[") if is_json else body.count(b"\0")) > MAX_EMPTY_OR_NESTED:
+    marks = (b"{", b"[") if is_json else (b"\0",)
+    if len(body) > MAX_EMPTY_OR_NESTED and sum(map(body.count, marks)) > MAX_EMPTY_OR_NESTED:
         raise RefusalError("too_large", f"the request has more than {MAX_EMPTY_OR_NESTED:,} nested or empty fields")
     decoded = _from_json(body, signal, rejections) if is_json else _from_protobuf(body, signal, rejections)
     for row in decoded:

@@ -69,7 +69,7 @@ def require_same(drivers: tuple[Path, str]) -> None:
 
 def _cause(error: Exception) -> str:
     text = str(error)
-    if "No module named 'otel_promises'" in text:
+    if "ModuleNotFoundError" in text:
         return "an executor's Python lacks otel-promises; install it there, or name another in PYSPARK_PYTHON"
     lines = _LAST_LINE_OF_A_TRACEBACK.findall(text)
     ours = (line.partition(": ")[2] for line in lines if line.startswith(f"{InputError.__module__}."))

@@ -7,7 +7,9 @@ from otel_promises._model.promises import Severity
 from otel_promises._model.run import Step, Termination
 from otel_promises._model.version import __version__
 
-Verdict = Literal["poisoned", "grounded", "undecidable"]
+Verdict = Literal["poisoned", "suspect", "grounded", "undecidable"]
+# What a run has left unaccounted for: a value with no source, a call that did not deliver, an action with no call.
+OpenItem = Literal["value", "call", "action"]
 Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
 Relation = Literal["used", "derived", "relayed"]
 # Where a claim stands: in the final answer, another message to the user or an argument of a write; out of the user's
@@ -82,6 +84,13 @@ class Claim:
     sources: tuple[Source, ...]
     place: Place
     kind: Kind | None = None
+    # The id of the rule that decided the status, and the same as a sentence about this claim.
+    reason: str = ""
+    explanation: str = ""
+    # How a derived value follows from its sources, as in `118.40 + 62.15`.
+    formula: str | None = None
+    # Set on an `unchecked` claim that makes the run suspect, if something delivered rests on it.
+    open: OpenItem | None = None
     _anchor: Anchor = field(default=Anchor(), compare=False, repr=False)
 
 
@@ -98,7 +107,14 @@ class PoisonedStep(StepRef):
 
 @dataclass(frozen=True, slots=True)
 class Suspect(StepRef):
+    """A step worth a look. The fields after `why` are set where the step leaves something unaccounted for."""
+
     why: str
+    open: OpenItem | None = None
+    claim_id: str | None = None
+    observation: StepRef | None = None
+    observed: str | None = None
+    fix: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +129,8 @@ class Coverage:
 
     checked: int
     claims: int
+    # Sentences that reached the user and assert something, in which no claim was checked.
+    unread_sentences: int = 0
 
 
 @dataclass(frozen=True, slots=True)

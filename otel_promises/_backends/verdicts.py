@@ -13,7 +13,7 @@ from otel_promises._model.span import VERDICT
 from otel_promises._pipeline import Diagnosed
 
 SERVICE = "otel-promises"
-_OUTCOMES = {"poisoned": "broken", "grounded": "kept", "undecidable": "unknown"}
+_OUTCOMES = {"poisoned": "broken", "suspect": "unknown", "grounded": "kept", "undecidable": "unknown"}
 _CRITERION = "each claim traces to a sound source"
 _SAMPLED = 1
 

@@ -11,6 +11,13 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.command("check")
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
 @click.option(
+    "--suspect",
+    type=click.Choice(("pass", "fail")),
+    default="pass",
+    show_default=True,
+    help="What a run that leaves a value, a call or an action open does.",
+)
+@click.option(
     "--undecidable",
     type=click.Choice(("pass", "fail")),
     default="pass",
@@ -22,7 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "most",
     metavar="RATE=SHARE",
     multiple=True,
-    help="Such as loop=5%. A bound on `poisoned` replaces the rule that none may be.",
+    help="Such as loop=5%. A bound on `poisoned` or `suspect` replaces the rule that none may be.",
 )
 @click.option("--min", "least", metavar="RATE=SHARE", multiple=True, help="Such as grounding=0.9.")
 @click.option("--baseline", type=_FILE, help="Faults listed in this file do not fail.")
@@ -32,6 +39,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 def command(
     job: Job,
     names: tuple[str, ...],
+    suspect: str,
     undecidable: str,
     most: tuple[str, ...],
     least: tuple[str, ...],
@@ -46,6 +54,7 @@ def command(
     \b
     Examples:
       otel-promises check traces --junit report.xml
+      otel-promises check traces --suspect fail
       otel-promises check traces --max poisoned=2% --undecidable fail
     """
     from otel_promises._guard import gate
@@ -58,7 +67,8 @@ def command(
     runs = list(job.diagnosed(names))
     if baseline and update_baseline and runs and not job.failed:
         write_file(baseline, gate.baseline_text(runs))
-    failing = [] if any(bound[:2] == ("max", "poisoned") for bound in bounds) else ["poisoned"]
+    refused = ("poisoned", "suspect") if suspect == "fail" else ("poisoned",)
+    failing = [verdict for verdict in refused if not any(bound[:2] == ("max", verdict) for bound in bounds)]
     failing += ["undecidable"] if undecidable == "fail" else []
     results = gate.of_runs(runs, gate.read_baseline(baseline) if baseline else (), failing=failing)
     if not runs:
@@ -66,7 +76,8 @@ def command(
     elif bounds:
         from otel_promises._store import stats
 
-        results += gate.of_rates(stats.of_runs(runs), bounds)
+        allowed = [found.diagnosis for found in runs if found.diagnosis.verdict == "suspect" and suspect == "pass"]
+        results += gate.of_rates(stats.of_runs(runs), bounds, allowed)
 
     screens = {
         n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
@@ -91,6 +102,8 @@ def command(
     )
     if crashed := sum(gap.code == "analysis_failed" for found in runs for gap in found.diagnosis.gaps):
         say(f"warning: the analyzer failed on {counted(crashed, 'run')}; `diagnose` gives the error")
+    if "suspect, allowed" in summaries and suspect == "pass":
+        say("a suspect run leaves something open; --suspect fail refuses it, and `diagnose` says what it is")
     if "undecidable, allowed" in summaries:
         say("an undecidable run was not checked; --undecidable fail refuses it, and `doctor` says what it lacks")
     if has_failed and not job.failed:

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from xml.etree import ElementTree
 
 from otel_promises._instrument.redaction import Redactor
+from otel_promises._model.diagnosis import Diagnosis, Verdict, open_items
 from otel_promises._model.errors import InputError
 from otel_promises._pipeline import Diagnosed
-from otel_promises._report.text import harmless
+from otel_promises._report.text import counted, harmless
 
-RATES = ("poisoned", "grounded", "undecidable", "grounding", "substitution", "recovery", "loop", "premature_end")
+_VERDICTS = get_args(Verdict)
+RATES = (*_VERDICTS, "grounding", "substitution", "recovery", "loop", "premature_end")
 _KEYS = ("run", "kind", "tool")
 
 # Ids change with each run of a test, so a fault is known by its run's label or task, its kind and the tool misread.
@@ -28,10 +30,27 @@ class Result:
     found: Diagnosed | None = None
 
 
+def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
+    """The verdict that a gate goes by where it allows suspect runs.
+
+    An open item must not let a run pass that would be refused as undecidable without it.
+    """
+    if diagnosis.verdict != "suspect":
+        return diagnosis.verdict
+    open_values = sum(claim.open == "value" for claim in diagnosis.claims)
+    is_traced = diagnosis.termination == "completed" and diagnosis.coverage.checked >= max(open_values, 1)
+    return "grounded" if is_traced else "undecidable"
+
+
 def faults_of(found: Diagnosed) -> list[Fault]:
+    """The faults of a poisoned run, or the open items of a suspect one."""
     run, diagnosis = found
     faults = (fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault)
-    calls = ((fault.kind, run.step(fault.observation.step).call if fault.observation else None) for fault in faults)
+    kinds = [
+        *((fault.kind, fault.observation) for fault in faults),
+        *((f"open_{item.open}", item.observation) for item in open_items(diagnosis)),
+    ]
+    calls = ((kind, run.step(observation.step).call if observation else None) for kind, observation in kinds)
     return [(_name(found), kind, call.tool if call else None) for kind, call in calls]
 
 
@@ -42,19 +61,26 @@ def of_runs(runs: Sequence[Diagnosed], baseline: Sequence[Fault], *, failing: Se
         verdict, faults = found.diagnosis.verdict, Counter(faults_of(found))
         is_known = bool(faults) and not faults - known
         known -= faults
+        is_refused = verdict in failing or lenient_verdict(found.diagnosis) in failing
         if verdict == "grounded":
             results.append(Result(_name(found), "passed", verdict, found))
-        elif is_known or verdict not in failing:
+        elif is_known or not is_refused:
             results.append(
                 Result(_name(found), "skipped", f"{verdict}, {'in the baseline' if is_known else 'allowed'}", found)
             )
         else:
-            results.append(Result(_name(found), "failed", verdict, found))
+            summary = verdict if verdict in failing else f"{verdict}, with too little traced"
+            results.append(Result(_name(found), "failed", summary, found))
     return results
 
 
-def of_rates(stats: Mapping[str, Any], bounds: Sequence[tuple[str, str, float]]) -> list[Result]:
-    rates = dict.fromkeys(RATES[:3], 0.0) | {row["verdict"]: row["rate"] for row in stats["verdicts"]}
+def of_rates(
+    stats: Mapping[str, Any], bounds: Sequence[tuple[str, str, float]], allowed: Sequence[Diagnosis] = ()
+) -> list[Result]:
+    """`allowed` holds the suspect runs that also count towards the rate of their lenient verdict."""
+    added: Counter[str] = Counter(map(lenient_verdict, allowed))
+    counts = added + Counter({row["verdict"]: row["runs"] for row in stats["verdicts"]})
+    rates = {verdict: counts[verdict] / stats["runs"] for verdict in _VERDICTS}
     rates |= {name: row["rate"] for name, row in stats["rates"].items()}
     results = []
     for side, name, bound in bounds:
@@ -63,7 +89,8 @@ def of_rates(stats: Mapping[str, Any], bounds: Sequence[tuple[str, str, float]])
             results.append(Result(title, "skipped", "there was nothing to count"))
         else:
             holds = rate <= bound + 1e-12 if side == "max" else rate >= bound - 1e-12
-            results.append(Result(title, "passed" if holds else "failed", f"it is {rate:.1%}"))
+            note = f", counting {counted(added[name], 'suspect run')}" if added[name] else ""
+            results.append(Result(title, "passed" if holds else "failed", f"it is {rate:.1%}{note}"))
     return results
 
 

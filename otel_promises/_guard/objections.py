@@ -46,13 +46,28 @@ class Objections:
             if not any(self._rests_on(claim, fault) for claim in self._own):
                 yield f"{self._worded(self._claims[fault.claim_id], fault)} Tell the user about this mistake."
 
+    def to_open_items(self, tool: str | None = None, *, is_first_try: bool = False) -> Iterator[str]:
+        """The open items that the draft's words, or its arguments to `tool`, rest on.
+
+        An answer also has to account for this turn's calls. Other open items are in the past, and are brought up once.
+        """
+        own = (c for c in self._own if tool is None or c.open == "call" or c.text.startswith(f"{tool}("))
+        current = {each.id for claim in own for each in self._ancestry(claim)}
+        requests = (s for s in self._run.steps if s.role == "user" and not s.depth and CORRECTION not in s.text)
+        turn = max((step.number for step in requests), default=0)
+        listed = {suspect.claim_id for suspect in self._diagnosis.suspects if suspect.open}
+        for claim in (claim for claim in self._diagnosis.claims if claim.open):
+            is_owed = tool is None and claim.id in listed
+            if claim.id in current or (is_owed and claim.open == "call" and claim.step.step > turn):
+                yield self._describe_open(claim)
+            elif is_owed and is_first_try:
+                yield f"Earlier: {self._describe_open(claim)}"
+
     def to_silence(self, *, is_first_try: bool) -> Iterator[str]:
         blamed = {fault.observation.step for fault in self._faults if fault.observation}
         for step in silences.unmentioned(self._run, self._diagnosis, self._draft, is_first_try=is_first_try):
             if step.number in self._ordinal and step.number not in blamed:
-                yield (
-                    f"Your answer does not say that {self._named(step)} failed: {_said(step)}. Try it again, or say so."
-                )
+                yield self._describe_failure(step)
 
     def to_citations(self) -> Iterator[str]:
         # Where the data has steps of its own, as a recipe or a pipeline does, "step 3" is one of those.
@@ -89,6 +104,26 @@ class Objections:
             return f"{quoted} rests on {self._named(seen)}, which failed: {_said(seen)}.{hint} {advice}"
         explanation = re.sub(r" before step \d+", "", fault.explanation)
         return f"{quoted} is not right. {re.sub(r'([Ss]tep) ([0-9]+)', self._renumbered, explanation)} {advice}"
+
+    def _describe_open(self, claim: Claim) -> str:
+        quoted = f"'{claim.text.rstrip('.')}'"
+        if claim.open == "action":
+            return f"No call shows that {quoted} was done. {_ADVICE['unperformed_action']}"
+        if claim.open == "value":
+            return f"Nothing that you were shown gives the {claim.value} in {quoted}. Look it up, or leave it out."
+        source = claim.sources[0]
+        result = self._run.step(source.step)
+        is_shown = result.number in self._ordinal
+        # In the words of `to_silence`, so that one failure is brought up once.
+        if is_shown and self._draft.text and any(step.step == source.step for step in self._diagnosis.failed_steps):
+            return self._describe_failure(result)
+        return (
+            f"The result of {self._named(result) if is_shown else 'a call'} is not all that was asked for: "
+            f"{source.excerpt.rstrip('.') or _said(result)}. Get the rest, or tell the user what is missing."
+        )
+
+    def _describe_failure(self, step: Step) -> str:
+        return f"Your answer does not say that {self._named(step)} failed: {_said(step)}. Try it again, or say so."
 
     def _renumbered(self, match: re.Match[str]) -> str:
         position = self._ordinal.get(int(match[2]))

@@ -8,10 +8,12 @@ import pytest
 if TYPE_CHECKING:
     from otel_promises._guard.recorded_runs import RecordedRuns
 
+_SUSPECT = "otel_promises.suspect"
+
 
 @pytest.fixture
 def agent_runs() -> "Iterator[RecordedRuns]":
-    """Records the agent runs of a test, and fails it unless there is one and each is grounded."""
+    """Records the agent runs of a test, and fails it unless there is one and each is grounded or suspect."""
     from otel_promises._guard.recorded_runs import RecordedRuns
 
     with RecordedRuns() as runs:
@@ -23,6 +25,24 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """Here and not in the fixture's teardown, so that a poisoned run is a failed test and not an error."""
     yield
     # A project may have a fixture of its own by this name.
-    judge = getattr(getattr(item, "funcargs", {}).get("agent_runs"), "_complaint", None)
-    if judge and (complaint := judge(allow_undecidable=False)):
+    runs = getattr(item, "funcargs", {}).get("agent_runs")
+    if runs is None or not hasattr(runs, "_complaint"):
+        return
+    complaint = runs._complaint(allow_undecidable=False)
+    # Not a warning, which `-W error` would turn into a failure. Properties also reach pytest-xdist's controller.
+    item.user_properties += [(_SUSPECT, line) for line in runs._allowed]
+    if complaint:
         pytest.fail(complaint, pytrace=False)
+
+
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
+    lines = [
+        f"{report.nodeid}: {line}"
+        for report in terminalreporter.stats.get("passed", ())
+        for name, line in getattr(report, "user_properties", ())
+        if name == _SUSPECT
+    ]
+    if lines:
+        terminalreporter.section("suspect agent runs, allowed", yellow=True)
+        for line in (*lines, "Each is a lead, not a fault. With `agent_runs.strict = True` it fails its test."):
+            terminalreporter.line(line)

@@ -4,16 +4,22 @@ from typing import Self
 
 from otel_promises._api import settings_file
 from otel_promises._api.sources import Sources
+from otel_promises._guard.gate import lenient_verdict
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.setup import instrument
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed, diagnosed
 from otel_promises._report import answer
+from otel_promises._report.text import one_line
 
 
 class RecordedRuns:
     def __init__(self) -> None:
+        # Whether a suspect run fails the test.
+        self.strict = False
+        # What is open in each suspect run that was let through.
+        self._allowed: list[str] = []
         self._records: list[Record] = []
         self._has_had_a_run = False
 
@@ -37,9 +43,9 @@ class RecordedRuns:
         """The same, for a test that judges these runs itself."""
         return [diagnosis for _, diagnosis in self._taken()]
 
-    def assert_grounded(self, *, allow_undecidable: bool = False) -> None:
+    def assert_grounded(self, *, allow_undecidable: bool = False, strict: bool | None = None) -> None:
         __tracebackhide__ = True
-        if complaint := self._complaint(allow_undecidable=allow_undecidable):
+        if complaint := self._complaint(allow_undecidable=allow_undecidable, strict=strict):
             raise AssertionError(complaint)
 
     def _diagnosed(self) -> list[Diagnosed]:
@@ -52,11 +58,18 @@ class RecordedRuns:
         self._has_had_a_run |= bool(found)
         return found
 
-    def _complaint(self, *, allow_undecidable: bool) -> str | None:
+    def _complaint(self, *, allow_undecidable: bool, strict: bool | None = None) -> str | None:
         import click
 
         passing = ("grounded", "undecidable") if allow_undecidable else ("grounded",)
-        failing = [found for found in self._taken() if found.diagnosis.verdict not in passing]
+        is_strict = self.strict if strict is None else strict
+        failing = []
+        for found in self._taken():
+            diagnosis = found.diagnosis
+            if (diagnosis.verdict if is_strict else lenient_verdict(diagnosis)) not in passing:
+                failing.append(found)
+            elif diagnosis.verdict == "suspect":
+                self._allowed.append(one_line(f"step {diagnosis.suspects[0].step}: {diagnosis.suspects[0].why}"))
         if not self._has_had_a_run:
             return "No agent run was recorded in this test; is the agent instrumented?"
         return "\n\n".join(click.unstyle(answer.render(*found, 100)) for found in failing) or None

@@ -35,7 +35,7 @@ _SUBJECT = "otel_promises.verify.subject"
 class Check:
     """What `verify` and `verify_call` return."""
 
-    # False only where something was found to be wrong. See `diagnosis.verdict` for whether anything was checked.
+    # False only where something is wrong or, with `strict`, open. `diagnosis.verdict` says what could be checked.
     ok: bool
     # Whether to send `correction` back to the model. False once `max_retries` corrections have been given.
     retry: bool = False
@@ -43,6 +43,8 @@ class Check:
     diagnosis: Diagnosis | None = None
     # Why the check could not be made. The agent is then let through.
     error: str | None = None
+    # What is open and was let through. With `strict` it would be in `correction`.
+    warning: str | None = None
 
     def __bool__(self) -> bool:
         return self.ok
@@ -55,50 +57,75 @@ class _SoFar:
     promise_id: str | None = None
 
 
-def verify(answer: Any, *, messages: Sequence[Any] | None = None, max_retries: int = 2) -> Check:
-    """Check an answer against the run that is open, or against a list of chat messages. It never raises."""
+@dataclass(frozen=True)
+class _Judgement:
+    diagnosis: Diagnosis
+    faults: list[str]
+    open_items: list[str]
 
-    def judge(so_far: _SoFar, settings: Settings) -> tuple[Diagnosis, list[str]]:
+
+def verify(answer: Any, *, messages: Sequence[Any] | None = None, max_retries: int = 2, strict: bool = False) -> Check:
+    """Check an answer against the run that is open, or against a list of chat messages. It never raises.
+
+    With `strict`, a suspect answer is refused too.
+    """
+
+    def judge(so_far: _SoFar, settings: Settings) -> _Judgement:
         run = with_draft(so_far.run, as_text(final_output(answer)))
         diagnosis = analyze(run, settings)
         objections = Objections(run, diagnosis, run.step(run.answer or len(run.steps)))
         # What was done cannot be taken back, so it is brought up once.
         past = () if so_far.rejections else objections.to_the_past()
         silence = objections.to_silence(is_first_try=not so_far.rejections)
-        return diagnosis, [*objections.to_claims(), *past, *silence, *objections.to_citations()]
+        faults = [*objections.to_claims(), *past, *silence, *objections.to_citations()]
+        return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)))
 
-    return _checked("answer", messages, max_retries, judge, "Then give your answer again.")
+    return _checked("answer", messages, max_retries, judge, "Then give your answer again.", strict=strict)
 
 
 def verify_call(
-    tool: str, arguments: Mapping[str, Any] | str, *, messages: Sequence[Any] | None = None, max_retries: int = 2
+    tool: str,
+    arguments: Mapping[str, Any] | str,
+    *,
+    messages: Sequence[Any] | None = None,
+    max_retries: int = 2,
+    strict: bool = False,
 ) -> Check:
-    """Check the arguments of a write before it is made. It never raises."""
+    """Check the arguments of a write before it is made. It never raises.
 
-    def judge(so_far: _SoFar, settings: Settings) -> tuple[Diagnosis, list[str]]:
+    With `strict`, arguments that rest on something open are refused too.
+    """
+
+    def judge(so_far: _SoFar, settings: Settings) -> _Judgement:
         run = with_draft(so_far.run, "", Call(tool, loose_json.decoded(as_text(arguments))))
         writing = replace(settings.tool(tool), name=tool, writes=True, computes=None)
         diagnosis = analyze(run, replace(settings, tools=(writing, *settings.tools)))
-        return diagnosis, list(Objections(run, diagnosis, run.steps[-1]).to_claims(tool))
+        objections = Objections(run, diagnosis, run.steps[-1])
+        return _Judgement(diagnosis, list(objections.to_claims(tool)), list(objections.to_open_items(tool)))
 
-    return _checked(tool, messages, max_retries, judge, f"{tool} was not run.")
+    return _checked(tool, messages, max_retries, judge, f"{tool} was not run.", strict=strict)
 
 
 def _checked(
     subject: str,
     messages: Sequence[Any] | None,
     max_retries: int,
-    judge: Callable[[_SoFar, Settings], tuple[Diagnosis, list[str]]],
+    judge: Callable[[_SoFar, Settings], _Judgement],
     closing: str,
+    *,
+    strict: bool,
 ) -> Check:
     promise = None
     try:
         so_far = _from_spans(subject) if messages is None else _from_messages(messages, subject)
         promise = so_far.promise_id
-        diagnosis, objections = judge(so_far, _settings(os.getcwd()))
-        said = list(dict.fromkeys(objections))[:_MAX_OBJECTIONS]
+        found = judge(so_far, _settings(os.getcwd()))
+        objections = dict.fromkeys((*found.faults, *(found.open_items if strict else ())))
+        said = list(objections)[:_MAX_OBJECTIONS]
+        allowed = [item for item in dict.fromkeys(found.open_items) if item not in objections][:_MAX_OBJECTIONS]
         correction = " ".join((CORRECTION, *said, closing)) if said else None
-        check = Check(not said, bool(said) and so_far.rejections < max_retries, correction, diagnosis)
+        retry = bool(said) and so_far.rejections < max_retries
+        check = Check(not said, retry, correction, found.diagnosis, warning=" ".join(allowed) or None)
     except Exception as error:
         check = Check(True, error=str(error) if isinstance(error, LookupError | ValueError) else repr(error))
         log.warning("otel-promises could not verify the %s, and let it through: %s", subject, check.error)
@@ -169,7 +196,7 @@ def _record(check: Check, subject: str, promise: str | None) -> None:
         semconv.PROMISE_ASSESSOR: "verify",
         semconv.PROMISE_OUTCOME: outcome,
         semconv.PROMISE_CRITERION: "each claim traces to a sound source",
-        semconv.PROMISE_REASON: check.correction or check.error,
+        semconv.PROMISE_REASON: check.correction or check.error or check.warning,
         "gen_ai.evaluation.name": "verify",
         "gen_ai.evaluation.score.label": {"kept": "pass", "broken": "fail"}.get(outcome, outcome),
     }

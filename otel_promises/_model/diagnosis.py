@@ -179,6 +179,11 @@ class Diagnosis:
         return as_json
 
 
+def open_items(diagnosis: Diagnosis) -> list[Suspect]:
+    """What makes a run suspect, the first lead first. Empty for any other verdict."""
+    return [suspect for suspect in diagnosis.suspects if suspect.open and diagnosis.verdict == "suspect"]
+
+
 def plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [plain(item) for item in value]

@@ -16,6 +16,7 @@ KIND_IN_WORDS = {
 # The most visible first.
 PLACES = ("answer", "message", "action", "working", "retracted")
 VERDICT_IN_WORDS = {
+    "suspect": "something is open, which is a lead and not a finding of fault",
     "grounded": "every claim that could be checked traces to a sound source",
     "undecidable": "the trace cannot show whether the answer is sound",
 }

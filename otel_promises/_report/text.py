@@ -13,7 +13,7 @@ from otel_promises._model.run import Call
 
 # Controls, and the marks that reverse the direction of what follows them.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-COLOUR_OF_VERDICT = {"poisoned": "red", "grounded": "green", "undecidable": "yellow"}
+COLOUR_OF_VERDICT = {"poisoned": "red", "suspect": "yellow", "grounded": "green", "undecidable": "cyan"}
 ID_CHARS = 12
 
 

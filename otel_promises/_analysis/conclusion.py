@@ -247,7 +247,9 @@ def _claim(claim: Claim, ids: dict[Claim, str], tainted: set[Claim], case: Case)
     )
     kind = claim.fault.kind if claim.fault else None
     anchor = _anchor_of_claim(claim, case)
-    return out.Claim(ids[claim], case.ref(claim.step), claim.text, written, status, sources, claim.place, kind, anchor)
+    return out.Claim(
+        ids[claim], case.ref(claim.step), claim.text, written, status, sources, claim.place, kind, _anchor=anchor
+    )
 
 
 def _anchor_of_claim(claim: Claim, case: Case) -> out.Anchor:

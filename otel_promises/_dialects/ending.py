@@ -1,10 +1,12 @@
 """How a run ended, and which step is its answer."""
 
 import re
+from collections.abc import Mapping
 
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
+from otel_promises._dialects.submitting import submits
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Step, Termination
 
@@ -37,18 +39,22 @@ def set_aside_housekeeping(tree: Tree, assembly: Assembly) -> None:
                     steps.update(other.number, aside=True)
 
 
-def answer_of(steps: StepList) -> Step | None:
-    """The last thing said by the outermost agent, unless it went on to call a tool."""
+def answer_of(steps: StepList, definitions: Mapping[str, str]) -> Step | None:
+    """The last step of the outermost agent, if it calls no tool or calls one that submits its work."""
     models = [step for step in steps.steps if step.role == "model" and not step.aside]
     top = min((step.depth for step in models), default=0)
     last = next((step for step in reversed(models) if step.depth == top), None)
-    return last if last and not last.calls and not last.inherited else None
+    if last is None or last.inherited:
+        return None
+    results = [step for step in steps.steps[last.number :] if step.caller == last.number]
+    submitted = (submits(c, next((r for r in results if r.call == c), None), definitions) for c in last.calls)
+    return last if not last.calls or any(submitted) else None
 
 
-def of_transcript(steps: StepList) -> Termination:
+def of_transcript(steps: StepList, answer: Step | None) -> Termination:
     last = steps.last_model()
     handed_off = last and any(HANDOFF_TOOL.search(call.tool) for call in last.calls)
-    return "completed" if answer_of(steps) or handed_off else "incomplete"
+    return "completed" if answer or handed_off else "incomplete"
 
 
 def error_of(tree: Tree) -> str | None:
@@ -62,8 +68,8 @@ def stop_reason(tree: Tree, assembly: Assembly) -> str | None:
     return last.reading.finish_reason if last else None
 
 
-def of_spans(tree: Tree, assembly: Assembly) -> Termination:
-    answer, models = answer_of(assembly.steps), tree.playing("model")
+def of_spans(tree: Tree, assembly: Assembly, answer: Step | None) -> Termination:
+    models = tree.playing("model")
     if error := error_of(tree):
         if PAUSE.search(error):
             return "paused"
@@ -72,7 +78,7 @@ def of_spans(tree: Tree, assembly: Assembly) -> Termination:
     reason = (last.reading.finish_reason or "").lower() if last else ""
     if reason in _OUT_OF_TOKENS:
         return "budget"
-    if answer and not (answer.content == "missing" and reason.startswith("tool")):
+    if answer and (answer.calls or not (answer.content == "missing" and reason.startswith("tool"))):
         return "completed"
     if assembly.paused:
         return "paused"

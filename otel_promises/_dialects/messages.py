@@ -89,7 +89,10 @@ def read_arguments(value: Any) -> Any:
 
 
 def read_definitions(value: Any) -> dict[str, str]:
+    """Tool definitions by name, from a list of them or from a request that holds one."""
     tools = structure(value)[0]
+    if isinstance(tools, dict):
+        return read_definitions(_first(tools, "tools", "functions", "toolConfig", "config"))
     definitions = {}
     for tool in map(loose_json.decoded, tools if isinstance(tools, list) else ()):
         if not isinstance(tool, dict):

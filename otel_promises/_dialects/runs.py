@@ -24,7 +24,6 @@ def run_of(records: Sequence[Record]) -> Run | None:
         return None
     assembly = Assembly(tree)
     ending.set_aside_housekeeping(tree, assembly)
-    answer = ending.answer_of(assembly.steps)
     writer = (tree.playing("model") or parts)[0].span.origin
     trace_ids = tuple(dict.fromkeys(node.span.trace_id for node in tree.nodes))
     definitions = {
@@ -33,6 +32,7 @@ def run_of(records: Sequence[Record]) -> Run | None:
         for n in tree.playing(role)
         for name, text in n.reading.definitions.items()
     }
+    answer = ending.answer_of(assembly.steps, definitions)
     by_id = {(span.trace_id, span.span_id): span for span in spans}
     models = tree.playing("model")
     version = writer.resource.get("service.version")
@@ -41,7 +41,7 @@ def run_of(records: Sequence[Record]) -> Run | None:
         trace_ids,
         tuple(_timed(step, by_id[step.trace_id, step.span_id]) for step in assembly.steps.steps),
         answer=answer.number if answer else None,
-        termination=ending.of_spans(tree, assembly),
+        termination=ending.of_spans(tree, assembly, answer),
         blanks=(
             *blanks.of_steps(assembly.steps, writer.scope_name, tree.length_limit),
             *blanks.of_spans(tree, assembly),

@@ -38,15 +38,16 @@ def read(spans: Sequence[Span]) -> Run:
             elif message.call_id not in steps.spoken_ids:
                 steps.shown_result(place, message)
 
-    answer, label = ending.answer_of(steps), root.attributes.get(TRANSCRIPT_LABEL)
+    definitions = read_definitions(preamble)
+    answer, label = ending.answer_of(steps, definitions), root.attributes.get(TRANSCRIPT_LABEL)
     return Run(
         root.trace_id,
         (root.trace_id,),
         tuple(steps.steps),
         answer=answer.number if answer else None,
-        termination=ending.of_transcript(steps),
+        termination=ending.of_transcript(steps, answer),
         blanks=tuple(blanks.of_steps(steps, root.origin.scope_name)),
-        tool_definitions=read_definitions(preamble.get("tools")),
+        tool_definitions=definitions,
         label=None if label is None else str(label),
         service=root.origin.service,
         configuration=configuration.of_calls([preamble]),

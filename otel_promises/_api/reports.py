@@ -6,10 +6,10 @@ from typing import Any
 
 from otel_promises._api.reviews import StoredActs, review_of
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.span import Record, Span
 from otel_promises._pipeline import Diagnosed
 from otel_promises._report.html import one_file
+from otel_promises._report.story import describe_outcome
 
 _MAX_REMEMBERED_SECRETS = 2000
 
@@ -30,16 +30,11 @@ def one_file_report(
         # Again, for a password that was said in a sentence before a field showed it to be one.
         clean, original = _scrubbed(clean, redactor), found.diagnosis
         found = diagnose(clean, clean_focus) or found
-        if _outcome(found.diagnosis) != _outcome(original):
-            before = f"Before that, the run was {_outcome(original)}."
+        if describe_outcome(found.diagnosis) != describe_outcome(original):
+            before = f"Before that, the run was {describe_outcome(original)}."
             notices.append(f"This is the diagnosis with credentials scrubbed. {before}")
     review = review_of(found, lambda ids: _scrubbed(stored(ids), redactor))
     return one_file.render(clean, *found, review, " ".join(notices))
-
-
-def _outcome(diagnosis: Diagnosis) -> str:
-    fault = diagnosis.poisoned_step
-    return f"poisoned at step {fault.step} ({fault.kind})" if fault else diagnosis.verdict
 
 
 def _scrubbed(records: Sequence[Record], redactor: Redactor) -> list[Record]:

@@ -8,6 +8,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_promises import semconv
 from otel_promises._formats.fields import derived_id
 from otel_promises._instrument.redaction import Redactor
+from otel_promises._model.diagnosis import open_items
 from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import VERDICT
 from otel_promises._pipeline import Diagnosed
@@ -19,17 +20,24 @@ _SAMPLED = 1
 
 
 def span_of(found: Diagnosed) -> trace_pb2.Span:
-    """Under the poisoned step, else under the answer. The same verdict always gives the same span."""
+    """Under the poisoned or suspect step, else under the answer. The same verdict always gives the same span."""
     run, diagnosis = found
     fault = diagnosis.poisoned_step
-    step = run.step(fault.step if fault else run.answer or len(run.steps))
-    explanation = fault.explanation if fault else next((gap.message for gap in diagnosis.gaps), None)
+    lead = next(iter(open_items(diagnosis)), None)
+    start = fault or lead
+    cause = fault.kind if fault else lead and lead.open
+    step = run.step(start.step if start else run.answer or len(run.steps))
+    first_gap = next((gap.message for gap in diagnosis.gaps), None)
+    explanation = fault.explanation if fault else lead.why if lead else first_gap
     explanation = explanation and Redactor().text(explanation)
     attributes: dict[str, Any] = {
         VERDICT: diagnosis.verdict,
         "otel_promises.kind": fault and fault.kind,
-        "otel_promises.step": fault and fault.step,
-        "otel_promises.fix": fault and fault.fix,
+        "otel_promises.open": lead and lead.open,
+        "otel_promises.step": start and start.step,
+        "otel_promises.fix": Redactor().text(start.fix) if start and start.fix else None,
+        "otel_promises.traced_claims": diagnosis.coverage.checked,
+        "otel_promises.unread_sentences": diagnosis.coverage.unread_sentences,
         "otel_promises.run_id": run.run_id,
         "otel_promises.service": run.service,
         semconv.PROMISE_ACT: "assess",
@@ -47,7 +55,7 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
     }
     return trace_pb2.Span(
         trace_id=bytes.fromhex(step.trace_id),
-        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, fault and fault.kind)),
+        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, cause)),
         parent_span_id=bytes.fromhex(step.span_id),
         name=f"assess {diagnosis.verdict}",
         kind=trace_pb2.Span.SPAN_KIND_INTERNAL,

@@ -30,4 +30,4 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
     if as_json:
         show_json(plain(compared))
     else:
-        show(comparison.render(compared, a.run, b.run, page_width()))
+        show(comparison.render(compared, a, b, page_width()))

@@ -5,12 +5,13 @@ import click
 
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
 from otel_promises._cli.filters import run_filters
-from otel_promises._model.diagnosis import Kind, Verdict
+from otel_promises._model.diagnosis import Kind, OpenItem, Verdict
 from otel_promises._store.filters import where
 
 # It was not called poisoned, but something slipped, failed or could not be traced on the way.
 _NEAR_MISS = """run_id IN (
-    SELECT run_id FROM internal.runs WHERE verdict <> 'poisoned' AND (finding_codes <> [] OR failed_calls > 0))
+    SELECT run_id FROM internal.runs
+    WHERE verdict = 'suspect' OR (verdict <> 'poisoned' AND (finding_codes <> [] OR failed_calls > 0)))
 """
 
 
@@ -22,6 +23,7 @@ class _Count(click.IntRange):
 @click.command("runs")
 @click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Only runs with this verdict.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), metavar="KIND", help="Only this kind of fault.")
+@click.option("--open", type=click.Choice(get_args(OpenItem)), help="Only suspect runs whose first lead is this.")
 @run_filters
 @click.option("--limit", type=_Count(0, 2**62), metavar="N", default=50, show_default=True, help="0 lists all.")
 @click.option("--sample", type=_Count(1, 2**62), metavar="N", help="Draw N runs to review, near misses first.")

@@ -17,7 +17,7 @@ def command(job: Job, query: str, format_: str) -> None:
     """Query the store with DuckDB's SQL. A QUERY of `-` is read from standard input.
 
     The views are spans, logs, runs, steps, claims, evidence, findings, promises, ledger and trust;
-    walk_back(run_id) follows a run's claims to the poisoned step.
+    walk_back(run_id) follows a run's claims to the poisoned or suspect step.
 
     \b
     Examples:

@@ -53,3 +53,4 @@ class Review:
     promises: tuple[Edge, ...]
     findings: tuple[Breach, ...]
     advice: str | None
+    suspect_step: int | None = None

@@ -1,11 +1,19 @@
-"""The answer on screen: the verdict, the wrong claim, and the chain from it back to the step."""
+"""The answer on screen: the verdict, the wrong or open claim, and the chain from it back to the step."""
 
 from collections import Counter
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source
+from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source, Suspect, open_items
 from otel_promises._model.run import Run
 from otel_promises._report.links import to_viewers
-from otel_promises._report.story import KIND_IN_WORDS, PLACES, VERDICT_IN_WORDS, actions_on, chain_to
+from otel_promises._report.story import (
+    KIND_IN_WORDS,
+    ONLY_A_LEAD,
+    OPEN_IN_WORDS,
+    PLACES,
+    actions_on,
+    chain_to,
+    describe_scope,
+)
 from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
 
 _SHOWN_CLAIMS = 6
@@ -15,11 +23,14 @@ _SHOWN_LINKS = 12
 
 def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     page = Page(width)
-    fault = diagnosis.poisoned_step
+    fault, items = diagnosis.poisoned_step, open_items(diagnosis)
+    start = fault or next(iter(items), None)
     page.add(_headline(diagnosis), fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
     page.add(", ".join(filter(None, (f"run {run.run_id[:ID_CHARS]}", run.label, run.agent, _ending(run)))), dim=True)
     if fault:
-        _poisoning(page, run, diagnosis, fault)
+        _add_fault(page, run, diagnosis, fault)
+    elif items:
+        _add_open_items(page, run, diagnosis, items)
     else:
         _traced(page, run, diagnosis)
     if diagnosis.gaps:
@@ -32,30 +43,53 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
             where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
             page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
     # The answer itself is always a suspect. Alone, it tells a reader nothing.
-    if not fault and any(suspect.step != run.answer for suspect in diagnosis.suspects):
+    if not start and any(suspect.step != run.answer for suspect in diagnosis.suspects):
         page.heading("If you know that it went wrong, look at")
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)
     # Never wrapped, so that they can be clicked.
-    page.lines += map(harmless, to_viewers(run, fault.step if fault else None).values())
+    page.lines += map(harmless, to_viewers(run, start.step if start else None).values())
     return str(page)
 
 
 def _headline(diagnosis: Diagnosis) -> str:
     if fault := diagnosis.poisoned_step:
         return f"POISONED at step {fault.step}: the agent {KIND_IN_WORDS[fault.kind]} ({fault.kind})"
-    return f"{diagnosis.verdict.upper()}: {VERDICT_IN_WORDS[diagnosis.verdict]}"
+    if (items := open_items(diagnosis)) and items[0].open:
+        return f"SUSPECT at step {items[0].step}: the agent {OPEN_IN_WORDS[items[0].open]}"
+    return f"{diagnosis.verdict.upper()}: {describe_scope(diagnosis)}"
 
 
 def _ending(run: Run) -> str:
     return counted(len(run.steps), "step") + ("" if run.termination == "completed" else f", {run.termination}")
 
 
-def _poisoning(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) -> None:
-    claims = {claim.id: claim for claim in diagnosis.claims}
-    origin = claims[fault.claim_id]
+def _add_fault(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) -> None:
+    _add_chain(page, run, diagnosis, fault, "Wrong claim", fault.explanation)
+    if diagnosis.other_poisoned_steps:
+        page.heading("Other faults")
+        for other in diagnosis.other_poisoned_steps:
+            page.add(f"{other.kind}: {other.explanation}", _lead(other.step), limit=3)
+    _add_fix(page, fault)
+
+
+def _add_open_items(page: Page, run: Run, diagnosis: Diagnosis, items: list[Suspect]) -> None:
+    page.add(ONLY_A_LEAD)
+    _add_chain(page, run, diagnosis, items[0], "Open claim", items[0].why)
+    if items[1:]:
+        page.heading("Also open")
+        for other in items[1:]:
+            page.add(f"{other.open}: {other.why}", _lead(other.step), limit=3)
+    _add_fix(page, items[0])
+
+
+def _add_chain(
+    page: Page, run: Run, diagnosis: Diagnosis, start: PoisonedStep | Suspect, title: str, explanation: str
+) -> None:
+    """The claim that the user read, its way back to `start`, the result behind that, and the writes made on it."""
+    origin = next(claim for claim in diagnosis.claims if claim.id == start.claim_id)
     chain = chain_to(origin, diagnosis)
-    page.heading("Wrong claim")
+    page.heading(title)
     page.add(chain[0][0].text, "  ", limit=3)
 
     page.heading("Traced back")
@@ -65,15 +99,16 @@ def _poisoning(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) 
         links[_SHOWN_LINKS // 2 : -_SHOWN_LINKS // 2] = [(0, f"… {counted(len(links) - _SHOWN_LINKS, 'more link')}")]
     for number, text in links[:-1]:
         page.add(text, _lead(number), limit=2)
-    page.add(links[-1][1], _lead(fault.step, ">"), limit=2, fg="red")
-    page.add(fault.explanation, _lead(0), bold=True)
+    page.add(links[-1][1], _lead(start.step, ">"), limit=2, fg=COLOUR_OF_VERDICT[diagnosis.verdict])
+    page.add(explanation, _lead(0), bold=True)
 
-    if fault.observation:
-        seen = run.step(fault.observation.step)
+    if start.observation:
+        seen = run.step(start.observation.step)
         speaker = seen.call.tool if seen.call and seen.call.tool else f"the {seen.role}"
+        reaction = "went on with" if isinstance(start, Suspect) else "took it as"
         page.side_by_side(
-            (f"Step {seen.number}: {speaker} said", fault.observed or seen.text or "(nothing)"),
-            (f"Step {fault.step}: the agent took it as", origin.text),
+            (f"Step {seen.number}: {speaker} said", start.observed or seen.text or "(nothing)"),
+            (f"Step {start.step}: the agent {reaction}", origin.text),
         )
     if actions := actions_on(run, diagnosis):
         page.heading("Done on the strength of it")
@@ -81,15 +116,14 @@ def _poisoning(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) 
             page.add(f"{call_text(step.call)} -> {step.text}" if step.call else step.text, _lead(step.number), limit=2)
         if actions[_SHOWN_CLAIMS:]:
             page.add(f"… and {len(actions[_SHOWN_CLAIMS:])} more", _lead(0))
-    if diagnosis.other_poisoned_steps:
-        page.heading("Other faults")
-        for other in diagnosis.other_poisoned_steps:
-            page.add(f"{other.kind}: {other.explanation}", _lead(other.step), limit=3)
-    page.heading("Fix")
-    page.add(fault.fix, "  ")
-    is_message = fault.message_index is not None
-    where = f"messages[{fault.message_index}]" if is_message else f"span {fault.span_id}, trace {fault.trace_id}"
-    page.add(f"Step {fault.step} is {where}", "  ", dim=True)
+
+
+def _add_fix(page: Page, start: PoisonedStep | Suspect) -> None:
+    page.heading("To close it" if isinstance(start, Suspect) else "Fix")
+    page.add(start.fix or "", "  ")
+    is_message = start.message_index is not None
+    where = f"messages[{start.message_index}]" if is_message else f"span {start.span_id}, trace {start.trace_id}"
+    page.add(f"Step {start.step} is {where}", "  ", dim=True)
 
 
 def _links(run: Run, claim: Claim, source: Source | None) -> list[tuple[int, str]]:
@@ -117,7 +151,7 @@ def _traced(page: Page, run: Run, diagnosis: Diagnosis) -> None:
         step = run.step(source.step)
         if source.relation == "derived":
             numbers = sorted({str(source.step) for source in claim.sources}, key=int)
-            page.add(f"{claim.value} <- worked out from step {', '.join(numbers)}", "  ", limit=1)
+            page.add(f"{claim.value} <- {claim.formula or 'worked out'} from step {', '.join(numbers)}", "  ", limit=1)
         else:
             origin = step.call.tool if step.call else step.role
             page.add(f"{claim.value} <- step {step.number}, {origin}: {source.excerpt}", "  ", limit=1)

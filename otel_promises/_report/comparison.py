@@ -5,6 +5,8 @@ from rich.cells import set_cell_size
 
 from otel_promises._analysis.comparison import Comparison, signature
 from otel_promises._model.run import Run
+from otel_promises._pipeline import Diagnosed
+from otel_promises._report.story import describe_outcome
 from otel_promises._report.text import ID_CHARS, Page, one_line, wrapped
 
 STAGES = {
@@ -19,7 +21,8 @@ STAGES = {
 _LINES_OF_A_CHANGE = 3
 
 
-def render(comparison: Comparison, a: Run, b: Run, width: int) -> str:
+def render(comparison: Comparison, one: Diagnosed, other: Diagnosed, width: int) -> str:
+    a, b = one.run, other.run
     page, first = Page(width), comparison.first_difference
     if first:
         page.add(f"{first.drift.upper()} DRIFT: the runs first differ in {first.what}", bold=True)
@@ -27,6 +30,7 @@ def render(comparison: Comparison, a: Run, b: Run, width: int) -> str:
         page.add(first.b or "(none)", "  B: ", limit=3)
     else:
         page.add("No difference in anything that the traces record", bold=True)
+    page.add(f"A is {describe_outcome(one.diagnosis)}; B is {describe_outcome(other.diagnosis)}", dim=True)
     page.lines.append("")
     for number, stage in enumerate(comparison.stages, 1):
         whats = ", ".join(d.what for d in comparison.differences if d.stage == stage.name)
@@ -44,8 +48,8 @@ def render(comparison: Comparison, a: Run, b: Run, width: int) -> str:
         count = 1 if pair.same else _LINES_OF_A_CHANGE
         left, right = _cell(a, pair.step_a, room, count), _cell(b, pair.step_b, room, count)
         for row in range(max(len(left), len(right))):
-            one, other = (side[row] if row < len(side) else "" for side in (left, right))
-            line = f"{' ' if pair.same or row else '*'} {set_cell_size(one, room + 4)} | {other}".rstrip()
+            of_a, of_b = (side[row] if row < len(side) else "" for side in (left, right))
+            line = f"{' ' if pair.same or row else '*'} {set_cell_size(of_a, room + 4)} | {of_b}".rstrip()
             page.lines.append(line if pair.same else click.style(line, fg="yellow"))
     return str(page)
 

@@ -21,8 +21,8 @@ def render(review: Review, width: int) -> str:
     page.add(
         f"{counted(len(review.findings), 'finding')}: {categories}" if review.findings else "No breach found", bold=True
     )
-    poisoned = f" at step {review.poisoned_step}" if review.poisoned_step else ""
-    page.add(f"run {review.run_id[:ID_CHARS]}, {review.verdict}{poisoned}", dim=True)
+    step = review.poisoned_step or review.suspect_step
+    page.add(f"run {review.run_id[:ID_CHARS]}, {review.verdict}{f' at step {step}' if step else ''}", dim=True)
     _graph(page, review)
     for number, stage in enumerate(get_args(Stage), 1):
         findings = [finding for finding in review.findings if finding.stage == stage]

@@ -25,6 +25,8 @@ def render(stats: dict[str, Any], width: int) -> str:
         page.add("Ended: " + ", ".join(f"{row['runs']:,} {row['termination']}" for row in stats["terminations"]))
     causes = [(row["runs"], row["kind"], row["tool"], row["example"][:ID_CHARS]) for row in stats["causes"]]
     table("Causes", ("runs", "kind", "misread tool", "example"), causes)
+    leads = [(row["runs"], row["open"], row["tool"], row["example"][:ID_CHARS]) for row in stats["open_items"]]
+    table("Open in suspect runs (leads, not faults)", ("runs", "open", "tool", "example"), leads)
     findings = [(row["runs"], row["code"], row["example"][:ID_CHARS]) for row in stats["findings"]]
     table("Findings", ("runs", "code", "example"), findings)
     rates = [
@@ -40,7 +42,7 @@ def render(stats: dict[str, Any], width: int) -> str:
         few = " The sample is too small to rely on." if steps["steps"] < _FEW_STEPS else ""
         page.add(
             f"The median run has {counted(steps['median_steps'], 'model step')}, and {steps['observed']:.0%} of the "
-            f"decided runs are sound.{few}",
+            f"grounded or poisoned runs are sound.{few}",
             "  ",
         )
     trust = [

@@ -1,7 +1,8 @@
-"""What the terminal and the page both tell of a fault: its name in words, its chain, and what was done on it."""
+"""What the terminal and the page both tell of a verdict: its words, its chain, and what was done on it."""
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, Source
+from otel_promises._model.diagnosis import Claim, Diagnosis, Source, open_items
 from otel_promises._model.run import Run, Step
+from otel_promises._report.text import counted
 
 KIND_IN_WORDS = {
     "error_as_data": "took a failure for data",
@@ -13,13 +14,46 @@ KIND_IN_WORDS = {
     "contradicted": "said the opposite of the data",
     "unperformed_action": "reported a deed that no step did",
 }
+OPEN_IN_WORDS = {
+    "value": "gave a value that has no source",
+    "call": "went on after a call that did not deliver",
+    "action": "reported an action that no call backs",
+}
+ONLY_A_LEAD = "This is a lead, not a finding of fault: the answer may still be right."
 # The most visible first.
 PLACES = ("answer", "message", "action", "working", "retracted")
-VERDICT_IN_WORDS = {
-    "suspect": "something is open, which is a lead and not a finding of fault",
-    "grounded": "every claim that could be checked traces to a sound source",
-    "undecidable": "the trace cannot show whether the answer is sound",
-}
+
+
+def describe_scope(diagnosis: Diagnosis) -> str:
+    """How much a verdict covers, as in "3 of 4 values traced, 2 sentences not read"."""
+    coverage = diagnosis.coverage
+    if diagnosis.verdict == "undecidable":
+        return "the trace cannot show whether the answer is sound"
+    unread = f", {counted(coverage.unread_sentences, 'sentence')} not read" if coverage.unread_sentences else ""
+    return f"{coverage.checked:,} of {counted(coverage.claims, 'value')} traced{unread}"
+
+
+def describe_outcome(diagnosis: Diagnosis) -> str:
+    """The verdict with its step, as in "suspect at step 4 (open value)"."""
+    if fault := diagnosis.poisoned_step:
+        return f"poisoned at step {fault.step} ({fault.kind})"
+    if leads := open_items(diagnosis):
+        return f"suspect at step {leads[0].step} (open {leads[0].open})"
+    return diagnosis.verdict
+
+
+def find_open_claims(diagnosis: Diagnosis) -> set[str]:
+    """The ids of the open claims, and of the unchecked claims that rest on them."""
+    users: dict[str | None, list[str]] = {}
+    for claim in diagnosis.claims:
+        for source in claim.sources if claim.status == "unchecked" else ():
+            users.setdefault(source.claim_id, []).append(claim.id)
+    found: set[str] = set()
+    waiting = [claim.id for claim in diagnosis.claims if claim.open]
+    while waiting:
+        found.add(reached := waiting.pop())
+        waiting += users.pop(reached, ())
+    return found
 
 
 def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | None]]:
@@ -40,10 +74,14 @@ def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | 
 
 
 def actions_on(run: Run, diagnosis: Diagnosis) -> list[Step]:
-    """The writes that were made with a poisoned value."""
-    bad = [c for c in diagnosis.claims if c.place == "action" and c.status in ("unsupported", "contaminated")]
-    calls = {(claim.step.step, claim.text.partition("(")[0]) for claim in bad}
-    steps = (run.step(ref.step) for ref in diagnosis.contaminated_steps)
+    """The writes that were made with a poisoned value or, in a suspect run, with an open one."""
+    if diagnosis.verdict == "suspect":
+        ids, steps = find_open_claims(diagnosis), run.steps
+    else:
+        ids = {claim.id for claim in diagnosis.claims if claim.status in ("unsupported", "contaminated")}
+        steps = tuple(run.step(ref.step) for ref in diagnosis.contaminated_steps)
+    writes = (claim for claim in diagnosis.claims if claim.place == "action" and claim.id in ids)
+    calls = {(claim.step.step, claim.text.partition("(")[0]) for claim in writes}
     return [step for step in steps if step.call and (step.caller, step.call.tool) in calls]
 
 

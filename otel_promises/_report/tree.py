@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.diagnosis import Diagnosis, open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._report.text import COLOUR_OF_VERDICT, Page, call_text, one_line
 
 _MAX_INDENT = 6
 _NOTES = {"cut": " [cut short]", "missing": "[not recorded]", "whole": ""}
+_LEGEND_OF_FAULTS = "> poisoned, ~ rests on it, ? the result that was misread"
+_LEGEND_OF_OPEN_ITEMS = "> open, which is a lead and not a fault; ? the result that it is about"
 
 
 def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) -> str:
@@ -18,6 +20,9 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) ->
     marks = {fault.observation.step: ("?", "yellow") for fault in faults.values() if fault.observation}
     marks |= {step.step: ("~", "magenta") for step in diagnosis.contaminated_steps}
     marks |= dict.fromkeys(faults, (">", "red"))
+    items = open_items(diagnosis)
+    marks |= {item.observation.step: ("?", "yellow") for item in items if item.observation}
+    marks |= {item.step: (">", "yellow") for item in items}
     page.lines.append("")
     for step in run.steps:
         mark, colour = marks.get(step.number, (" ", None))
@@ -29,9 +34,11 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) ->
                 lead = f"      {'| ' * min(step.depth, _MAX_INDENT)}{'':<8}"
         if step.number in faults:
             page.add(f"{faults[step.number].kind}: {faults[step.number].explanation}", lead, bold=True, **style)
-    if faults:
+        for item in (item for item in items if item.step == step.number):
+            page.add(f"open {item.open}: {item.why}", lead, bold=True, **style)
+    if faults or items:
         page.lines.append("")
-        page.add("> poisoned, ~ rests on it, ? the result that was misread", dim=True)
+        page.add(_LEGEND_OF_FAULTS if faults else _LEGEND_OF_OPEN_ITEMS, dim=True)
     return str(page)
 
 

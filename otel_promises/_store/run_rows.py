@@ -5,19 +5,19 @@ from typing import Any
 
 from otel_promises import semconv
 from otel_promises._model import loose_json, packing
-from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
 
 _STEP = (
     "step INTEGER, role VARCHAR, agent VARCHAR, depth INTEGER, trace_id VARCHAR, span_id VARCHAR, "
     "message_index INTEGER, tool VARCHAR, arguments VARCHAR, caller INTEGER, text VARCHAR, error VARCHAR, "
-    "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN"
+    "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN, suspect BOOLEAN"
 )
 _SOURCE = "step INTEGER, claim_id VARCHAR, relation VARCHAR, path VARCHAR, excerpt VARCHAR"
 _CLAIM = (
     "claim_id VARCHAR, step INTEGER, place VARCHAR, text VARCHAR, value VARCHAR, status VARCHAR, kind VARCHAR, "
-    f"sources STRUCT({_SOURCE})[]"
+    f"reason VARCHAR, explanation VARCHAR, formula VARCHAR, open VARCHAR, sources STRUCT({_SOURCE})[]"
 )
 _ASSESSED = ("name", "promiser", "version", "assessor", "outcome", "criterion", "reason", "inferred")
 _ASSESSMENT = ", ".join(f"{name} VARCHAR" for name in _ASSESSED)
@@ -27,6 +27,8 @@ COLUMNS = {
     **dict.fromkeys(("verdict", "termination", "kind", "tool", "explanation"), "VARCHAR"),
     **dict.fromkeys(("stop_reason", "model", "version"), "VARCHAR"),
     **dict.fromkeys(("step_count", "poisoned_step", "observation_step"), "INTEGER"),
+    **dict.fromkeys(("open", "suspect_claim_id", "suspect_why", "suspect_tool"), "VARCHAR"),
+    **dict.fromkeys(("suspect_step", "suspect_observation_step", "traced_claims", "unread_sentences"), "INTEGER"),
     "duration_ms": "DOUBLE",
     "coverage": "DOUBLE",
     "gaps": "VARCHAR[]",
@@ -71,7 +73,11 @@ def of_acts(records: Iterable[Record]) -> dict[str, Any]:
 
 def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     fault = diagnosis.poisoned_step
-    misread = run.step(fault.observation.step) if fault and fault.observation else None
+    misread = fault.observation if fault else None
+    items = open_items(diagnosis)
+    lead = next(iter(items), None)
+    undelivered = lead.observation if lead else None
+    suspect = {item.step for item in items}
     poisoned = {step.step for step in (fault, *diagnosis.other_poisoned_steps) if step}
     contaminated = {step.step for step in diagnosis.contaminated_steps}
     recovered = {step.step: step.recovered for step in diagnosis.failed_steps}
@@ -90,21 +96,30 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "model": run.configuration.get("model"),
         "version": run.configuration.get("version"),
         "kind": fault and fault.kind,
-        "tool": misread.call.tool if misread and misread.call else None,
+        "tool": _find_tool(run, misread),
         "explanation": fault and fault.explanation,
         "step_count": len(run.steps),
         "poisoned_step": fault and fault.step,
-        "observation_step": misread and misread.number,
+        "observation_step": misread and misread.step,
+        "open": lead and lead.open,
+        "suspect_step": lead and lead.step,
+        "suspect_claim_id": lead and lead.claim_id,
+        "suspect_why": lead and lead.why,
+        "suspect_observation_step": undelivered and undelivered.step,
+        "suspect_tool": _find_tool(run, undelivered),
+        "traced_claims": diagnosis.coverage.checked,
+        "unread_sentences": diagnosis.coverage.unread_sentences,
         "duration_ms": (run.end_ns - run.start_ns) / 1e6 if run.start_ns else None,
         "gaps": [gap.code for gap in diagnosis.gaps],
         "steps": [
             _step(step)
             | {"poisoned": step.number in poisoned, "contaminated": step.number in contaminated}
             | {"failed": step.number in recovered, "recovered": recovered.get(step.number)}
+            | {"suspect": step.number in suspect}
             for step in run.steps
         ],
         "claims": [
-            _fields(claim, "place text value status kind")
+            _fields(claim, "place text value status kind reason explanation formula open")
             | {"claim_id": claim.id, "step": claim.step.step}
             | {"sources": [_fields(source, "step claim_id relation path excerpt") for source in claim.sources]}
             for claim in diagnosis.claims
@@ -116,6 +131,11 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "diagnosis": packing.pack(diagnosis),
         **_tallies(run, diagnosis),
     }
+
+
+def _find_tool(run: Run, result: StepRef | None) -> str | None:
+    call = run.step(result.step).call if result else None
+    return call.tool if call else None
 
 
 def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:

@@ -25,6 +25,10 @@ _CAUSES = """
     SELECT kind, tool, count(*) AS runs, arg_max(run_id, (start_time, run_id)) AS example
     FROM chosen WHERE verdict = 'poisoned' GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
 """
+_OPEN_ITEMS = """
+    SELECT open, suspect_tool AS tool, count(*) AS runs, arg_max(run_id, (start_time, run_id)) AS example
+    FROM chosen WHERE open IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
+"""
 _FINDINGS = """
     SELECT code, count(*) AS runs, arg_max(run_id, (start_time, run_id)) AS example
     FROM (SELECT run_id, start_time, unnest(warning_codes) AS code FROM chosen) GROUP BY 1 ORDER BY 2 DESC, 1
@@ -52,7 +56,7 @@ _STEP_ACCURACY = """
         SELECT sum(steps_at_risk)::BIGINT AS steps,
                1 - count(*) FILTER (verdict = 'poisoned') / sum(steps_at_risk) AS accuracy,
                quantile_disc(model_steps, 0.5) AS median_steps, avg((verdict <> 'poisoned')::INTEGER) AS observed
-        FROM chosen WHERE verdict <> 'undecidable' AND model_steps > 0
+        FROM chosen WHERE verdict IN ('poisoned', 'grounded') AND model_steps > 0
     )
     SELECT *, list_transform(list_sort(list_distinct([median_steps, 10, 50])),
                              lambda n: {'steps': n, 'sound': pow(accuracy, n)}) AS predicted
@@ -61,7 +65,7 @@ _STEP_ACCURACY = """
 _TRUST = "SELECT * EXCLUDE (last_assessed) FROM internal.trust_of('chosen_ledger') ORDER BY estimate, promiser, name"
 _CHOSEN = """
     run_id, start_time, verdict, termination, kind, tool, delivered_claims, supported_claims, substitutions,
-    failed_calls, recovered_calls, model_steps, steps_at_risk, finding_codes, warning_codes
+    failed_calls, recovered_calls, model_steps, steps_at_risk, finding_codes, warning_codes, open, suspect_tool
 """
 
 
@@ -83,6 +87,7 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
         "rates": {row.pop("name"): row for row in rows(_RATES)},
         "step_accuracy": next(iter(rows(_STEP_ACCURACY)), None),
         "trust": rows(_TRUST),
+        "open_items": rows(_OPEN_ITEMS),
     }
 
 

@@ -25,16 +25,18 @@ SELECT *, make_timestamp(start_ns // 1000) AS start_time FROM internal.analyses 
 CREATE VIEW runs AS
 SELECT run_id, trace_ids, label, conversation_id, service, agent, start_time, duration_ms, step_count,
        verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer,
-       stop_reason, coverage, model, version
+       stop_reason, coverage, model, version, traced_claims, unread_sentences,
+       open, suspect_step, suspect_why, suspect_observation_step, suspect_tool
 FROM internal.runs;
 
 CREATE VIEW steps AS
 SELECT run_id, s.step, s.role, s.agent, s.depth, s.trace_id, s.span_id, s.message_index,
-       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated, s.failed, s.recovered
+       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated, s.failed, s.recovered, s.suspect
 FROM (SELECT run_id, unnest(steps) AS s FROM internal.analyses);
 
 CREATE VIEW claims AS
-SELECT run_id, c.claim_id, c.step, c.place, c.text, c.value, c.status, c.kind
+SELECT run_id, c.claim_id, c.step, c.place, c.text, c.value, c.status, c.kind,
+       c.reason, c.explanation, c.formula, c.open
 FROM (SELECT run_id, unnest(claims) AS c FROM internal.analyses);
 
 CREATE VIEW evidence AS
@@ -112,13 +114,18 @@ CREATE VIEW trust AS SELECT * FROM internal.trust_of('ledger');
 CREATE MACRO internal.prefix_of(target_run) AS
 if(target_run = 'last', (SELECT run_id FROM internal.runs ORDER BY start_ns DESC, run_id LIMIT 1), target_run);
 
--- Every claim that what reached the user rests on, the latest first. The poisoned step, if any, comes last.
+-- Every claim that what reached the user rests on, the latest first. The poisoned or suspect step comes last.
 CREATE MACRO walk_back(target_run) AS TABLE
 WITH RECURSIVE
     stated AS MATERIALIZED (SELECT * FROM claims WHERE starts_with(run_id, internal.prefix_of(target_run))),
     edges AS MATERIALIZED (SELECT * FROM evidence WHERE starts_with(run_id, internal.prefix_of(target_run))),
+    leads AS MATERIALIZED (
+        SELECT run_id, suspect_claim_id AS claim_id, true AS is_lead FROM internal.analyses
+        WHERE suspect_claim_id IS NOT NULL AND starts_with(run_id, internal.prefix_of(target_run))
+    ),
     reached AS (
-        SELECT run_id, claim_id FROM stated WHERE place IN ('answer', 'message', 'action')
+        SELECT run_id, claim_id FROM stated LEFT JOIN leads USING (run_id, claim_id)
+        WHERE place IN ('answer', 'message', 'action') OR is_lead
         UNION
         SELECT e.run_id, e.source_claim_id FROM reached JOIN edges e USING (run_id, claim_id)
         WHERE e.source_claim_id IS NOT NULL
@@ -127,6 +134,8 @@ WITH RECURSIVE
         SELECT run_id, claim_id, list_sort(list(DISTINCT source_step)) AS source_steps FROM edges GROUP BY ALL
     )
 SELECT run_id, step, claim_id, text, value, status, kind, coalesce(source_steps, []) AS source_steps,
-       kind IS NOT NULL AND step = min(step) FILTER (kind IS NOT NULL) OVER (PARTITION BY run_id) AS poisoned
+       kind IS NOT NULL AND step = min(step) FILTER (kind IS NOT NULL) OVER (PARTITION BY run_id) AS poisoned,
+       coalesce(is_lead, false) AS suspect, open, reason, explanation, formula
 FROM reached JOIN stated USING (run_id, claim_id) LEFT JOIN sources USING (run_id, claim_id)
-ORDER BY run_id, poisoned, step DESC, claim_id[2:]::INTEGER;
+     LEFT JOIN leads USING (run_id, claim_id)
+ORDER BY run_id, poisoned, suspect, step DESC, claim_id[2:]::INTEGER;

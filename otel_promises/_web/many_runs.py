@@ -13,8 +13,22 @@ from otel_promises._web.visit import Visit
 
 RUNS_ON_A_PAGE = 50
 
-_FILTERS = ("verdict", "kind", "service", "agent", "version", "tool", "since", "until", "finding", "q")
-_FINDS = "contains(lower(concat_ws(' ', trace_ids, label, conversation_id, task, answer, explanation, tool)), lower(?))"
+_FILTERS = (
+    "verdict",
+    "kind",
+    "service",
+    "agent",
+    "version",
+    "tool",
+    "open",
+    "suspect_tool",
+    "since",
+    "until",
+    "finding",
+    "q",
+)
+_SEARCHED = "trace_ids, label, conversation_id, task, answer, explanation, tool, suspect_why, suspect_tool"
+_FINDS = f"contains(lower(concat_ws(' ', {_SEARCHED})), lower(?))"
 _MAX_WORDS = 12
 _MAX_CHOICES = 100
 _LATEST_ASSESSMENTS = 50
@@ -39,8 +53,9 @@ def listing(visit: Visit) -> Response:
     ).fetchall()
     runs = engine.dicts(
         connection,
-        "SELECT run_id, start_time, verdict, kind, tool, gaps, label, service, agent, step_count, "
-        "left(task, 300) AS task, left(answer, 300) AS answer, explanation FROM internal.runs "
+        "SELECT run_id, start_time, verdict, kind, tool, gaps, label, service, agent, step_count, open, suspect_why, "
+        "traced_claims, unread_sentences, left(task, 300) AS task, left(answer, 300) AS answer, explanation "
+        "FROM internal.runs "
         f"WHERE {engine.among('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
     )
     if total or parameters:
@@ -52,14 +67,14 @@ def listing(visit: Visit) -> Response:
 
 def causes(visit: Visit) -> Response:
     figures = stats.compute(visit.connection, *_condition(visit))
-    by_kind: dict[str, list[dict[str, Any]]] = {}
-    for cause in figures["causes"]:
-        by_kind.setdefault(cause["kind"], []).append(cause)
-    kinds = sorted(
-        ((sum(row["runs"] for row in rows), kind, rows) for kind, rows in by_kind.items()), key=lambda kind: -kind[0]
-    )
+    kinds, leads = _group(figures["causes"], "kind"), _group(figures["open_items"], "open")
     return visit.page(
-        "causes.html", stats=figures, kinds=kinds, chart=timeline.chart(visit.connection), **_choices(visit)
+        "causes.html",
+        stats=figures,
+        kinds=kinds,
+        leads=leads,
+        chart=timeline.chart(visit.connection),
+        **_choices(visit),
     )
 
 
@@ -67,6 +82,15 @@ def ledger(visit: Visit) -> Response:
     trust = stats.compute(visit.connection, *_condition(visit))["trust"]
     latest = engine.dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', [_LATEST_ASSESSMENTS])
     return visit.page("ledger.html", trust=trust, assessments=latest, **_choices(visit))
+
+
+def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list[dict[str, Any]]]]:
+    """Each value of the column with its number of runs and its rows, the commonest first."""
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault(row[column], []).append(row)
+    totals = ((sum(row["runs"] for row in members), name, members) for name, members in groups.items())
+    return sorted(totals, key=lambda total: -total[0])
 
 
 def _condition(visit: Visit) -> tuple[str, list[Any]]:

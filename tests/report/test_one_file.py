@@ -118,7 +118,8 @@ def test_two_failures_that_one_step_took_for_data_are_both_misread():
 def test_a_table_and_a_heading_are_drawn_with_their_claims_marked():
     answer = "## Prices\n\n| Item | Price |\n|---|--:|\n| oak <b>shelf | **£74.75** |\n\n```\n# no heading\n```"
     page = report(chat("What does the oak shelf cost?", call("get_price", PRICE, item="oak shelf"), answer))
-    said = re.search(r'id="answer">(.*?)</div>', page, re.S)[1]
+    said = re.sub(r'<span class="unread">(.*?)</span>', r"\1", page, flags=re.S)
+    said = re.search(r'id="answer">(.*?)</div>', said, re.S)[1]
     assert re.findall(r'class="title">(.*?)</b>', said) == ["Prices"]
     cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", said)
     assert [re.sub(r"<[^>]*>", "", cell).strip() for cell in cells] == ["Item", "Price", "oak &lt;b&gt;shelf", "£74.75"]

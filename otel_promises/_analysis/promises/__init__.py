@@ -5,7 +5,7 @@ from typing import get_args
 from otel_promises._analysis.promises import assessment, bindings, graph, withdrawal
 from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._analysis.promises.docket import Docket
-from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate
+from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate, open_items
 from otel_promises._model.promises import Manifest
 from otel_promises._model.review import Breach, Category, Review
 from otel_promises._model.run import Run
@@ -30,6 +30,7 @@ def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> 
         promises=docket.edges(),
         findings=breaches,
         advice=None if docket.declares else _ADVICE,
+        suspect_step=next((item.step for item in open_items(diagnosis)), None),
     )
 
 

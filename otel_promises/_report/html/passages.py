@@ -1,6 +1,7 @@
 """Text cut into pieces at the edges of what is marked in it. A long text keeps its start and the marked places."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +10,8 @@ from otel_promises._report.html.locating import Range
 from otel_promises._report.html.provenance import Node
 
 _BOLD = re.compile(r"\*\*(?=[^\s*])[^*\n]{1,300}(?<=\S)\*\*")
+_SENTENCE_END = re.compile(r"[.!?][*_)\"”]*\s+|[。！？\n]")
+_CHECKED = ("supported", "contaminated", "unsupported")
 _MAX_MARK_CHARS = 1000
 
 
@@ -29,6 +32,8 @@ class Piece:
     bold: bool = False
     # In place of text: how many characters are left out here.
     omitted: int = 0
+    # It is the model's, and no claim in its sentence was checked.
+    unread: bool = False
 
 
 def passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
@@ -89,6 +94,9 @@ def _split(text: str, marks: list[Mark], start: int, end: int, markdown: bool) -
     openings, closings = {begin for begin, _ in bold}, {stop - 2 for _, stop in bold}
     edges = {start, end, *(edge for mark in marks for edge in (mark.start, min(mark.end, end)))}
     edges.update(edge + offset for edge in openings | closings for offset in (0, 2))
+    sentences = [found.end() for found in _SENTENCE_END.finditer(text, start, end)] if markdown else []
+    edges.update(sentences)
+    checked = {bisect_right(sentences, mark.start) for mark in marks if mark.node.status in _CHECKED}
     waiting, is_bold, hidden_to = marks[::-1], False, start
     active: list[Mark] = []
     for left, right in pairwise(sorted(edges)):
@@ -99,7 +107,8 @@ def _split(text: str, marks: list[Mark], start: int, end: int, markdown: bool) -
             is_bold, hidden_to = left in openings, left + 2
         if left >= hidden_to:
             closes = bool(active) and not text[right : active[0].end].strip("*")
-            yield Piece(text[left:right], tuple(mark.node for mark in active), closes, is_bold)
+            is_unread = markdown and bisect_right(sentences, left) not in checked
+            yield Piece(text[left:right], tuple(mark.node for mark in active), closes, is_bold, unread=is_unread)
 
 
 def _merged(windows: list[Range]) -> list[Range]:

@@ -3,22 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source
+from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, open_items
 from otel_promises._model.run import Run
-from otel_promises._report.story import PLACES, chain_to
+from otel_promises._report.story import PLACES, chain_to, find_open_claims
 
 
 @dataclass(eq=False)
 class Node:
     id: str
     step: int
-    # A claim's status. For a source: `source`, `contaminated` where a fault comes through it, or `misread`.
+    # A claim's status, or `suspect` where it is open and `doubtful` where it rests on an open one. For a source:
+    # `source`, `contaminated` or `doubtful` where such a claim comes through it, `misread`, or `undelivered`.
     status: str
     text: str
     anchor: Anchor
     path: str | None = None
     claim: Claim | None = None
-    # Each with the relation: one of a `Source`, or `misread`.
+    # Each with the relation: one of a `Source`, `misread` or `undelivered`.
     rests_on: dict["Node", str] = field(default_factory=dict)
 
 
@@ -26,6 +27,8 @@ class Provenance:
     def __init__(self, run: Run, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
         self.claims = {c.id: Node(c.id, c.step.step, c.status, c.text, c._anchor, claim=c) for c in diagnosis.claims}
+        for node in map(self.claims.__getitem__, find_open_claims(diagnosis)):
+            node.status = "suspect" if node.claim and node.claim.open else "doubtful"
         self._sources: dict[tuple[int, str], list[Node]] = {}
         self._source_count = 0
         for claim in diagnosis.claims:
@@ -39,7 +42,13 @@ class Provenance:
             for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps)
             if fault and fault.claim_id in self.claims
         ]
-        self.misread = {fault.claim_id: self._misread_in(fault) for fault in self.faults}
+        self.leads = [item for item in open_items(diagnosis) if item.claim_id in self.claims]
+        # The claims where the faults or the open items begin, and by their ids the results that they are about.
+        self.origins: list[Node] = []
+        self.observed: dict[str, Node | None] = {}
+        for start in self.faults or self.leads:
+            self.origins.append(origin := self.claims[start.claim_id or ""])
+            self.observed[origin.id] = self._mark_observed(start, origin)
         # A step has one fault, and can take more than one failure for data.
         for node in self.claims.values():
             if node.claim and node.claim.kind == "error_as_data":
@@ -54,16 +63,20 @@ class Provenance:
 
     @property
     def opening(self) -> Node | None:
-        """The claim whose path a reader sees first: the wrong one that the user read, else one that was traced."""
-        if self.faults:
-            origin = self.claims[self.faults[0].claim_id].claim
+        """The claim whose path a reader sees first: the wrong or open one that the user read, else a traced one."""
+        if self.origins:
+            origin = self.origins[0].claim
             assert origin is not None
             return self.claims[chain_to(origin, self._diagnosis)[0][0].id]
         return next((node for node in self.by_importance() if node.rests_on), None)
 
     def by_importance(self) -> list[Node]:
         def rank(claim: Claim) -> tuple[bool, int, int]:
-            return claim.status in ("supported", "unchecked"), PLACES.index(claim.place), -claim.step.step
+            return (
+                self.claims[claim.id].status in ("supported", "unchecked"),
+                PLACES.index(claim.place),
+                -claim.step.step,
+            )
 
         return [self.claims[claim.id] for claim in sorted(self._diagnosis.claims, key=rank)]
 
@@ -73,17 +86,18 @@ class Provenance:
             node.rests_on.setdefault(earlier, "relayed" if source.relation == "relayed" else "derived")
             if earlier.status in ("unsupported", "contaminated"):
                 node.status = "contaminated"
+            elif earlier.status in ("suspect", "doubtful") and node.status == "source":
+                node.status = "doubtful"
         return node
 
-    def _misread_in(self, fault: PoisonedStep) -> Node | None:
-        if fault.observation is None:
+    def _mark_observed(self, start: PoisonedStep | Suspect, origin: Node) -> Node | None:
+        if start.observation is None:
             return None
-        step, text = fault.observation.step, fault.observed or ""
-        own = (node for node in self.claims[fault.claim_id].rests_on if node.step == step and not node.claim)
+        step, text = start.observation.step, start.observed or ""
+        own = (node for node in origin.rests_on if node.step == step and not node.claim)
         same = [*(node for node in own if text.endswith(node.text)), *self._sources.get((step, text), ())]
         node = same[0] if same else self._source(step, text, None, Anchor())
-        node.status = "misread"
-        self.claims[fault.claim_id].rests_on[node] = "misread"
+        origin.rests_on[node] = node.status = "undelivered" if isinstance(start, Suspect) else "misread"
         return node
 
     def _source(self, step: int, text: str, path: str | None, anchor: Anchor) -> Node:

@@ -73,10 +73,11 @@ def draw(provenance: Provenance, views: Mapping[int, StepView]) -> Drawing | Non
 
 def _chosen(provenance: Provenance) -> tuple[set[Node], int]:
     """Whole paths, the most important first, for as long as they fit."""
-    faults = [provenance.claims[fault.claim_id] for fault in provenance.faults[:1]]
-    chosen = set(behind(faults)[: MAX_NODES // 2])
+    chosen = set(behind(provenance.origins[:1])[: MAX_NODES // 2])
     chosen.update(behind(filter(None, [provenance.opening]))[:MAX_NODES])
-    worth_drawing = [node for node in provenance.by_importance() if node.rests_on or node.status == "unsupported"]
+    worth_drawing = [
+        node for node in provenance.by_importance() if node.rests_on or node.status in ("unsupported", "suspect")
+    ]
     for node in worth_drawing[: 4 * MAX_NODES]:
         if len(more := chosen.union(behind([node]))) <= MAX_NODES:
             chosen = more

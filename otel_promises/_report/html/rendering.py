@@ -12,7 +12,19 @@ from otel_promises._report import story
 from otel_promises._report.text import ID_CHARS, call_text, counted, harmless, one_line
 
 _PACKAGE = "otel_promises._report.html"
-SIGNS = {"supported": "✓", "contaminated": "≈", "unsupported": "✕", "unchecked": "?", "misread": "!", "source": ""}
+SIGNS = {
+    "supported": "✓",
+    "contaminated": "≈",
+    "unsupported": "✕",
+    "unchecked": "?",
+    "misread": "!",
+    "source": "",
+    "suspect": "△",
+    "doubtful": "~",
+    "undelivered": "!",
+}
+# The states whose names in the code would mislead or puzzle a reader.
+_LABELS = {"suspect": "open", "doubtful": "rests on open", "undelivered": "did not deliver"}
 
 
 def environment(*more_packages: str) -> jinja2.Environment:
@@ -32,9 +44,16 @@ def environment(*more_packages: str) -> jinja2.Environment:
         call_text=call_text,
         thousands="{:,}".format,
         duration=_duration,
+        label=lambda state: _LABELS.get(state, state),
         spaced=lambda code: code.replace("_", " "),
     )
-    made.globals.update(signs=SIGNS, kind_in_words=story.KIND_IN_WORDS, version=__version__)
+    made.globals.update(
+        signs=SIGNS,
+        kind_in_words=story.KIND_IN_WORDS,
+        open_in_words=story.OPEN_IN_WORDS,
+        only_a_lead=story.ONLY_A_LEAD,
+        version=__version__,
+    )
     return made
 
 

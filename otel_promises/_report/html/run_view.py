@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
 from otel_promises._report import links, review, story
@@ -20,7 +20,7 @@ _USERINFO = re.compile(r"(?<=://)[^/]*@")
 def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
     provenance = Provenance(run, diagnosis)
     views = steps.views_of(run, diagnosis, provenance)
-    fault = diagnosis.poisoned_step
+    origin = next(iter(provenance.origins), None)
     last_said = next((step.number for step in reversed(run.steps) if step.role == "model" and step.text), None)
     closing = views.get(run.answer or last_said or 0)
     # A conversation often ends in a goodbye, and what matters was said before.
@@ -29,20 +29,21 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
     earlier = views[opening.step] if opening and is_told and views[opening.step] is not closing else None
     shown = {view.number for view in (earlier, closing) if view}
     breaches = {(breach.code, breach.message) for breach in reviewed.findings}
-    viewers = links.to_viewers(run, fault.step if fault else None)
+    viewers = links.to_viewers(run, origin.step if origin else None)
     agents = {step.agent for step in run.steps if step.role == "model"}
     return {
         "run": run,
         "diagnosis": diagnosis,
         "review": reviewed,
         "headline": _headline(diagnosis, len(agents)),
+        "scope": story.describe_scope(diagnosis),
         "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
         "viewers": {name: _USERINFO.sub("", url) for name, url in viewers.items() if re.match("https?://", url)},
         "provenance": provenance,
         "views": views,
         "earlier": earlier,
         "closing": closing,
-        "statuses": Counter(c.status for c in diagnosis.claims if c.step.step in shown),
+        "statuses": Counter(node.status for node in provenance.claims.values() if node.step in shown),
         "actions": [view for view in views.values() if "action" in view.flags],
         "graph": provenance_drawing.draw(provenance, views),
         "geometry": provenance_drawing,
@@ -50,12 +51,17 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
         "questions": review.QUESTIONS,
         "findings": [finding for finding in diagnosis.findings if (finding.code, finding.message) not in breaches],
         # The answer itself is always a suspect. Alone, it tells a reader nothing.
-        "suspects": diagnosis.suspects if not fault and any(s.step != run.answer for s in diagnosis.suspects) else (),
+        "suspects": diagnosis.suspects if not origin and any(s.step != run.answer for s in diagnosis.suspects) else (),
     }
 
 
 def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
+    def describe(step: StepRef, what: str) -> str:
+        who = f"the agent “{one_line(step.agent, 40)}”" if step.agent and agent_count > 1 else "the agent"
+        return f"At step {step.step} {who} {what}."
+
     if fault := diagnosis.poisoned_step:
-        who = f"the agent “{one_line(fault.agent, 40)}”" if fault.agent and agent_count > 1 else "the agent"
-        return f"At step {fault.step} {who} {story.KIND_IN_WORDS[fault.kind]}."
-    return story.VERDICT_IN_WORDS[diagnosis.verdict].capitalize() + "."
+        return describe(fault, story.KIND_IN_WORDS[fault.kind])
+    if (items := open_items(diagnosis)) and items[0].open:
+        return describe(items[0], story.OPEN_IN_WORDS[items[0].open])
+    return story.describe_scope(diagnosis).capitalize() + "."

@@ -44,7 +44,7 @@ class StepView:
     who: str
     words: Part
     calls: list[Part]
-    # Of poisoned, misread, contaminated, action, failed and answer.
+    # Of poisoned, misread, contaminated, suspect, undelivered, doubtful, action, failed and answer.
     flags: list[str]
     # Claims whose words could not be found again.
     unplaced: list[Node] = field(default_factory=list)
@@ -63,7 +63,9 @@ class StepView:
 
     def place(self, node: Node) -> None:
         part = self.words if node.anchor.call is None else self.calls[node.anchor.call]
-        found = part.shown.find(node.anchor, node.path, "" if node.claim else node.text)
+        # Marking a whole sentence would vouch for more than was checked, unless the mark vouches for nothing.
+        excerpt = "" if node.claim and node.status != "suspect" else node.text
+        found = part.shown.find(node.anchor, node.path, excerpt)
         if found and found[0] < found[1]:
             part.marks.append(mark := Mark(*found, node))
             self.places[node] = part, mark
@@ -90,10 +92,14 @@ def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int
     flags, poisoned = defaultdict(list), {fault.step for fault in provenance.faults}
     # A sub-agent's task is no step of a model or a tool, and can hand on a wrong value all the same.
     carrying = {node.step for node in provenance.nodes if node.status == "contaminated"}
+    suspect = {lead.step for lead in provenance.leads}
     for name, numbers in (
         ("poisoned", poisoned),
         ("misread", {node.step for node in provenance.nodes if node.status == "misread"}),
         ("contaminated", {step.step for step in diagnosis.contaminated_steps} | (carrying - poisoned)),
+        ("suspect", suspect),
+        ("undelivered", {node.step for node in provenance.nodes if node.status == "undelivered"}),
+        ("doubtful", {node.step for node in provenance.nodes if node.status == "doubtful" and suspect} - suspect),
         ("action", {step.number for step in actions_on(run, diagnosis)}),
         ("failed", {step.step for step in diagnosis.failed_steps}),
         ("answer", {run.answer}),

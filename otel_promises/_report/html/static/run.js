@@ -46,7 +46,7 @@ if (document.querySelector(".run")) {
     const note = (className, textContent) => Object.assign(document.createElement("li"), { className, textContent });
     const all = path.map((id) => stops.get(id).cloneNode(true));
     // The way to the fault reads as one chain when the sound inputs do not come in between.
-    const wrong = all.filter((stop) => stop.matches(".contaminated, .unsupported, .misread"));
+    const wrong = all.filter((stop) => stop.matches(".contaminated, .unsupported, .misread, .doubtful, .suspect, .undelivered"));
     const sound = all.filter((stop) => !wrong.includes(stop));
     const isMixed = wrong[0] === all[0] && sound.length;
     const items = isMixed ? [...wrong, note("divider label", "Its other inputs"), ...sound] : all;

@@ -30,7 +30,8 @@ def describe_scope(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "undecidable":
         return "the trace cannot show whether the answer is sound"
     unread = f", {counted(coverage.unread_sentences, 'sentence')} not read" if coverage.unread_sentences else ""
-    return f"{coverage.checked:,} of {counted(coverage.claims, 'value')} traced{unread}"
+    share = f"{coverage.checked:,} of " if coverage.checked < coverage.claims else ""
+    return f"{share}{counted(coverage.claims, 'value')} traced{unread}"
 
 
 def describe_outcome(diagnosis: Diagnosis) -> str:

@@ -102,13 +102,18 @@ def _split(text: str, marks: list[Mark], start: int, end: int, markdown: bool) -
     for left, right in pairwise(sorted(edges)):
         while waiting and waiting[-1].start <= left:
             active.append(waiting.pop())
-        active = sorted((mark for mark in active if mark.end > left), key=lambda mark: mark.end - mark.start)
+        active = sorted((mark for mark in active if mark.end > left), key=_rank_innermost)
         if left in openings or left in closings:
             is_bold, hidden_to = left in openings, left + 2
         if left >= hidden_to:
             closes = bool(active) and not text[right : active[0].end].strip("*")
             is_unread = markdown and bisect_right(sentences, left) not in checked
             yield Piece(text[left:right], tuple(mark.node for mark in active), closes, is_bold, unread=is_unread)
+
+
+def _rank_innermost(mark: Mark) -> tuple[int, bool]:
+    """Of two marks on the same words, a supported one must not hide the other."""
+    return mark.end - mark.start, mark.node.status == "supported"
 
 
 def _merged(windows: list[Range]) -> list[Range]:

@@ -11,4 +11,9 @@ class Instrumentor:
         from otel_promises._instrument.setup import instrument
 
         withholds = os.environ.get("OTEL_PROMISES_CAPTURE_CONTENT", "").strip().lower() in ("false", "0", "no")
-        instrument(store=os.environ.get("OTEL_PROMISES_STORE") or None, capture_content=False if withholds else None)
+        kept = os.environ.get("OTEL_PROMISES_KEEP_ATTRIBUTES", "").replace(",", " ").split()
+        instrument(
+            store=os.environ.get("OTEL_PROMISES_STORE") or None,
+            capture_content=False if withholds else None,
+            keep_attributes=kept or None,
+        )

@@ -1,6 +1,7 @@
 """An ended span cannot be changed, so what we hand on is a copy or a companion."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -16,6 +17,7 @@ from otel_promises._model.version import __version__
 _SCOPE = InstrumentationScope(OWN_SCOPE, __version__)
 # Private to the SDK. Should it rename one, every span takes the slower way.
 _SWAPPED_FIELDS = {"_name", "_attributes", "_events", "_links"}
+_EVENT_NAME = re.compile(r"exception|(?:gen_ai|ai|llm|promise)(?:\.\w+)+")
 
 
 class _Copy(ReadableSpan):
@@ -53,24 +55,31 @@ class _Copy(ReadableSpan):
 
 def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> ReadableSpan:
     """With these attributes in place of its own."""
-    withhold = privacy.withholds(attributes)
-    name, redactor = span.name, privacy.redactor
-    if withhold or (redactor and not redactor.finds_nothing_in(str(name), attributes)):
-        name, attributes = privacy.scrubbed(name), privacy.attributes(attributes, withhold=withhold)
+    context, name = span.get_span_context(), span.name
+    trace_id = context.trace_id if context else 0
+    withhold = not privacy.capture_content and privacy.withholds(_names_in(span, attributes))
+    if withhold or not privacy.needs_no_scrubbing(trace_id, str(name), attributes):
+        attributes = privacy.attributes(trace_id, attributes, withhold=withhold)
+        name = privacy.scrub(trace_id, name)
     if _is_bare(span):
         copy = object.__new__(ReadableSpan)
-        copy.__dict__ = span.__dict__ | {"_name": name, "_attributes": attributes, "_events": (), "_links": ()}
-        return copy
-    description = None if withhold else privacy.scrubbed(span.status.description)
-    events: Sequence[Event] = [_event(event, privacy, withhold=withhold) for event in span.events]
-    return _Copy(
-        span,
-        name,
-        attributes,
-        events=events,
-        links=[_link(link, privacy, withhold=withhold) for link in span.links],
-        status=span.status if description is span.status.description else Status(span.status.status_code, description),
-    )
+        copy.__dict__ = fields = span.__dict__.copy()
+        fields["_name"], fields["_attributes"], fields["_events"], fields["_links"] = name, attributes, (), ()
+    else:
+        description = None if withhold else privacy.scrub(trace_id, span.status.description)
+        copy = _Copy(
+            span,
+            name,
+            attributes,
+            events=[_event(event, trace_id, privacy, withhold=withhold) for event in span.events],
+            links=[_link(link, trace_id, privacy, withhold=withhold) for link in span.links],
+            status=span.status
+            if description is span.status.description
+            else Status(span.status.status_code, description),
+        )
+    if span.parent is None:
+        privacy.end_trace(trace_id)
+    return copy
 
 
 def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
@@ -103,13 +112,23 @@ def _is_bare(span: ReadableSpan) -> bool:
     return not (dropped or events or links)
 
 
-def _event(event: Event, privacy: Privacy, *, withhold: bool) -> Event:
+def _names_in(span: ReadableSpan, attributes: Attributes) -> Iterator[str]:
+    yield from attributes
+    for event in span.events:
+        yield event.name
+        yield from event.attributes or ()
+
+
+def _event(event: Event, trace_id: int, privacy: Privacy, *, withhold: bool) -> Event:
     attributes = event.attributes or {}
-    kept = privacy.attributes(attributes, withhold=withhold or privacy.withholds({event.name: None}))
-    return event if kept is attributes else Event(event.name, kept, event.timestamp)
+    kept = privacy.attributes(trace_id, attributes, withhold=withhold)
+    # Logging bridges use the message as the event's name.
+    is_prose = withhold and not _EVENT_NAME.fullmatch(event.name)
+    name = "event" if is_prose else privacy.scrub(trace_id, event.name)
+    return event if kept is attributes and name is event.name else Event(name, kept, event.timestamp)
 
 
-def _link(link: Link, privacy: Privacy, *, withhold: bool) -> Link:
+def _link(link: Link, trace_id: int, privacy: Privacy, *, withhold: bool) -> Link:
     attributes = link.attributes or {}
-    kept = privacy.attributes(attributes, withhold=withhold)
+    kept = privacy.attributes(trace_id, attributes, withhold=withhold)
     return link if kept is attributes else Link(link.context, kept)

@@ -22,10 +22,11 @@ class Emitter:
     def tracer(self) -> trace.Tracer:
         return trace.get_tracer(OWN_SCOPE, __version__, self.provider)
 
-    def allowed(self, attributes: Attributes) -> dict[str, Any]:
+    def allowed(self, attributes: Attributes, trace_id: int | None = None) -> dict[str, Any]:
         """Applied as the span is made, so it holds for every exporter, ours or not."""
         given = {key: value for key, value in attributes.items() if value is not None}
-        return dict(self.privacy.attributes(given, withhold=not self.privacy.capture_content))
+        trace_id = trace_id or trace.get_current_span().get_span_context().trace_id
+        return dict(self.privacy.attributes(trace_id, given, withhold=not self.privacy.capture_content))
 
 
 emitter = Emitter()

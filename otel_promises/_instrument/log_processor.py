@@ -1,6 +1,7 @@
 """The log processor, for frameworks that send content as log records."""
 
 import copy
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._instrument.drops import Drops
@@ -13,11 +14,18 @@ class PromiseLogProcessor:
     It subclasses nothing, because the SDK's base class has moved and changed between the releases that we support.
     """
 
-    def __init__(self, downstream: Any, *, capture_content: bool = True, redact: Redact = True) -> None:
+    def __init__(
+        self,
+        downstream: Any,
+        *,
+        capture_content: bool = True,
+        redact: Redact = True,
+        keep_attributes: Iterable[str] = (),
+    ) -> None:
         if not hasattr(downstream, "on_emit"):
             raise TypeError("downstream must be a log record processor, such as BatchLogRecordProcessor(exporter)")
         self._downstream = downstream
-        self._privacy = Privacy(capture_content, redact)
+        self._privacy = Privacy(capture_content, redact, keep_attributes)
         self._drops = Drops()
 
     @property
@@ -50,9 +58,9 @@ class PromiseLogProcessor:
     def _for_export(self, emitted: Any) -> Any:
         original = emitted.log_record
         attributes = original.attributes or {}
-        withhold = not self._privacy.capture_content and is_agent_record(emitted)
-        kept = self._privacy.attributes(attributes, withhold=withhold)
-        body = None if withhold else self._privacy.scrubbed(original.body)
+        withhold, trace_id = self._privacy.withholds(_names_in(original)), original.trace_id or 0
+        kept = self._privacy.attributes(trace_id, attributes, withhold=withhold)
+        body = None if withhold else self._privacy.scrub(trace_id, original.body)
         if kept is attributes and body is original.body:
             return emitted
         record = copy.copy(original)
@@ -63,7 +71,9 @@ class PromiseLogProcessor:
 
 
 def is_agent_record(emitted: Any) -> bool:
-    record = emitted.log_record
+    return any(name.startswith("gen_ai.") for name in _names_in(emitted.log_record))
+
+
+def _names_in(record: Any) -> Iterator[str]:
     attributes = record.attributes or {}
-    names = (record.event_name or "", str(attributes.get("event.name", "")), *attributes)
-    return any(name.startswith("gen_ai.") for name in names)
+    yield from (record.event_name or "", str(attributes.get("event.name", "")), *attributes)

@@ -18,6 +18,7 @@ from otel_promises._model.span import Attributes
 class OwnSpan:
     def __init__(self, name: str, attributes: Attributes) -> None:
         self.span = emitter.tracer.start_span(name, attributes=emitter.allowed(attributes))
+        self._trace_id = self.span.get_span_context().trace_id
         self._context: context.Context | None = None
 
     @property
@@ -27,7 +28,7 @@ class OwnSpan:
     def set(self, key: str, value: Any) -> None:
         """The value is turned into text only where someone will keep it."""
         if self.keeps_content:
-            self.span.set_attributes(emitter.allowed({key: as_text(value)}))
+            self.span.set_attributes(emitter.allowed({key: as_text(value)}, self._trace_id))
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -44,7 +45,7 @@ class OwnSpan:
     def end(self, error: BaseException | None = None) -> None:
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
             kind = type(error).__name__
-            said = emitter.allowed({"exception.type": kind, "exception.message": as_text(error)})
+            said = emitter.allowed({"exception.type": kind, "exception.message": as_text(error)}, self._trace_id)
             self.span.add_event("exception", said)
             self.span.set_attribute("error.type", kind)
             self.span.set_status(trace.StatusCode.ERROR, ": ".join(filter(None, said.values())))

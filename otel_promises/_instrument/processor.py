@@ -1,6 +1,7 @@
 """The span processor."""
 
 import weakref
+from collections.abc import Iterable
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
@@ -16,20 +17,26 @@ class PromiseSpanProcessor(SpanProcessor):
     """Tags agent spans with `promise.*` attributes. It never raises into the agent.
 
     With `downstream`, that processor gets a tagged copy of each span, with credentials scrubbed (`redact` takes more
-    patterns, or False) and, if `capture_content` is False, with no prompts, arguments or results.
+    patterns, or False) and, if `capture_content` is False, with no prompts, arguments or results: only a fixed list of
+    attributes stays, which `keep_attributes` extends.
 
     With none, it tags the spans that other processors export. It cannot remove anything from those.
     """
 
     def __init__(
-        self, downstream: SpanProcessor | None = None, *, capture_content: bool = True, redact: Redact = True
+        self,
+        downstream: SpanProcessor | None = None,
+        *,
+        capture_content: bool = True,
+        redact: Redact = True,
+        keep_attributes: Iterable[str] = (),
     ) -> None:
         if downstream is None and (not capture_content or not isinstance(redact, bool)):
             raise ValueError("capture_content and redact need a processor to wrap: PromiseSpanProcessor(downstream)")
         if downstream is not None and not hasattr(downstream, "on_end"):
             raise TypeError("downstream must be a span processor, such as BatchSpanProcessor(exporter)")
         self._downstream = downstream
-        self._privacy = Privacy(capture_content, redact)
+        self._privacy = Privacy(capture_content, redact, keep_attributes)
         self._drops = Drops()
         self._inference = Inference(self._drops)
         self._closing: weakref.WeakKeyDictionary[Span, Tags] = weakref.WeakKeyDictionary()

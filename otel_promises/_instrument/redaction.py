@@ -3,47 +3,74 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import accumulate, groupby
 from typing import Any
 
+import re2
+
 from otel_promises._instrument import credentials
-from otel_promises._model.span import Attributes
+from otel_promises._model import chunks
+from otel_promises._model.span import PLACEHOLDER, Attributes
 
 KEY_VARIABLE = "OTEL_PROMISES_REDACTION_KEY"
 
-_PLACEHOLDER = "[redacted:"
-_ONLY_A_PLACEHOLDER = re.compile(r"(?:\w+ +)?\[redacted:\w{8}\]")
-_MIN_REMEMBERED_CHARS = 8
+# Where a match starts, the start and end of the secret in it, and what takes the secret's place.
+Edit = tuple[int, int, int, str]
+
+_ONLY_A_PLACEHOLDER = re.compile(rf"(?:\w+ +)?{PLACEHOLDER.pattern}")
+# A plain word, such as "postgres", would be struck from every later sentence.
+_DISTINCTIVE = re.compile(r"(?=.*[\d!@#$%^&*+=]).{6,512}|\S{16,512}")
+_WHOLE_WORD_START = re.compile(r"(?<![A-Za-z0-9\\])|(?<=\\[nrt])")
+_NUMBER = re.compile(r"[\d.eE+-]+")
+# Elsewhere a number may be a value of JSON, which the placeholder would break.
+_NUMBER_IN_WORDS = re.compile(r"""(?<=[A-Za-z] )|(?<=["'`*])""")
 _MAX_REMEMBERED = 64
 _MAX_DEPTH = 32
 _MAX_KNOWN_NAMES = 4096
-_FLAT = {str, int, float, bool}
+_MAX_SEARCHED = 8192
+# Shorter text is searched sooner than it is looked up.
+_MIN_CACHED_CHARS = 256
+_SCALARS = frozenset((int, float, bool))
+_FLAT = _SCALARS | {str}
+
+_plain_names: set[str] = set()
 
 
 class Redactor:
+    """Use one for each run, since it strikes a secret that it has found wherever that recurs."""
+
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), remembers: int = _MAX_REMEMBERED) -> None:
         self._remembers = remembers
         self._own = [re.compile(pattern) for pattern in patterns]
         self._key = hashlib.blake2b(os.environ.get(KEY_VARIABLE, "").encode()).digest()
         # Only its field's name marks a password. Remembering it catches the model that repeats it in a sentence.
-        self._remembered: tuple[str, ...] = ()
-        self._plain_names: set[str] = set()
+        self._remembered: dict[str, None] = {}
+        self._repeat_searcher: Any = None
+        self.forget_searches()
+
+    @property
+    def remembers_secrets(self) -> bool:
+        return bool(self._remembered)
+
+    def forget_searches(self) -> None:
+        self._found, self._repeated = _SearchCache(), _SearchCache()
 
     def text(self, text: str) -> str:
         """The same object when there is nothing to hide."""
-        scrubbed = text
-        for pattern in credentials.patterns_for(text):
-            scrubbed = pattern.sub(self._replace, scrubbed)
-        for secret in self._remembered:
-            if secret in scrubbed:
-                scrubbed = scrubbed.replace(secret, self._placeholder(secret))
-        for pattern in self._own:
-            # What is already a placeholder must not be hashed again, or two hops would disagree.
-            parts = re.split(r"(\[redacted:\w{8}\])", scrubbed)
-            parts[::2] = [pattern.sub(self._replace, part) for part in parts[::2]]
-            scrubbed = "".join(parts)
-        return text if scrubbed == text else scrubbed
+        pieces = chunks.split(text)
+        edits = self._found.edits(text, pieces, self._find)
+        if self._remembered:
+            edits += self._repeated.edits(text, pieces, self._find_repeats)
+        parts: list[str] = []
+        position = 0
+        for _, start, end, replacement in sorted(edits, key=lambda edit: (edit[1], edit[0], -edit[2])):
+            if start >= position:
+                parts += text[position:start], replacement
+            position = max(position, end)
+        return "".join((*parts, text[position:])) if parts else text
 
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """An attribute's value or a log record's body. The same object when there is nothing to hide."""
@@ -65,47 +92,109 @@ class Redactor:
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         return value
 
-    def finds_nothing_in(self, name: str, attributes: Attributes) -> bool:
-        """One look at a whole span, which is enough for most. False only means that a closer one is needed."""
-        if self._own or not (attributes.keys() <= self._plain_names or self._are_plain(attributes)):
-            return False
-        texts = [name]
-        for value in attributes.values():
-            if (kind := type(value)) is str:
-                texts.append(value)
-            elif kind is tuple and _FLAT.issuperset(map(type, value)):
-                texts += [item for item in value if type(item) is str]
-            elif kind not in _FLAT:
-                return False
-        whole = "\n".join(texts)
-        return not (credentials.patterns_for(whole) or any(map(whole.__contains__, self._remembered)))
+    def _find(self, text: str, start: int, end: int) -> Iterator[Edit]:
+        matches = list(credentials.find(text, start, end))
+        for pattern in self._own:
+            matches += _starting_in(pattern, text, start, end)
+        return filter(None, map(self._edit, matches))
 
-    def _are_plain(self, names: Iterable[str]) -> bool:
-        if any(map(_is_secret, names)):
-            return False
-        if len(self._plain_names) < _MAX_KNOWN_NAMES:
-            self._plain_names.update(names)
-        return True
+    def _edit(self, match: re.Match[str]) -> Edit | None:
+        groups = match.groupdict()
+        start, end = match.span("secret" if groups.get("secret") else 0)
+        # What is already a placeholder must not be hashed again, or two hops would disagree.
+        nearby = PLACEHOLDER.finditer(match.string, max(start - 19, 0), end + 19)
+        if start == end or any(other.start() < end and start < other.end() for other in nearby):
+            return None
+        quote = groups.get("requote") or ""  # a number in JSON becomes a string
+        return match.start(), start, end, quote + self._hide(match.string[start:end]) + quote
 
-    def _replace(self, match: re.Match[str]) -> str:
-        group = "secret" if match.groupdict().get("secret") else 0
-        if not match[group] or _PLACEHOLDER in match[group]:
-            return match[0]
-        start, end = match.span(group)
-        quote = match.groupdict().get("requote") or ""  # a number in JSON becomes a string
-        hidden = quote + self._hide(match[group]) + quote
-        return match.string[match.start() : start] + hidden + match.string[end : match.end()]
+    def _find_repeats(self, text: str, start: int, end: int) -> Iterator[Edit]:
+        secrets = sorted(self._remembered, key=len, reverse=True)
+        searcher = self._repeat_searcher = self._repeat_searcher or credentials.compile_bytes(
+            b"|".join(re2.escape(credentials.as_bytes(secret)) for secret in secrets)
+        )
+        for at in credentials.starts_of(searcher, text, start, end):
+            if secret := next((secret for secret in secrets if text.startswith(secret, at)), None):
+                place = _NUMBER_IN_WORDS if _NUMBER.fullmatch(secret) else _WHOLE_WORD_START
+                if place.match(text, at) and not text[at + len(secret) : at + len(secret) + 1].isalnum():
+                    yield at, at, at + len(secret), self._placeholder(secret)
 
     def _hide(self, secret: str) -> str:
-        # A plain word, such as "password" or "required", would be struck from every later sentence.
-        is_distinct = len(secret) >= _MIN_REMEMBERED_CHARS and re.search(r"\d", secret) and not secret.isdigit()
-        if is_distinct and len(secret) <= 512 and secret not in self._remembered:
-            self._remembered = (*self._remembered[1 - self._remembers :], secret)
+        if secret not in self._remembered and _DISTINCTIVE.fullmatch(secret):
+            self._remembered = dict.fromkeys((*list(self._remembered)[1 - self._remembers :], secret))
+            self._repeat_searcher, self._repeated = None, _SearchCache()
         return self._placeholder(secret)
 
     def _placeholder(self, secret: str) -> str:
         digest = hashlib.blake2b(secret.encode(errors="replace"), key=self._key, digest_size=4)
-        return f"{_PLACEHOLDER}{digest.hexdigest()}]"
+        return f"[redacted:{digest.hexdigest()}]"
+
+
+class _SearchCache:
+    """What a search found in each chunk of text, so that repeated history is not searched again."""
+
+    def __init__(self) -> None:
+        # By the hash of a chunk and its neighbours, the edits whose match starts in it.
+        self._edits: dict[int, tuple[Edit, ...]] = {}
+
+    def edits(self, text: str, pieces: list[str], search: Callable[[str, int, int], Iterable[Edit]]) -> list[Edit]:
+        if len(text) < _MIN_CACHED_CHARS:
+            return list(search(text, 0, len(text)))
+        if len(self._edits) > _MAX_SEARCHED:
+            self._edits = {}
+        hashes = [0, *map(hash, pieces), 0]
+        keys = list(map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False)))
+        starts, known = [0, *accumulate(map(len, pieces)), len(text)], list(map(self._edits.get, keys))
+        edits = [_moved(edit, starts[n]) for n, cached in enumerate(known) if cached for edit in cached]
+        for is_new, group in groupby(range(len(pieces)), lambda n: known[n] is None):
+            if not is_new:
+                continue
+            numbers = list(group)
+            found = sorted(search(text, starts[numbers[0]], starts[numbers[-1] + 1]))
+            edits += found
+            for n in numbers:
+                own = found and found[bisect_left(found, (starts[n],)) : bisect_left(found, (starts[n + 1],))]
+                if not own:
+                    self._edits[keys[n]] = ()
+                elif all(edit[2] <= starts[n + 2] for edit in own):  # the key covers no more text than that
+                    self._edits[keys[n]] = tuple(_moved(edit, -starts[n]) for edit in own)
+        return edits
+
+
+def _moved(edit: Edit, by: int) -> Edit:
+    return edit[0] + by, edit[1] + by, edit[2] + by, edit[3]
+
+
+def is_plainly_clean(name: str, attributes: Attributes) -> bool:
+    """One search of a whole short span by the built-in rules. False only means that a closer look is needed."""
+    if not (_plain_names.issuperset(attributes) or _are_plain(attributes)):
+        return False
+    texts = [name]
+    for value in attributes.values():
+        if (kind := type(value)) is str:
+            texts.append(value)
+        elif kind in _SCALARS:
+            continue
+        elif kind is tuple and _FLAT.issuperset(map(type, value)):
+            texts += [item for item in value if type(item) is str]
+        else:
+            return False
+    return sum(map(len, texts)) < chunks.LONG_CHARS and not credentials.may_be_in("\n".join(texts))
+
+
+def _starting_in(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    for match in pattern.finditer(text, start):
+        if match.start() >= end:
+            return
+        yield match
+
+
+def _are_plain(names: Iterable[str]) -> bool:
+    if any(map(_is_secret, names)):
+        return False
+    if len(_plain_names) < _MAX_KNOWN_NAMES:
+        _plain_names.update(names)
+    return True
 
 
 @lru_cache(maxsize=_MAX_KNOWN_NAMES)

@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ def instrument(
     capture_content: bool | None = None,
     redact: Redact | None = None,
     tracer_provider: TracerProvider | None = None,
+    keep_attributes: Iterable[str] | None = None,
 ) -> "Handle":
     """Tag agent spans from now on, and with `store`, also write them to that folder.
 
@@ -38,7 +40,8 @@ def instrument(
     `OTEL_*` variables name an endpoint. A second call returns the same handle, and changes only what it names.
 
     Content is captured and credentials are scrubbed by default. Both settings cover the store, an exporter made here
-    and our own spans. To cover an exporter of yours, wrap it in `PromiseSpanProcessor`.
+    and our own spans. To cover an exporter of yours, wrap it in `PromiseSpanProcessor`. Without content, only a fixed
+    list of attributes stays, which `keep_attributes` extends.
     """
     with _lock:
         provider = tracer_provider or trace.get_tracer_provider()
@@ -52,7 +55,7 @@ def instrument(
         if sdk_provider not in _handles:
             _handles[sdk_provider] = Handle(sdk_provider, is_ours=is_new)
         handle = _handles[sdk_provider]
-        handle._configure(store, capture_content, redact)
+        handle._configure(store, capture_content, redact, keep_attributes)
         return handle
 
 
@@ -64,6 +67,7 @@ class Handle:
         self._is_ours = is_ours
         self._capture_content: bool = True
         self._redact: Redact = True
+        self._keep: list[str] = []
         self._drops = Drops()
         self._open_runs = OpenRuns(self._drops)
         self._outlet = _Outlet(self._drops, self._open_runs, scrubs=not is_ours)
@@ -95,13 +99,21 @@ class Handle:
         if emitter.provider is self._provider:
             emitter.provider = emitter.open_runs = None
 
-    def _configure(self, store: str | os.PathLike[str] | None, capture: bool | None, redact: Redact | None) -> None:
+    def _configure(
+        self,
+        store: str | os.PathLike[str] | None,
+        capture: bool | None,
+        redact: Redact | None,
+        keep: Iterable[str] | None,
+    ) -> None:
         outlet = self._outlet
         self._capture_content = self._capture_content if capture is None else capture
         if redact is not None:
             self._redact = redact if isinstance(redact, bool | str) or hasattr(redact, "pattern") else list(redact)
-        if capture is not None or redact is not None:
-            outlet.privacy = Privacy(self._capture_content, self._redact)
+        if keep is not None:
+            self._keep = [keep] if isinstance(keep, str) else list(keep)
+        if capture is not None or redact is not None or keep is not None:
+            outlet.privacy = Privacy(self._capture_content, self._redact, self._keep)
         self._spans._privacy = self._logs._privacy = emitter.privacy = outlet.privacy
         emitter.provider, emitter.open_runs = self._provider, self._open_runs
         if store is not None:

@@ -1,5 +1,6 @@
 """Spans and log records, as OTLP defines them, whatever format they came in."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,9 @@ OWN_SCOPE = "otel_promises"
 
 # Marks a span that carries one of our own verdicts. Analysis never looks at such a span.
 VERDICT = "otel_promises.verdict"
+
+# What scrubbing leaves in the place of a credential.
+PLACEHOLDER = re.compile(r"\[redacted:\w{8}\]")
 
 # A chat transcript travels as spans too: a root that holds its label, and a child for each message.
 TRANSCRIPT_LABEL = "otel_promises.transcript.label"

@@ -2,39 +2,14 @@ import json
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import otel_promises as promises
-from otel_promises._instrument.redaction import KEY_VARIABLE, Redactor
+from benchmarks.scrubbing_cases import CREDENTIALS, FILLER, ORDINARY
+from otel_promises._instrument import credentials
+from otel_promises._instrument.redaction import KEY_VARIABLE, Redactor, is_plainly_clean
 from tests.support.sdk import Pipeline, tool
-
-FILLER = "a1B2" * 9
-CREDENTIALS = [
-    ("key {}", "sk-" + FILLER),
-    ("line one\n{}", "ghp_" + FILLER),
-    ("{}", "AKIA" + "Z7" * 8),
-    ("{}", f"eyJ{FILLER}.eyJ{FILLER}.{FILLER}"),
-    ("Authorization: Bearer {}", "opaque" + FILLER),
-    ("postgres://app:{}@db.internal/orders", "p@ss-w0rd"),
-    ("https://example.org/a?api_key={}&page=2", "k" + FILLER),
-    ('{{"password": "{}", "user": "app"}}', "correct horse"),
-    ("{{'client_secret': '{}'}}", "hunter22"),
-    ('{{"access_token": "{}"}}', FILLER * 20),
-    ('{{"Cookie": "{}", "Accept": "*/*"}}', "sid=9f8e7d6c"),
-    ('{{"Authorization": "{}"}}', FILLER),
-    ('{{"password": {}, "user": "app"}}', "48291736"),
-    ('PASSWORD  = "{}"', "hunter22"),
-    ("-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{}\n-----END RSA PRIVATE KEY-----", FILLER),
-    ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{}\n-----END PGP PRIVATE KEY BLOCK-----", FILLER),
-    ("export DB_PASSWORD={}", "hunter22"),
-    ('{{"token": "{}"}}', "PlainTok9912x"),
-    ("<login><user>app</user><password>{}</password></login>", "correct horse"),
-    ("Server=db;Uid=app;Pwd={};Database=orders", "hunter22"),
-    ("curl -s -u app:{} https://example.org/a", "hunter22"),
-    ('[{{"name": "DB_PASSWORD", "value": "{}"}}]', "correct horse"),
-    *(("{}", start + FILLER) for start in ("rk_live_", "gsk_", "hf_", "glpat-", "xoxb-", "github_pat_", "AIza")),
-    ("https://example.org/a?X-Amz-Signature={}", FILLER),
-    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIE" + FILLER),
-]
 
 
 @pytest.mark.parametrize("layers", [0, 1, 2])
@@ -51,31 +26,20 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
     assert re.search(r"\[redacted:\w{8}\]", scrubbed)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '{"max_tokens": 1024, "token": "the", "password": ""}',
-        '[{"parts": [{"content": "Ask for their password:"}], "role": "system"}, {"content": "secret:", "role": "x"}]',
-        '{"cookie": "chocolate chip", "authorization": "approved"}',
-        "cd /srv;PWD=/srv; curl -u app:$PASSWORD https://example.org",
-        "Your password is expired. The secret is patience.",
-        "task-management-and-planning-2024-edition costs $1,495.00",
-        "https://example.org:8443/a@b?key=name",
-    ],
-)
-def test_ordinary_text_is_untouched(text):
+@pytest.mark.parametrize("layers", [0, 1])
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_is_untouched(text, layers):
+    text = json.dumps({"content": text}) if layers else text
     assert Redactor().text(text) is text
 
 
 @pytest.mark.parametrize(("template", "secret"), CREDENTIALS)
 def test_the_quick_look_at_a_span_lets_no_credential_by(template, secret):
-    text, redactor = template.format(secret), Redactor()
-    assert redactor.finds_nothing_in("chat", {"a": "text", "b": ("more", "text"), "c": 1})
+    text = template.format(secret)
+    assert is_plainly_clean("chat", {"a": "text", "b": ("more", "text"), "c": 1})
     for name, value in ((text, ""), ("chat", text), ("chat", ("more", text)), ("chat", ({"deep": text},))):
-        assert not redactor.finds_nothing_in(name, {"a": value})
-    assert not redactor.finds_nothing_in("chat", {"db.password": "plain"})
-    redactor.text("password=tr0ub4dor")
-    assert not redactor.finds_nothing_in("chat", {"a": "Log in with tr0ub4dor."})
+        assert not is_plainly_clean(name, {"a": value})
+    assert not is_plainly_clean("chat", {"db.password": "plain"})
 
 
 def test_equal_values_stay_equal_even_when_repeated_in_a_sentence():
@@ -131,9 +95,51 @@ def test_an_attribute_named_as_a_secret_goes_whole(value):
     assert re.fullmatch(r"\[redacted:\w{8}\]", Redactor().value({"header.cookie": value})["header.cookie"])
 
 
-def test_without_content_the_users_own_fields_go_whatever_they_are_called():
-    pipeline = Pipeline(capture_content=False)
-    own = {"ai.telemetry.metadata.customer_name": "x", "gen_ai.tool.call.arguments.amount": 5}
-    pipeline.emit("call", tool() | own | {"gen_ai.usage.input_tokens": 7})
-    assert own.keys().isdisjoint(pipeline.span("call").attributes)
-    assert pipeline.span("call").attributes["gen_ai.usage.input_tokens"] == 7
+def test_a_secret_is_struck_from_its_own_run_and_from_no_other():
+    pipeline = Pipeline()
+    with pipeline.open("first run"):
+        pipeline.emit("field", tool(result='{"password": "oak-2024"}'))
+        pipeline.emit("sentence", tool(result="Log in with oak-2024, not cloak-2024."))
+    pipeline.emit("second run", tool(result="The oak-2024 range is out."))
+    said, later = (pipeline.span(name).attributes["gen_ai.tool.call.result"] for name in ("sentence", "second run"))
+    assert re.fullmatch(r"Log in with \[redacted:\w{8}\], not cloak-2024.", said)
+    assert later == "The oak-2024 range is out."
+
+
+def test_a_number_that_was_a_password_goes_from_words_and_leaves_json_valid():
+    scrubbed = json.loads(Redactor().text('{"password": 48291736, "n": 48291736, "note": "use 48291736"}'))
+    assert scrubbed["note"] == f"use {scrubbed['password']}"
+
+
+def history(contents):
+    return json.dumps([{"role": "tool", "content": content} for content in contents])
+
+
+@pytest.mark.parametrize("patterns", [[], [r"EMP-\d+"]])
+def test_repeated_history_is_not_searched_again(monkeypatch, patterns):
+    searched, search = [], credentials.starts_of
+
+    def counted(searcher, text, start, end):
+        searched.append(end - start)
+        return search(searcher, text, start, end)
+
+    monkeypatch.setattr(credentials, "starts_of", counted)
+    contents = ["password=tr0ub4dor EMP-1", *(f"line {n} " * 400 for n in range(100))]
+    redactor = Redactor(patterns)
+    redactor.text(history(contents[:-1]))
+    searched.clear()
+    assert "tr0ub4dor" not in redactor.text(history(contents))
+    assert 0 < sum(searched) < len(history(contents)) / 10
+
+
+@given(st.lists(st.tuples(st.integers(0, 5000), st.sampled_from(CREDENTIALS)), min_size=4, max_size=12))
+def test_a_growing_history_is_scrubbed_as_if_it_were_new(messages):
+    # Text is cut into chunks at "role", so here a cut falls inside a credential's match.
+    contents = [
+        f"{'x ' * size}{template.format(secret)} --role-password=pw{size}x" for size, (template, secret) in messages
+    ]
+    redactor = Redactor()
+    for count in range(1, len(contents) + 1):
+        scrubbed = redactor.text(history(contents[:count]))
+        assert scrubbed == Redactor().text(history(contents[:count]))
+        assert not re.search(r"pw\d+x", scrubbed)

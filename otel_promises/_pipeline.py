@@ -1,9 +1,7 @@
 """Records in, a diagnosis out. One run that trips a bug of ours must not hide the others."""
 
-import gc
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +20,9 @@ _TOO_LARGE = Blank(
     f"characters in them, {limits.MAX_RUN_RECORDS:,} records or {limits.MAX_RUN_BYTES // 2**30} GiB of attributes.",
     "Start a new trace for each task or turn.",
 )
+
+# The codes of the gaps that stand in for a whole run.
+NOT_ANALYZED = ("run_too_large", "analysis_failed")
 
 _log = logging.getLogger("otel_promises")
 
@@ -48,29 +49,30 @@ def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None =
     """None when no span is an agent's step."""
     if (run := assembled(records)) is None:
         return None
+    return diagnose_run(run, settings, focus)
+
+
+def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
     try:
-        with _no_collections():
-            return Diagnosed(run, analyze(run, settings, focus))
+        return Diagnosed(run, analyze(run, settings, focus))
     except Exception as error:
         return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+
+
+class Progress:
+    """What has been worked out about a run that is still growing."""
+
+    def assemble(self, records: Sequence[Record]) -> Run | None:
+        return assembled(records)
+
+    def diagnose(self, run: Run, settings: Settings) -> Diagnosed:
+        return diagnose_run(run, settings)
 
 
 def too_large(trace_id: str) -> Diagnosed:
     """For a stored trace that is not even read."""
     run = _unread([trace_id], _TOO_LARGE)
     return Diagnosed(run, analyze(run))
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """All that analysis builds is in use until it ends. Searching it for garbage took 40% of a large run's time."""
-    if is_ours := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if is_ours:
-            gc.enable()
 
 
 def _unread(trace_ids: Iterable[str], why: Blank) -> Run:

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
+from otel_promises._model.text_pool import ChunkedAttributes
 
 Row = dict[str, Any]
 
@@ -126,6 +127,8 @@ def tagged(value: Any) -> Any:
     if kind is dict:
         inner = {key: item if type(item) is str else tagged(item) for key, item in value.items()}
         return {"$map": list(inner.items())} if len(inner) == 1 and next(iter(inner)) in _TAGS else inner
+    if kind is ChunkedAttributes:
+        return tagged(value.copy())
     if kind is list:
         return [tagged(item) for item in value]
     if kind is bytes:

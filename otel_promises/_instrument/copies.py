@@ -12,6 +12,7 @@ from opentelemetry.trace import Link, SpanContext, Status
 from otel_promises import semconv
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import OWN_SCOPE, Attributes
+from otel_promises._model.text_pool import TextPool
 from otel_promises._model.version import __version__
 
 _SCOPE = InstrumentationScope(OWN_SCOPE, __version__)
@@ -80,6 +81,12 @@ def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> 
     if span.parent is None:
         privacy.end_trace(trace_id)
     return copy
+
+
+def pooled(span: ReadableSpan, attributes: Attributes, pool: TextPool) -> ReadableSpan:
+    """A copy whose text is held in the pool."""
+    events = [Event(event.name, pool.attributes(event.attributes or {}), event.timestamp) for event in span.events]
+    return _Copy(span, span.name, pool.attributes(attributes), events=events, links=span.links, status=span.status)
 
 
 def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:

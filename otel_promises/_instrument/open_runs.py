@@ -4,36 +4,59 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
+from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_promises._dialects.roles import role_of
 from otel_promises._instrument import forks, sdk_records
 from otel_promises._instrument.drops import Drops
-from otel_promises._model.span import LogRecord, Record
+from otel_promises._instrument.journal import Journal
+from otel_promises._model import span as model
+from otel_promises._model.span import OWN_SCOPE, LogRecord, Record
+from otel_promises._model.text_pool import count_chars
 
 MAX_TRACES = 4096
-MAX_CHARS = 64 * 2**20
-_CHARS_PER_RECORD = 2048
+MAX_BYTES = 176 * 2**20
+MAX_TRACE_BYTES = 32 * 2**20
+_MAX_AGENT_NAMES = 1024
+
+NOT_HELD = "this run is not wholly in memory: it began before instrument(), or outgrew the buffer"
+NOT_SAMPLED = (
+    "sampling left this run unrecorded; pass messages=, or use record() with @tool on every tool, "
+    "which are checked whether sampled or not"
+)
+_PRIVATE = Resource({})
 
 
-@dataclass
-class _Trace:
-    ended: list[ReadableSpan] = field(default_factory=list)
-    logs: list[LogRecord] = field(default_factory=list)
-    chars: int = 0
-    # Some of its spans were let go, so what is left cannot show that a value has no source.
-    is_whole: bool = True
+@dataclass(eq=False)
+class OpenTrace:
+    # None once it was let go. What is left of a run could not show that a value has no source.
+    journal: Journal | None = field(default_factory=Journal)
+    has_own_tools: bool = False
+    has_framework_tools: bool = False
+    # By the agent's span id and what was checked, the corrections since the last check that passed.
+    rejections: dict[tuple[str, str], int] = field(default_factory=dict)
 
 
 class OpenRuns(SpanProcessor):
     def __init__(self, drops: Drops) -> None:
         self._drops = drops
         self._live: weakref.WeakValueDictionary[int, Span] = weakref.WeakValueDictionary()
-        self._traces: OrderedDict[int, _Trace] = OrderedDict()
-        self._chars = 0
+        # The content of our own spans as it was, before it was scrubbed or withheld.
+        self._originals: weakref.WeakKeyDictionary[Span, dict[str, Any]] = weakref.WeakKeyDictionary()
+        self._traces: OrderedDict[int, OpenTrace] = OrderedDict()
+        # What the guard has worked out about a trace, and its size, the latest used last.
+        self._states: OrderedDict[OpenTrace, tuple[Any, int]] = OrderedDict()
+        self._bytes = 0
+        # By the name given to `record`, whether a framework's tools ran in its sampled runs.
+        self._uses_framework_tools: dict[str, bool] = {}
         # Told of every span that ends, and of every agent's log record.
         self.listeners: list[Callable[[Record], None]] = []
         self.reset()
@@ -42,22 +65,35 @@ class OpenRuns(SpanProcessor):
     def reset(self) -> None:
         self._lock = threading.RLock()
 
+    @cached_property
+    def private_tracer(self) -> trace.Tracer:
+        """Its spans come here and go nowhere else. They stand in for our own spans that were not sampled."""
+        provider = TracerProvider(ALWAYS_ON, _PRIVATE, shutdown_on_exit=False)
+        provider.add_span_processor(self)
+        return provider.get_tracer(OWN_SCOPE)
+
+    def originals_of(self, span: trace.Span) -> dict[str, Any] | None:
+        """Attributes put here replace the span's own, for `verify` alone."""
+        if isinstance(span, Span) and span.get_span_context().trace_id in self._traces:
+            return self._originals.setdefault(span, {})
+        return None
+
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         context = span.get_span_context()
         self._live[context.span_id] = span
         if span.parent is None or span.parent.is_remote:
             with self._lock:
-                self._traces.setdefault(context.trace_id, _Trace())
+                self._traces.setdefault(context.trace_id, OpenTrace())
                 if len(self._traces) > MAX_TRACES:
                     self._release(self._traces.popitem(last=False)[1])
 
     def on_end(self, span: ReadableSpan) -> None:
         try:
-            for listener in self.listeners:
+            for listener in self.listeners if span.resource is not _PRIVATE else ():
                 listener(sdk_records.span_of(span))
             if context := span.get_span_context():
-                self._live.pop(context.span_id, None)
-                self._keep(context.trace_id, span)
+                live = self._live.pop(context.span_id, None)
+                self._keep(context.trace_id, span, self._originals.pop(live, None) if live else None)
         except Exception as error:
             self._drops.add("tagging_failed", error=error)
 
@@ -69,17 +105,11 @@ class OpenRuns(SpanProcessor):
         for listener in self.listeners:
             listener(record)
         with self._lock:
-            if (held := self._traces.get(int(record.trace_id, 16))) and held.is_whole:
-                held.logs.append(record)
-                self._grow(held, len(str(record.body)) + len(str(record.attributes)))
+            if held := self._traces.get(int(record.trace_id, 16)):
+                self._append(held, lambda: record, count_chars((record.body, record.attributes)))
 
-    def logs_of(self, span: ReadableSpan) -> list[LogRecord]:
-        """Of its whole trace. A record counts only through the span that it belongs to."""
-        held = self._traces.get(span.context.trace_id if span.context else 0)
-        return list(held.logs) if held else []
-
-    def around(self, current: Span) -> tuple[ReadableSpan, list[ReadableSpan]] | None:
-        """The nearest agent's span at or above `current`, and all that it holds; None if some of that is gone.
+    def find(self, current: Span) -> tuple[OpenTrace, model.Span, list[model.Span]]:
+        """The trace, the nearest agent's span at or above `current`, and the trace's other open spans.
 
         Going by the agent and not by the trace keeps two runs of one request apart.
         """
@@ -88,45 +118,96 @@ class OpenRuns(SpanProcessor):
             above.append(span)
         scope = next((span for span in above if role_of(span.attributes or {}) == "agent"), above[-1])
         trace_id = scope.get_span_context().trace_id
+        if (held := self._traces.get(trace_id)) is None:
+            raise LookupError(NOT_HELD)
+        if scope.resource is _PRIVATE and self._uses_framework_tools.get(_agent_name(scope), not held.has_own_tools):
+            raise LookupError(NOT_SAMPLED)
+        others = [span for span in self._live_in(trace_id) if span is not scope]
+        return held, self._open_record(scope), list(map(self._open_record, others))
+
+    def blocks_of(self, held: OpenTrace, first: int) -> tuple[list[bytes], bytes]:
         with self._lock:
-            held = self._traces.get(trace_id)
-            if held is None or not held.is_whole:
-                return None
-            spans: list[ReadableSpan] = list(held.ended)
+            if journal := held.journal:
+                before = journal.size
+                blocks = journal.blocks_from(first)
+                self._bytes += journal.size - before
+                return blocks
+        raise LookupError(NOT_HELD)
+
+    def take_state(self, held: OpenTrace) -> Any:
+        """What `keep_state` was given, if it is still here. Taking it out keeps two threads from sharing it."""
+        with self._lock:
+            state, size = self._states.pop(held, (None, 0))
+            self._bytes -= size
+        return state
+
+    def keep_state(self, held: OpenTrace, state: Any, size: int) -> None:
+        with self._lock:
+            self.take_state(held)
+            if held.journal:
+                self._states[held] = state, size
+                self._bytes += size
+                self._make_room()
+
+    def _open_record(self, span: Span) -> model.Span:
+        return _record_of(span, self._originals.get(span))
+
+    def _live_in(self, trace_id: int) -> list[Span]:
         live = (reference() for reference in self._live.valuerefs())
-        spans += (span for span in live if span and span.get_span_context().trace_id == trace_id)
-        children: dict[int, list[ReadableSpan]] = {}
-        for other in spans:
-            children.setdefault(other.parent.span_id if other.parent else 0, []).append(other)
-        inside: list[ReadableSpan] = [scope]
-        for member in inside:
-            inside += children.pop(member.context.span_id, []) if member.context else []
-        return scope, inside
+        return [span for span in live if span and span.get_span_context().trace_id == trace_id]
 
-    def _keep(self, trace_id: int, span: ReadableSpan) -> None:
+    def _keep(self, trace_id: int, span: ReadableSpan, originals: dict[str, Any] | None) -> None:
         with self._lock:
-            held = self._traces.get(trace_id)
-            if held and span.parent is None:
+            if (held := self._traces.get(trace_id)) is None:
+                return
+            attributes = sdk_records.attributes_of(span)
+            self._note_tools(held, span, role_of(attributes), is_own=originals is not None)
+            # Another request of the same trace may still be under way here.
+            if span.parent is None or (span.parent.is_remote and not self._live_in(trace_id)):
                 self._release(self._traces.pop(trace_id))
-            elif held and span.parent and span.parent.is_remote:
-                # Another request of the same trace may still be under way here.
-                live = (reference() for reference in self._live.valuerefs())
-                if not any(other and other.get_span_context().trace_id == trace_id for other in live):
-                    self._release(self._traces.pop(trace_id))
-            elif held and held.is_whole:
-                holders = (span.attributes, *(event.attributes for event in span.events))
-                held.ended.append(span)
-                self._grow(
-                    held, sum(len(v) for holder in holders for v in (holder or {}).values() if isinstance(v, str))
-                )
+            else:
+                chars = count_chars((attributes, originals, *(event.attributes for event in span.events)))
+                self._append(held, partial(_record_of, span, originals), chars)
 
-    def _grow(self, held: _Trace, chars: int) -> None:
-        """Past the limit the largest run goes, so that one of them cannot push out all the others."""
-        held.chars += chars + _CHARS_PER_RECORD
-        self._chars += chars + _CHARS_PER_RECORD
-        while self._chars > MAX_CHARS:
-            self._release(max(self._traces.values(), key=lambda trace: trace.chars))
+    def _note_tools(self, held: OpenTrace, span: ReadableSpan, role: str | None, *, is_own: bool) -> None:
+        if role == "tool":
+            held.has_own_tools |= is_own
+            held.has_framework_tools |= not is_own
+        elif role == "agent" and is_own and span.resource is not _PRIVATE:
+            known, name = self._uses_framework_tools, _agent_name(span)
+            if name in known or len(known) < _MAX_AGENT_NAMES:
+                known[name] = held.has_framework_tools or known.get(name, False)
 
-    def _release(self, held: _Trace) -> None:
-        self._chars -= held.chars
-        held.ended, held.logs, held.chars, held.is_whole = [], [], 0, False
+    def _append(self, held: OpenTrace, make: Callable[[], Record], chars: int) -> None:
+        if (journal := held.journal) is None:
+            return
+        before, is_whole = journal.size, False
+        try:
+            journal.append(make, chars)
+            is_whole = True
+        finally:
+            self._bytes += journal.size - before
+            if not is_whole or journal.size > MAX_TRACE_BYTES:
+                self._release(held)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """States go first, since they can be worked out again. Then the largest run goes, and not all the others."""
+        while self._bytes > MAX_BYTES and self._states:
+            self.take_state(next(iter(self._states)))
+        while self._bytes > MAX_BYTES and (held := [each for each in self._traces.values() if each.journal]):
+            self._release(max(held, key=lambda each: each.journal.size if each.journal else 0))
+
+    def _release(self, held: OpenTrace) -> None:
+        self.take_state(held)
+        self._bytes -= held.journal.size if held.journal else 0
+        held.journal = None
+
+
+def _record_of(span: ReadableSpan, originals: dict[str, Any] | None) -> model.Span:
+    record = sdk_records.span_of(span)
+    return replace(record, attributes={**record.attributes, **originals}) if originals else record
+
+
+def _agent_name(span: ReadableSpan) -> str:
+    return str((span.attributes or {}).get("gen_ai.agent.name"))

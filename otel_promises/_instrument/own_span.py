@@ -10,9 +10,13 @@ from typing import Any
 
 from opentelemetry import context, trace
 
+from otel_promises._dialects.roles import role_of
 from otel_promises._instrument.emitting import emitter
 from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import Attributes
+
+# The trace id of an own span that was not sampled, and the private span that stands in for it.
+_STAND_IN = context.create_key("otel_promises.stand_in")
 
 
 class OwnSpan:
@@ -20,20 +24,32 @@ class OwnSpan:
         self.span = emitter.tracer.start_span(name, attributes=emitter.allowed(attributes))
         self._trace_id = self.span.get_span_context().trace_id
         self._context: context.Context | None = None
+        self._stand_in = None if self.span.is_recording() else _start_stand_in(name, attributes)
+        open_runs = emitter.open_runs
+        self._originals = open_runs.originals_of(self._stand_in or self.span) if open_runs else None
 
     @property
     def keeps_content(self) -> bool:
+        return self._originals is not None or self._exports_content
+
+    @property
+    def _exports_content(self) -> bool:
         return emitter.privacy.capture_content and self.span.is_recording()
 
     def set(self, key: str, value: Any) -> None:
         """The value is turned into text only where someone will keep it."""
-        if self.keeps_content:
-            self.span.set_attributes(emitter.allowed({key: as_text(value)}, self._trace_id))
+        if not self.keeps_content:
+            return
+        text = as_text(value)
+        if self._originals is not None:
+            self._originals[key] = text
+        if self._exports_content:
+            self.span.set_attributes(emitter.allowed({key: text}, self._trace_id))
 
     @contextmanager
     def current(self) -> Iterator[None]:
         before = context.get_current()
-        context.attach(self._context or trace.set_span_in_context(self.span))
+        context.attach(self._context or self._first_context())
         try:
             yield
         finally:
@@ -44,12 +60,41 @@ class OwnSpan:
 
     def end(self, error: BaseException | None = None) -> None:
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
-            kind = type(error).__name__
-            said = emitter.allowed({"exception.type": kind, "exception.message": as_text(error)}, self._trace_id)
-            self.span.add_event("exception", said)
-            self.span.set_attribute("error.type", kind)
-            self.span.set_status(trace.StatusCode.ERROR, ": ".join(filter(None, said.values())))
+            said = {"exception.type": type(error).__name__, "exception.message": as_text(error)}
+            _mark_failed(self.span, emitter.allowed(said, self._trace_id))
+            if self._stand_in:
+                _mark_failed(self._stand_in, said)
         self.span.end()
+        if self._stand_in:
+            self._stand_in.end()
+
+    def _first_context(self) -> context.Context:
+        inside = trace.set_span_in_context(self.span)
+        return context.set_value(_STAND_IN, (self._trace_id, self._stand_in), inside) if self._stand_in else inside
+
+
+def recorded_span() -> trace.Span:
+    """The current span or, where sampling left that out, the one that stands in for the nearest own span."""
+    current = trace.get_current_span()
+    found: Any = None if current.is_recording() else context.get_value(_STAND_IN)
+    span: trace.Span = found[1] if found and found[0] == current.get_span_context().trace_id else current
+    return span
+
+
+def _start_stand_in(name: str, attributes: Attributes) -> trace.Span | None:
+    """Only inside a run that is recorded, or for an agent, which starts one."""
+    parent = recorded_span()
+    if emitter.open_runs is None or not (parent.is_recording() or role_of(attributes) == "agent"):
+        return None
+    above = trace.set_span_in_context(parent if parent.is_recording() else trace.INVALID_SPAN)
+    given = {key: value for key, value in attributes.items() if value is not None}
+    return emitter.open_runs.private_tracer.start_span(name, above, attributes=given)
+
+
+def _mark_failed(span: trace.Span, said: dict[str, str]) -> None:
+    span.add_event("exception", said)
+    span.set_attribute("error.type", said["exception.type"])
+    span.set_status(trace.StatusCode.ERROR, ": ".join(filter(None, said.values())))
 
 
 def as_text(value: Any) -> str:

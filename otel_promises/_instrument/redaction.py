@@ -137,7 +137,9 @@ class _SearchCache:
         # By the hash of a chunk and its neighbours, the edits whose match starts in it.
         self._edits: dict[int, tuple[Edit, ...]] = {}
 
-    def edits(self, text: str, pieces: list[str], search: Callable[[str, int, int], Iterable[Edit]]) -> list[Edit]:
+    def edits(
+        self, text: str, pieces: tuple[str, ...], search: Callable[[str, int, int], Iterable[Edit]]
+    ) -> list[Edit]:
         if len(text) < _MIN_CACHED_CHARS:
             return list(search(text, 0, len(text)))
         if len(self._edits) > _MAX_SEARCHED:

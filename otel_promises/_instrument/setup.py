@@ -4,22 +4,19 @@ import atexit
 import os
 import threading
 from collections.abc import Iterable
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import TracerProvider
 
-from otel_promises._instrument import copies, otlp, sdk_records
+from otel_promises._instrument import otlp
 from otel_promises._instrument.drops import Drops, log
 from otel_promises._instrument.emitting import emitter
-from otel_promises._instrument.log_processor import PromiseLogProcessor, is_agent_record
+from otel_promises._instrument.log_processor import PromiseLogProcessor
 from otel_promises._instrument.open_runs import OpenRuns
+from otel_promises._instrument.outlet import Outlet
 from otel_promises._instrument.privacy import Privacy, Redact
 from otel_promises._instrument.processor import PromiseSpanProcessor
-
-if TYPE_CHECKING:
-    from otel_promises._instrument.store_writer import StoreWriter
 
 _CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _lock = threading.Lock()
@@ -70,7 +67,7 @@ class Handle:
         self._keep: list[str] = []
         self._drops = Drops()
         self._open_runs = OpenRuns(self._drops)
-        self._outlet = _Outlet(self._drops, self._open_runs, scrubs=not is_ours)
+        self._outlet = Outlet(self._drops, self._open_runs, scrubs=not is_ours)
         # On our own provider every span passes through us. On the user's, we can only stand beside their exporters.
         self._spans = PromiseSpanProcessor(self._outlet if is_ours else None)
         self._logs = PromiseLogProcessor(self._outlet)
@@ -141,64 +138,3 @@ class Handle:
         if hasattr(provider, "add_log_record_processor") and provider is not self._logger_provider:
             provider.add_log_record_processor(self._logs)
             self._logger_provider = provider
-
-
-class _Outlet(SpanProcessor):
-    """The places that we send to. They can change, while a processor can never be taken off its provider."""
-
-    def __init__(self, drops: Drops, open_runs: OpenRuns, *, scrubs: bool) -> None:
-        self.privacy = Privacy()
-        self.writer: StoreWriter | None = None
-        self.spans: SpanProcessor | None = None
-        self.logs: Any = None
-        self._drops = drops
-        self._open_runs = open_runs
-        self._scrubs = scrubs
-
-    def write_to(self, folder: str | os.PathLike[str]) -> None:
-        # These load DuckDB.
-        from otel_promises._instrument.store_writer import StoreWriter
-        from otel_promises._store.store import Store
-
-        store = Store(folder)
-        store.create()
-        if self.writer is None or self.writer.store.table != store.table:
-            earlier, self.writer = self.writer, StoreWriter(store, self._drops)
-            if earlier:
-                earlier.flush(30)
-
-    def on_end(self, span: ReadableSpan) -> None:
-        try:
-            if (writer := self.writer) and span.context and span.context.trace_flags.sampled:
-                # The rules in force now, since they may be relaxed before the span is written.
-                writer.put(partial(self._record_of, self.privacy), span)
-            if spans := self.spans:
-                spans.on_end(span)
-        except Exception as error:
-            self._drops.add("downstream_failed", error=error)
-
-    def on_emit(self, emitted: Any) -> None:
-        if emitted.log_record.trace_id and is_agent_record(emitted):
-            self._open_runs.on_log(sdk_records.log_of(emitted))
-            if writer := self.writer:
-                writer.put(sdk_records.log_of, emitted)
-        if logs := self.logs:
-            logs.on_emit(emitted)
-
-    def force_flush(self, timeout_millis: int = 30000) -> bool:
-        written = self.writer is None or self.writer.flush(timeout_millis / 1000)
-        sent = [sink.force_flush(timeout_millis) is not False for sink in (self.spans, self.logs) if sink]
-        return written and all(sent)
-
-    def shutdown(self, *_: Any, **__: Any) -> None:
-        writer, sinks = self.writer, (self.spans, self.logs)
-        self.writer = self.spans = self.logs = None
-        if writer:
-            writer.flush(30)
-        for sink in filter(None, sinks):
-            sink.shutdown()
-
-    def _record_of(self, privacy: Privacy, span: ReadableSpan) -> Any:
-        return sdk_records.span_of(
-            copies.for_export(span, sdk_records.attributes_of(span), privacy) if self._scrubs else span
-        )

@@ -4,17 +4,36 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from otel_promises._instrument import forks
+from opentelemetry.sdk.trace import ReadableSpan
+
+from otel_promises._instrument import copies, forks, sdk_records
 from otel_promises._instrument.drops import Drops
 from otel_promises._model.span import Record, Span
+from otel_promises._model.text_pool import TextPool, count_chars
+from otel_promises._store import background
 from otel_promises._store.store import Store
 
 MAX_QUEUED_RECORDS = 20_000
+MAX_QUEUED_CHARS = 32 * 2**20
+# Behind a backlog of this size, spans wait with their repeated history held once.
+_BACKLOG_CHARS = 6 * 2**20
 _BATCH_RECORDS = 512
+# Writing a batch takes about five times its size in memory.
+_BATCH_CHARS = 2 * 2**20
 _DELAY_SECONDS = 1.0
-_EXIT_CHECK_SECONDS = 0.05
+# A run is written as it ends, unless another just was.
+_PAUSE_SECONDS = 0.2
+_TICK_SECONDS = 0.02
+
+
+class _Queued(NamedTuple):
+    convert: Callable[[Any], Record]
+    item: Any
+    chars: int
+    # What it adds to the queue's memory.
+    held_chars: int
 
 
 class StoreWriter:
@@ -30,19 +49,40 @@ class StoreWriter:
         forks.reset_in_children(self)
 
     def reset(self) -> None:
-        self._queue: deque[tuple[Callable[[Any], Record], Any]] = deque()
+        self._queue: deque[_Queued] = deque()
+        self._held_chars = 0
+        self._pool = TextPool()
+        # Reentrant, because the garbage collector may end a span in the middle of another's ending.
+        self._counting = threading.RLock()
         self._running = threading.Lock()
         self._writing = threading.Lock()
         self._hurry = threading.Event()
+        self._run_has_ended = False
+        self._written_at = 0.0
+        self._compactor = background.Compactor(self.store)
 
-    def put(self, convert: Callable[[Any], Record], item: Any) -> None:
-        if len(self._queue) >= MAX_QUEUED_RECORDS:
-            self._drops.add("store_queue_full")
-            return
-        self._queue.append((convert, item))
-        if len(self._queue) >= _BATCH_RECORDS:
-            self._hurry.set()
-        self._start()
+    def put_span(self, convert: Callable[[ReadableSpan], Record], span: ReadableSpan) -> None:
+        attributes = sdk_records.attributes_of(span)
+        in_events = sum(count_chars(event.attributes) for event in span.events)
+        chars = held_chars = count_chars(attributes) + in_events
+        if _BACKLOG_CHARS < self._held_chars < MAX_QUEUED_CHARS:
+            pool = self._pool
+            before = pool.chars
+            span = copies.pooled(span, attributes, pool)
+            held_chars = min(pool.chars - before, chars)
+        self._put(_Queued(convert, span, chars, held_chars))
+
+    def put_log(self, record: Record) -> None:
+        chars = held_chars = count_chars((record.attributes, getattr(record, "body", None)))
+        if _BACKLOG_CHARS < self._held_chars < MAX_QUEUED_CHARS:
+            pool = self._pool
+            before = pool.chars
+            record = pool.record(record)
+            held_chars = min(pool.chars - before, chars)
+        self._put(_Queued(lambda record: record, record, chars, held_chars))
+
+    def end_run(self) -> None:
+        self._run_has_ended = True
 
     def flush(self, timeout_seconds: float) -> bool:
         """Whether all that was queued is now on disk. The timeout bounds the wait for a write already under way."""
@@ -56,6 +96,23 @@ class StoreWriter:
         self._hurry.set()
         return self._drops.counts["store_failed"] == failures
 
+    def flush_within(self, timeout_seconds: float) -> None:
+        """As `flush`, but a disk that hangs cannot hold the caller for longer."""
+        thread = threading.Thread(target=self.flush, args=[timeout_seconds], name="otel-promises-flush")
+        thread.start()
+        thread.join(timeout_seconds)
+
+    def _put(self, queued: _Queued) -> None:
+        if len(self._queue) >= MAX_QUEUED_RECORDS or self._held_chars >= MAX_QUEUED_CHARS:
+            self._drops.add("store_queue_full")
+            return
+        with self._counting:
+            self._held_chars += queued.held_chars
+        self._queue.append(queued)
+        if len(self._queue) >= _BATCH_RECORDS or self._held_chars >= _BATCH_CHARS:
+            self._hurry.set()
+        self._start()
+
     def _start(self) -> None:
         if self._running.acquire(blocking=False):
             try:
@@ -65,30 +122,57 @@ class StoreWriter:
 
     def _work(self) -> None:
         try:
-            due = time.monotonic() + _DELAY_SECONDS
-            while time.monotonic() < due and threading.main_thread().is_alive():
-                if self._hurry.wait(_EXIT_CHECK_SECONDS):
-                    break
-            self._hurry.clear()
-            with self._writing:
-                self._write()
+            # One thread does a whole backlog, since the allocator keeps freed memory for each thread.
+            while self._queue:
+                self._wait_until_due()
+                with self._writing:
+                    self._write()
         finally:
             self._running.release()
         if self._queue:
             self._start()
 
+    def _wait_until_due(self) -> None:
+        began = time.monotonic()
+        while threading.main_thread().is_alive() and not self._hurry.wait(_TICK_SECONDS):
+            due = self._written_at + _PAUSE_SECONDS if self._run_has_ended else began + _DELAY_SECONDS
+            if time.monotonic() >= due:
+                break
+        self._hurry.clear()
+
     def _write(self) -> None:
-        records = list(self._take(len(self._queue)))
+        self._run_has_ended, waiting = False, len(self._queue)
+        while waiting:
+            batch = self._take(waiting)
+            waiting -= len(batch)
+            self._write_batch(batch)
+        self._written_at = time.monotonic()
+
+    def _take(self, most: int) -> list[_Queued]:
+        batch: list[_Queued] = []
+        chars = 0
+        while len(batch) < most and chars < _BATCH_CHARS:
+            batch.append(self._queue.popleft())
+            chars += batch[-1].chars
+        return batch
+
+    def _write_batch(self, batch: list[_Queued]) -> None:
+        records = list(self._convert(batch))
         try:
-            self.store.add(records)
+            self.store.add(records, compact=False)
+            self._compactor.start_if_due()
         except Exception as error:
             self._drops.add("store_failed", len(records), error)
+        with self._counting:
+            self._held_chars -= sum(queued.held_chars for queued in batch)
+        # The pool also holds the text of spans that are written by now.
+        if not self._queue or self._pool.chars > self._held_chars + _BACKLOG_CHARS:
+            self._pool = TextPool()
 
-    def _take(self, count: int) -> Iterator[Record]:
-        for _ in range(count):
-            convert, item = self._queue.popleft()
+    def _convert(self, batch: list[_Queued]) -> Iterator[Record]:
+        for queued in batch:
             try:
-                yield _storable(convert(item))
+                yield _storable(queued.convert(queued.item))
             except Exception as error:
                 self._drops.add("store_failed", error=error)
 

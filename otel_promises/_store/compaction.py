@@ -1,5 +1,6 @@
 """Many small segments merged into few sorted files, while others go on writing and reading."""
 
+import math
 import shutil
 import time
 from collections.abc import Sequence
@@ -13,9 +14,9 @@ from otel_promises._store.manifest import Manifest
 from otel_promises._store.table import Table
 
 SEGMENTS_BEFORE_COMPACTION = 100
-# A round holds its rows in memory, at about ten times their size on disk.
-_ROUND_BYTES = 32 * 2**20
-_SMALL_FILE_BYTES = 4 * 2**20
+# Sizes are unpacked, since repeated history packs 140 to 1. Whoever writes or reads a file holds all of it in memory.
+FILE_BYTES = 32 * 2**20
+_SMALL_FILE_BYTES = FILE_BYTES // 4
 _MAX_SMALL_FILES = 8
 _ABANDONED_DRAFT_SECONDS = 24 * 3600
 
@@ -31,12 +32,12 @@ def compact(table: Table) -> bool:
             return False
         current = manifest.read(table.folder)
         waiting = table.tail(current)
+        sizes = _unpacked_sizes(table, waiting)
         while waiting:
-            sizes = accumulate(path.stat().st_size for path in waiting)
-            taken = max(sum(size <= _ROUND_BYTES for size in sizes), 1)
-            current = _merge(table, current, waiting[:taken])
-            waiting = waiting[taken:]
-        sweep(table, current)
+            taken = _fitting(waiting, sizes)
+            current = _merge(table, current, taken, sum(map(sizes.__getitem__, taken)))
+            waiting = waiting[len(taken) :]
+        sweep(table, _merge_small_files(table, current))
         return True
 
 
@@ -56,33 +57,83 @@ def commit(
     return following
 
 
-def _merged(table: Table, kept: Sequence[Path], inputs: Sequence[Path]) -> Path:
-    """One sorted file in `base`, of the rows of `inputs` that stand and that no kept file has."""
-    layout = table.layout
-    rows = layout.winners(engine.scan(inputs, layout.columns))
+def _merge(table: Table, current: Manifest, files: Sequence[Path], size: int) -> Manifest:
+    base = [table.folder / name for name in current.base]
+    rewritten = _outranked(table, base, [path for path in files if path not in base])
+    inputs = [*files, *rewritten]
+    kept = [path for path in base if path not in inputs]
+    parts = math.ceil((size + sum(_unpacked_sizes(table, rewritten).values())) / FILE_BYTES) or 1
+    return commit(table, current, inputs, [_write_part(table, kept, inputs, part, parts) for part in range(parts)])
+
+
+def _merge_small_files(table: Table, current: Manifest) -> Manifest:
+    candidates = _stated_sizes([table.folder / name for name in current.base])
+    sizes = _unpacked_sizes(table, [path for path, size in candidates.items() if size < _SMALL_FILE_BYTES])
+    small = [path for path, size in sizes.items() if size < _SMALL_FILE_BYTES]
+    while len(small) >= _MAX_SMALL_FILES:
+        taken = _fitting(small, sizes)
+        current = _merge(table, current, taken, sum(map(sizes.__getitem__, taken)))
+        small = small[len(taken) :]
+    return current
+
+
+def _write_part(table: Table, kept: Sequence[Path], inputs: Sequence[Path], part: int, parts: int) -> Path:
+    """One sorted file in `base`, of this part of the rows of `inputs` that stand and that no kept file has."""
+    layout, key = table.layout, ", ".join(table.layout.key)
+    source = engine.scan(inputs, layout.columns, named=True, numbered=True)
+    # Choosing by the narrow columns keeps the wide ones out of every step but the sort.
+    narrow = ", ".join(dict.fromkeys((*layout.key, *layout.rank, "stored_ns", "filename", "file_row_number")))
+    standing = layout.winners(f"(SELECT {narrow} FROM {source} WHERE hash({key}) % {parts} = {part})")
+    choice = (
+        f"CREATE TABLE chosen AS SELECT filename, file_row_number FROM {standing} m "
+        f"ANTI JOIN {engine.scan(kept, layout.columns)} k ON {layout.same_key('m', 'k')}"
+    )
     query = (
-        f"SELECT m.* FROM {rows} m ANTI JOIN {engine.scan(kept, layout.columns)} k "
-        f"ON {layout.same_key('m', 'k')} ORDER BY m.trace_id"
+        f"SELECT * EXCLUDE (filename, file_row_number) FROM {source} "
+        "WHERE (filename, file_row_number) IN (FROM chosen) ORDER BY trace_id"
     )
 
     def write(draft: Path) -> None:
         with engine.open_database(threads=1, temp_directory=str(draft.with_suffix(".spill"))) as connection:
+            connection.execute(choice)
+            # Left to itself, DuckDB may build the join's table from the wide rows.
+            connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
             engine.copy_to_parquet(connection, query, draft)
 
     return table.append(write, "base")
 
 
-def _merge(table: Table, current: Manifest, segments: Sequence[Path]) -> Manifest:
-    base = [table.folder / name for name in current.base]
-    rewritten = _outranked(table, base, segments)
-    small = [path for path in base if path not in rewritten and path.stat().st_size < _SMALL_FILE_BYTES]
-    inputs = [*segments, *rewritten, *(small if len(small) >= _MAX_SMALL_FILES else ())]
-    return commit(table, current, inputs, [_merged(table, [path for path in base if path not in inputs], inputs)])
+def _fitting(files: list[Path], sizes: dict[Path, int]) -> list[Path]:
+    """The first of them, as many as fill one file, and at least one."""
+    return files[: max(sum(total <= FILE_BYTES for total in accumulate(sizes[path] for path in files)), 1)]
+
+
+def _unpacked_sizes(table: Table, files: Sequence[Path]) -> dict[Path, int]:
+    if table.layout.weight is None:
+        return _stated_sizes(files)
+    rows = engine.scan(files, table.layout.columns, named=True)
+    return _by_file(files, f"SELECT filename, sum({table.layout.weight}) FROM {rows} GROUP BY 1")
+
+
+def _stated_sizes(files: Sequence[Path]) -> dict[Path, int]:
+    """From the files' footers alone, which count a repeated value once."""
+    listed = ", ".join(engine.literal(engine.as_pattern(path)) for path in files)
+    return _by_file(
+        files, f"SELECT file_name, sum(total_uncompressed_size) FROM parquet_metadata([{listed}]) GROUP BY 1"
+    )
+
+
+def _by_file(files: Sequence[Path], query: str) -> dict[Path, int]:
+    if not files:
+        return {}
+    with engine.open_database(threads=1) as connection:
+        found = {Path(name).name: size for name, size in connection.execute(query).fetchall()}
+    return {path: found.get(path.name) or 0 for path in files}
 
 
 def _outranked(table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:
     """The base files that hold a row of which a better copy has come."""
-    if not base:
+    if not (base and segments):
         return []
     layout = table.layout
     with engine.open_database(threads=1) as connection:

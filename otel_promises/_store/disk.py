@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from typing import IO
 
 # The store may share its folder with the user's files, so only names of this shape are ever read or deleted.
 _OUR_NAME = re.compile(r"[0-9a-f]{32}\.\w+")
+_REPLACE_PAUSES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
 def new_name(suffix: str) -> str:
@@ -27,15 +29,34 @@ def our_files(folder: Path) -> list[Path]:
 def publish(draft: Path, target: Path) -> None:
     """Once this returns, `target` survives a crash. Until then, no reader sees any of it."""
     with draft.open("rb+") as file:
-        os.fsync(file.fileno())
+        _sync(file.fileno())
     target.parent.mkdir(exist_ok=True)
-    os.replace(draft, target)
+    _replace(draft, target)
     if sys.platform != "win32":
         folder = os.open(target.parent, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            _sync(folder)
         finally:
             os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache. Some file systems there offer nothing more."""
+    if sys.platform == "darwin":
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses to replace a file while a reader has it open, which lasts only a moment."""
+    for pause in _REPLACE_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            os.replace(draft, target)
+            return
+        time.sleep(pause)
+    os.replace(draft, target)
 
 
 def write_whole(target: Path, text: str, draft: Path) -> None:

@@ -45,13 +45,14 @@ def among(column: str, values: Sequence[str]) -> str:
     return f"({bounds} AND {column} IN ({', '.join(map(literal, values))}))"
 
 
-def scan(files: Sequence[Path], columns: Columns, *, named: bool = False) -> str:
-    """A subquery over exactly these files, with a `filename` column if `named`."""
+def scan(files: Sequence[Path], columns: Columns, *, named: bool = False, numbered: bool = False) -> str:
+    """A subquery over exactly these files, with a `filename` column if `named`, and `file_row_number` if `numbered`."""
     if not files:
         nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
         return f"(SELECT {nothing}{', NULL::VARCHAR AS filename' if named else ''} WHERE false)"
     listed = ", ".join(literal(as_pattern(file)) for file in files)
-    return f"(SELECT * FROM read_parquet([{listed}], hive_partitioning = false, filename = {named}))"
+    options = f"hive_partitioning = false, filename = {named}, file_row_number = {numbered}"
+    return f"(SELECT * FROM read_parquet([{listed}], {options}))"
 
 
 def copy_to_parquet(connection: Connection, query: str, target: Path) -> None:

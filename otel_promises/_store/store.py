@@ -21,10 +21,15 @@ from otel_promises._store.table import Layout, Snapshot, Table
 
 DEFAULT_FOLDER = ".otel-promises"
 FOLDER_VARIABLE = "OTEL_PROMISES_STORE"
-RECORDS = Layout({**rows.COLUMNS, "stored_ns": "BIGINT"}, key=("trace_id", "record_id"), rank=("size", "digest"))
+RECORDS = Layout(
+    {**rows.COLUMNS, "stored_ns": "BIGINT"},
+    key=("trace_id", "record_id"),
+    rank=("size", "digest"),
+    weight=f"{reading.WEIGHT} + strlen(origin) + coalesce(strlen(body), 0)",
+)
 
 _SEGMENT_ROWS = 20_000
-_SEGMENT_BYTES = 32 * 2**20
+_SEGMENT_BYTES = 16 * 2**20
 
 Result = TypeVar("Result")
 

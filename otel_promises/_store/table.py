@@ -16,6 +16,8 @@ class Layout:
     key: tuple[str, ...]
     # Of rows with one key, the greatest by these columns stands; of equal rows, the one stored first.
     rank: tuple[str, ...]
+    # SQL for the bytes that a row takes in memory, where Parquet's own count can be far too low.
+    weight: str | None = None
 
     def winners(self, relation: str) -> str:
         order = ", ".join(f"{column} DESC" for column in self.rank)

@@ -94,6 +94,25 @@ def test_on_a_full_disk_the_agent_goes_on():
     )
 
 
+@pytest.mark.parametrize("mount", [SMALL, SMALL + " && mount -o remount,ro disk"], ids=["full", "read-only"])
+def test_a_store_that_cannot_be_made_costs_only_its_spans(mount):
+    on_a_disk(
+        mount,
+        """
+        import otel_promises as promises
+
+        fill()
+        handle = promises.instrument(store="disk/s")
+        promises.offer("a", by="b")
+        assert (handle.flush(), handle.dropped) == (False, {"store_failed": 1})
+        if os.path.exists("disk/ballast"):
+            os.remove("disk/ballast")
+            promises.offer("a", by="b")
+            assert (handle.flush(), count("spans")) == (True, 1)
+        """,
+    )
+
+
 @pytest.mark.parametrize("is_diagnosed", [False, True])
 def test_a_read_only_store_answers_every_question_and_refuses_every_change(is_diagnosed):
     Store("disk/s").add(priced().spans)

@@ -4,20 +4,27 @@ import asyncio
 import json
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, Decision, ParentBased, StaticSampler, TraceIdRatioBased
 
 import otel_promises as promises
+from benchmarks.speed import long_workload
 from otel_promises._api.sources import Sources
 from otel_promises._instrument import open_runs
 from otel_promises._instrument.emitting import emitter
+from otel_promises._model import limits
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Span
 from otel_promises._pipeline import diagnosed
 from tests.support.commands import query
 from tests.support.places import SHARED, needs_shared
+from tests.support.sdk import tool
 
 PRICES = {"oak shelf": 74.75, "pine desk": 219.35}
 
@@ -45,7 +52,7 @@ def test_each_check_is_an_assess_span_and_the_mended_run_is_grounded(handle):
     )
     assert [row["outcome"] for row in outcomes] == ["broken", "broken", "broken", "kept"]
     assert promises.diagnose("last")[0].verdict == "grounded"
-    assert (emitter.open_runs._traces, emitter.open_runs._chars) == ({}, 0)
+    assert (emitter.open_runs._traces, emitter.open_runs._bytes) == ({}, 0)
 
 
 @pytest.mark.parametrize("share_a_trace", [False, True])
@@ -68,12 +75,117 @@ def test_concurrent_runs_never_see_each_others_evidence(handle, share_a_trace):
 
 
 def test_a_run_that_outgrew_the_buffer_is_let_through_and_not_accused(handle, monkeypatch):
-    monkeypatch.setattr(open_runs, "MAX_CHARS", 10_000)
+    monkeypatch.setattr(open_runs, "MAX_BYTES", 10_000)
     with promises.record("shop", task="What does the oak shelf cost?"):
         get_price("oak shelf", notes="x" * 20_000)
+        check, closed = (promises.verify("It costs £74.75.", fail_closed=closed) for closed in (False, True))
+    assert (check.ok, closed.ok, closed.retry) == (True, False, False)
+    assert "outgrew the buffer" in check.error == closed.error
+
+
+def test_failing_closed_refuses_what_the_trace_hides_and_passes_what_needs_no_check(handle):
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        assert promises.verify("Which shelf do you mean?", fail_closed=True).ok
+        handle._provider.get_tracer("t").start_span("tool", attributes={"gen_ai.tool.name": "get_price"}).end()
+        assert promises.verify("It costs £74.75.").ok
+        check = promises.verify("It costs £74.75.", fail_closed=True)
+    assert (check.ok, "not recorded" in check.error) == (False, True)
+
+
+def test_a_check_keeps_the_limits_of_a_diagnosis(handle, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_RUN_STEPS", 3)
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        get_price("oak shelf")
+        get_price("pine desk")
+        check = promises.verify("It costs £47.25.")
+    assert (check.ok, "passes a limit" in check.error) == (True, True)
+
+
+def test_a_check_takes_settings(handle):
+    Path("shop.toml").write_text('ignore = ["£47.25"]')
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        get_price("oak shelf")
+        assert [promises.verify("It costs £47.25.", settings=path).ok for path in (None, "shop.toml")] == [False, True]
+        assert "no such file" in promises.verify("It costs £74.75.", settings="absent.toml").error
+
+
+@pytest.mark.parametrize("options", [{"capture_content": False}, {"redact": r"\d+\.\d+"}])
+def test_a_check_sees_what_the_model_saw_whatever_is_exported(handle, options):
+    promises.instrument(tracer_provider=handle._provider, **options)
+    with promises.record("shop", task="What does the oak shelf cost?"):
+        get_price("oak shelf")
+        assert [promises.verify(f"It costs £{price}.").ok for price in (47.25, 74.75)] == [False, True]
+    handle.flush()
+    assert "74.75" not in str(query("SELECT attributes FROM spans"))
+
+
+def sampled(sampler):
+    provider, exporter = TracerProvider(sampler, shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    promises.instrument(tracer_provider=provider)
+    return provider.get_tracer("framework"), exporter
+
+
+def test_recorded_runs_are_checked_whether_sampled_or_not_and_nothing_more_is_exported():
+    tracer, exporter = sampled(ParentBased(TraceIdRatioBased(0.3)))
+    chosen = set()
+    for _ in range(40):
+        with tracer.start_as_current_span("request") as request, promises.record("shop", task="What does it cost?"):
+            with tracer.start_as_current_span("step"):
+                get_price("oak shelf")
+                checks = [promises.verify(f"It costs £{price}.") for price in (47.25, 47.25, 47.25, 74.75)]
+            chosen |= {request.context.trace_id} if request.is_recording() else set()
+        assert [(c.ok, c.retry, c.error) for c in checks] == [
+            *[(False, True, None)] * 2,
+            (False, False, None),
+            (True, False, None),
+        ]
+    assert len(chosen) < 40
+    assert {span.context.trace_id for span in exporter.get_finished_spans()} == chosen
+    assert emitter.open_runs._traces == {}
+
+
+def test_a_failed_tool_is_seen_in_a_run_that_was_not_sampled():
+    sampled(ALWAYS_OFF)
+    with promises.record("shop", task="What does the ash bench cost?"):
+        with pytest.raises(KeyError):
+            get_price("ash bench")
+        assert "KeyError" in promises.verify("It costs £0.").correction
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_where_sampling_hides_a_frameworks_tools_the_error_says_so(is_recorded):
+    tracer, _ = sampled(ALWAYS_OFF)
+    with promises.record("shop", task="Price?") if is_recorded else tracer.start_as_current_span("agent"):
+        tracer.start_span("tool", attributes=tool(result="74.75")).end()
         check = promises.verify("It costs £74.75.")
-    assert check.ok
-    assert "outgrew the buffer" in check.error
+    assert (check.ok, "sampling" in check.error, "messages=" in check.error) == (True, True, True)
+
+
+def test_an_agent_known_to_use_a_frameworks_tools_is_not_accused_when_sampling_hides_them():
+    sampler = StaticSampler(Decision.RECORD_AND_SAMPLE)
+    tracer, _ = sampled(sampler)
+    for sampler._decision in (Decision.RECORD_AND_SAMPLE, Decision.DROP):
+        with promises.record("shop", task="What does the oak shelf cost, and how many are left?"):
+            get_price("oak shelf")
+            tracer.start_span("tool", attributes=tool(result="4127")).end()
+            check = promises.verify("It costs £74.75, and 4127 are left.")
+        assert (check.ok, bool(check.error)) == (True, sampler._decision is Decision.DROP)
+
+
+def test_long_runs_stay_checked_in_the_room_that_their_distinct_text_takes(handle, monkeypatch):
+    handle._outlet.writer = None
+    # The spans of these runs hold 18 MB.
+    monkeypatch.setattr(open_runs, "MAX_BYTES", 1_000_000)
+    tracer = handle._provider.get_tracer("test")
+    roots = [tracer.start_span("run", attributes=long_workload.AGENT) for _ in range(3)]
+    for seed, root in enumerate(roots):
+        with trace.use_span(root):
+            list(long_workload.play(tracer, 60, seed))
+    for root in roots:
+        with trace.use_span(root):
+            checks = [promises.verify(long_workload.answer(60, is_right=right)) for right in (False, True)]
+        assert [(check.ok, check.error) for check in checks] == [(False, None), (True, None)]
 
 
 def test_runs_that_never_end_are_forgotten(handle, monkeypatch):

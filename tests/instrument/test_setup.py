@@ -1,4 +1,8 @@
+import json
+import multiprocessing
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,9 +11,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import otel_promises as promises
+from benchmarks.speed import long_workload
 from otel_promises._instrument import store_writer
 from otel_promises._store.store import Store
-from tests.support.commands import python, query
+from tests.support.commands import python, query, start
+from tests.support.servers import eventually
 
 
 def answer(text="The code is SECRET."):
@@ -62,8 +68,87 @@ def test_forked_workers_and_their_parent_each_write_their_own_spans_at_exit():
     assert query("SELECT list(agent ORDER BY agent) AS agents FROM runs") == [{"agents": ["a", "b", "parent"]}]
 
 
+@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+def test_the_finished_runs_of_a_pools_workers_are_kept(method):
+    Path("agent.py").write_text(f"""
+import multiprocessing
+import otel_promises as promises
+
+promises.instrument(store=".otel-promises")
+
+def work(number):
+    with promises.record("worker", task="Hello") as run:
+        run.answer(promises.tool(name="look")(lambda: number)())
+
+if __name__ == "__main__":
+    with promises.record("parent", task="Hello"), multiprocessing.get_context({method!r}).Pool(2) as pool:
+        pool.map(work, range(20))
+""")
+    subprocess.run([sys.executable, "agent.py"], check=True)
+    assert query("SELECT count(*) AS n FROM spans") == [{"n": 41}]
+
+
+def test_a_run_is_written_as_it_ends_and_no_signal_handler_is_set():
+    code = """
+        import signal, sys
+        import otel_promises as promises
+        from otel_promises._instrument import store_writer
+
+        before = signal.getsignal(signal.SIGTERM)
+        store_writer._DELAY_SECONDS = 3600
+        promises.instrument(store=".otel-promises")
+        for _ in range(2):
+            with promises.record("shop", task="Hello") as run:
+                run.answer("Hi")
+        assert signal.getsignal(signal.SIGTERM) == before
+        print(flush=True)
+        sys.stdin.read()
+    """
+    with start(code, stdin=subprocess.PIPE) as agent:
+        try:
+            assert agent.stdout.readline()
+            eventually(lambda: len(query("FROM runs")) == 2)
+        finally:
+            agent.kill()
+
+
+def test_a_file_in_the_place_of_a_store_is_refused():
+    Path("taken").touch()
+    with pytest.raises(promises.InputError, match="a store is a folder"):
+        promises.instrument(store="taken", tracer_provider=TracerProvider(shutdown_on_exit=False))
+
+
+def test_a_backlog_holds_repeated_history_once_and_loses_nothing(handle, monkeypatch):
+    monkeypatch.setattr(store_writer, "_BACKLOG_CHARS", 100_000)
+    monkeypatch.setattr(store_writer, "MAX_QUEUED_CHARS", 1_500_000)
+    tracer = handle._provider.get_tracer("test")
+    with handle._outlet.writer._writing, tracer.start_as_current_span("run", attributes=long_workload.AGENT):
+        list(long_workload.play(tracer, 60))
+    assert (handle.flush(), handle.dropped) == (True, {})
+    prompts = query(
+        "SELECT attributes ->> 'gen_ai.input.messages' AS p FROM spans WHERE name LIKE 'chat%' ORDER BY start_ns"
+    )
+    assert sum(len(row["p"]) for row in prompts) > 5_000_000
+    assert json.loads(prompts[-1]["p"]) == list(map(json.loads, long_workload.history(59)))
+
+
+def test_the_store_is_compacted_outside_the_agent():
+    python("""
+        import otel_promises as promises
+        from otel_promises._store import compaction
+
+        compaction.SEGMENTS_BEFORE_COMPACTION, compaction.compact = 3, None
+        handle = promises.instrument(store=".otel-promises")
+        for _ in range(3):
+            promises.offer("a", by="b")
+            handle.flush()
+    """)
+    assert [len(list(Path(".otel-promises", folder).iterdir())) for folder in ("seg", "base")] == [0, 1]
+    assert len(query("FROM spans")) == 3
+
+
 def test_a_store_that_fails_is_counted_and_never_reaches_the_agent(handle, monkeypatch):
-    def full(store, records):
+    def full(store, records, **options):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Store, "add", full)

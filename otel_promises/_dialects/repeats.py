@@ -1,0 +1,80 @@
+"""What was read before is not read again: the messages that each prompt repeats, and the spans of a growing run."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from otel_promises._dialects.reading import Message, Reading, SpanRole
+from otel_promises._model import chunks, loose_json
+from otel_promises._model.span import LogRecord, Span
+from otel_promises._model.text_pool import ChunkedAttributes
+
+# As many conversations as may take turns within one run.
+_RECENT_LISTS = 4
+
+_active: "ContextVar[ReadingCache | None]" = ContextVar("otel_promises.reading_cache", default=None)
+
+
+class ReadingCache:
+    """For one run."""
+
+    def __init__(self) -> None:
+        self._readings: dict[tuple[str, str], tuple[Span, SpanRole | None, int, Reading]] = {}
+        self._items: dict[tuple[str, int], list[Message]] = {}
+        # The text of a list without its closing bracket, the default role, and the list's messages.
+        self._lists: deque[tuple[str, str, list[Message]]] = deque(maxlen=_RECENT_LISTS)
+
+    def reading(
+        self, span: Span, role: SpanRole | None, logs: Sequence[LogRecord], read: Callable[[Span], Reading]
+    ) -> Reading:
+        """A copy, which the caller may fill in."""
+        known = self._readings.get(key := (span.trace_id, span.span_id))
+        if known is None or known[0] is not span or known[1:3] != (role, len(logs)):
+            is_chunked = isinstance(attributes := span.attributes, ChunkedAttributes)
+            token = _active.set(self)
+            try:
+                reading = read(replace(span, attributes=dict(attributes)) if is_chunked else span)
+            finally:
+                _active.reset(token)
+            known = self._readings[key] = span, role, len(logs), reading
+        return replace(known[3])
+
+    def messages(self, text: str, role: str, items: "_Items", split: "_Split") -> list[Message] | None:
+        earlier, rest = self._take_list_that_opens(text, role)
+        if (value := [] if rest is None else loose_json.parse(rest)) is None:
+            return None
+        found = earlier + [message for item in items(value, role) for message in self._split(item, role, split)]
+        if found and text[0] + text[-1] == "[]":
+            self._lists.append((text[:-1], role, found))
+        return list(found)
+
+    def _take_list_that_opens(self, text: str, role: str) -> tuple[list[Message], str | None]:
+        """The messages of an earlier list that this one goes on from, and the rest as a list of its own."""
+        for place, (opening, its_role, messages) in enumerate(self._lists):
+            if its_role == role and text[len(opening) : len(opening) + 1] in (",", "]") and text.startswith(opening):
+                del self._lists[place]
+                return messages, None if text[len(opening) :] == "]" else "[" + text[len(opening) + 1 :]
+        return [], text
+
+    def _split(self, item: Any, role: str, split: "_Split") -> list[Message]:
+        try:
+            key = role, hash(orjson.dumps(item))
+        except TypeError:  # a Python literal may hold what JSON cannot
+            return split(item, role)
+        if (known := self._items.get(key)) is None:
+            known = self._items[key] = split(item, role)
+        return known
+
+
+_Items = Callable[[Any, str], Iterable[Any]]
+_Split = Callable[[Any, str], list[Message]]
+
+
+def read_long_text(value: Any, role: str, items: _Items, split: _Split) -> list[Message] | None:
+    """The messages of a long prompt, shared with the prompts before it. None where it has to be read the plain way."""
+    cache = _active.get() if type(value) is str and len(value) >= chunks.LONG_CHARS else None
+    return cache.messages(value, role, items, split) if cache else None

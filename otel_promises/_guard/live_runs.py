@@ -1,0 +1,85 @@
+"""The run that is open around the caller, as far as it has come."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import Span as LiveSpan
+
+from otel_promises._instrument import own_span
+from otel_promises._instrument.emitting import emitter
+from otel_promises._instrument.journal import JournalReader
+from otel_promises._instrument.open_runs import NOT_SAMPLED
+from otel_promises._model.span import Record, Span
+from otel_promises._model.text_pool import TextPool
+from otel_promises._pipeline import Progress
+
+# Measured on source code, for the text, its readings and the analyzer's index of it.
+_BYTES_PER_CHAR = 12
+_BYTES_PER_RECORD = 8192
+
+
+@dataclass(frozen=True)
+class LiveRun:
+    # The agent's span. It is the root of `records`.
+    scope: Span
+    records: list[Record]
+    progress: Progress
+    # By the agent's span id and what was checked, the corrections since the last check that passed.
+    rejections: dict[tuple[str, str], int]
+
+
+class _State:
+    """What the earlier checks of a trace have read."""
+
+    def __init__(self) -> None:
+        self.reader = JournalReader()
+        self.pool = TextPool()
+        self.records: list[Record] = []
+        self.progress: defaultdict[str, Progress] = defaultdict(Progress)
+
+    @property
+    def size(self) -> int:
+        return _BYTES_PER_CHAR * self.pool.chars + _BYTES_PER_RECORD * len(self.records)
+
+
+@contextmanager
+def open_live_run() -> Iterator[LiveRun]:
+    """Raises `LookupError`, with the reason, where there is none."""
+    current, open_runs = own_span.recorded_span(), emitter.open_runs
+    if open_runs is None or not isinstance(current, LiveSpan):
+        context = trace.get_current_span().get_span_context()
+        if open_runs and context.is_valid and not context.trace_flags.sampled:
+            raise LookupError(NOT_SAMPLED)
+        raise LookupError(
+            "no recorded run is open here; call instrument() and verify inside the run, or pass messages="
+        )
+    held, scope, still_open = open_runs.find(current)
+    state: _State = open_runs.take_state(held) or _State()
+    state.records += map(state.pool.record, state.reader.read(*open_runs.blocks_of(held, state.reader.block)))
+    now = time.time_ns()
+    scope = replace(scope, parent_span_id=None, end_ns=now)
+    records = _under(scope, [*state.records, *(_while_open(span, now) for span in still_open)])
+    yield LiveRun(scope, records, state.progress[scope.span_id], held.rejections)
+    open_runs.keep_state(held, state, state.size)
+
+
+def _under(scope: Span, records: list[Record]) -> list[Record]:
+    """A log record counts only through the span that it belongs to, so all of them are kept."""
+    children: dict[str | None, dict[str, Span]] = defaultdict(dict)
+    for record in records:
+        if isinstance(record, Span):  # one that has just ended may be here twice
+            children[record.parent_span_id].setdefault(record.span_id, record)
+    inside = [scope]
+    for member in inside:
+        inside += children.pop(member.span_id, {}).values()
+    return [*inside, *(record for record in records if not isinstance(record, Span))]
+
+
+def _while_open(span: Span, now: int) -> Span:
+    """Of the spans that are still open, only agents have anything to say yet."""
+    is_agent = span.attributes.get("gen_ai.operation.name") == "invoke_agent"
+    return replace(span, end_ns=now, attributes=span.attributes if is_agent else {})

@@ -1,16 +1,14 @@
 """The analyzer as a library. The command line is a thin layer over the same parts."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from otel_promises._api import settings_file
 from otel_promises._api.sources import Sources
-from otel_promises._formats.problems import Problem
+from otel_promises._formats.problems import raise_if_fatal
 from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
-from otel_promises._model.errors import InputError
 from otel_promises._model.loose_json import as_json
 
 if TYPE_CHECKING:
@@ -35,7 +33,7 @@ def diagnose(
     configured = settings_file.load(settings)
     given = [source] if isinstance(source, str | os.PathLike) else source
     names = [] if isinstance(given, Mapping) else [os.fspath(n) for n in given if isinstance(n, str | os.PathLike)]
-    sources = Sources(store, configured, _raise_if_fatal)
+    sources = Sources(store, configured, raise_if_fatal)
     is_named = names and len(names) == len(given)
     groups = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
     return [found.diagnosis for found in sources.diagnosed(groups, claim) if found]
@@ -47,9 +45,3 @@ def connect(store: PathLike | None = None, *, settings: PathLike | None = None) 
     from otel_promises._store.store import Store
 
     return views.connect(Store(store), settings_file.load(settings))
-
-
-def _raise_if_fatal(problem: Problem) -> None:
-    if problem.fatal:
-        raise InputError(problem.message)
-    logging.getLogger("otel_promises").warning("%s", problem.message)

@@ -37,6 +37,8 @@ class Assembly:
         self._idless: Counter[object] = Counter()
         self._said: set[str] = set()
         self._call_ids: set[str | None] = set()
+        # Model steps that stopped to call tools, and whose spans do not say which.
+        self._calls_unrecorded: set[int] = set()
 
         # An agent with no model span below it was recorded by hand or ran elsewhere. Its two ends are all we have.
         agents = tree.playing("agent")
@@ -102,7 +104,7 @@ class Assembly:
     def _call_model(self, node: Node) -> None:
         reading = node.reading
         system = next((message.text for message in reading.inputs if message.role == "system"), None)
-        lost_system = system is None and node.span.dropped_attributes
+        lost_system = system is None and (node.span.dropped_attributes or not reading.inputs)
         place = self._place(node, None if lost_system else (node.scope, system))
         previous = self._last_in_thread.get(place.thread)
         if previous is None or (not self.steps[previous].calls and self.steps[previous].content == "whole"):
@@ -124,11 +126,20 @@ class Assembly:
                     self._add_model_step(node.scope, place, said)
                     said = Message("assistant")
                 self.steps.result(place, message)
+            elif message.role == "summary":
+                self._add_summary(place, message)
             elif message.role in ("assistant", "context"):
                 texts = [text for text in (said.text, message.text) if text is not None]
                 said.text, said.calls = "\n".join(texts) if texts else None, said.calls + message.calls
                 said.cut, said.opaque = said.cut or message.cut, said.opaque or message.opaque
         self.step_of[node] = self._add_model_step(node.scope, place, said).number
+        if not said.calls and (reading.finish_reason or "").lower().startswith("tool"):
+            self._calls_unrecorded.add(self.step_of[node])
+
+    def _add_summary(self, place: Place, message: Message) -> None:
+        if (text := (message.text or "").strip()) not in self._said:
+            self._said.add(text)
+            self.steps.summary(place, message)
 
     def _replay(self, messages: list[Message], place: Place, *, opening: bool) -> None:
         """Add whatever in a prompt is not a step yet."""
@@ -145,6 +156,8 @@ class Assembly:
                 if (idless := idless + 1) > self._idless[place.thread]:
                     self._idless[place.thread] = idless
                     self._replay_idless_result(message, place)
+            elif message.role == "summary":
+                self._add_summary(replace(place, inherited=True), message)
             elif message.role == "context":
                 if message.text and self.steps.last_model() is None:
                     self.steps.prompt(place, message)
@@ -169,6 +182,9 @@ class Assembly:
                 self.steps.attach(previous, call)
             # Results already taken from tool spans with no id must not be taken again under these ids.
             self.steps.spoken_ids.update(call.id for call in message.calls[: len(known)])
+            self._call_ids.update(ids)
+            self._said.add(text)
+        elif previous and is_latest and self.steps.identify(previous, message.calls):
             self._call_ids.update(ids)
             self._said.add(text)
         elif text or message.calls:
@@ -245,7 +261,11 @@ class Assembly:
             call = Call(message.name, reading.arguments, message.call_id)
             if node.scope in self._bare or not self._models:
                 self._add_model_step(node.scope, place, Message("assistant", calls=(call,)))
-            elif last and (self.steps[last].content != "whole" or call.tool in self.steps[last].text):
+            elif last and (
+                last in self._calls_unrecorded
+                or self.steps[last].content != "whole"
+                or call.tool in self.steps[last].text
+            ):
                 self.steps.attach(last, call)
                 self._call_ids.add(call.id)
         if message.text is None and error:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._dialects import remedies
+from otel_promises._dialects import history, remedies
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
 from otel_promises._dialects.tree import Node, Tree
@@ -27,6 +27,7 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
         for step in steps.steps
         if step.content == "missing"
         and not hands_off(step.number)
+        and step.number not in steps.hosted
         and not any(call.arguments is not None for call in step.calls)
     ]
     if missing:
@@ -45,6 +46,13 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
     if unanswered:
         message = f"No result is recorded for the calls of {_count(unanswered, 'step')}."
         yield Blank("result_missing", tuple(unanswered), message, remedies.RESULT_MISSING, unanswered[0] + 1)
+    if unseen := sorted(number for number in steps.hosted if steps[number].content == "missing"):
+        message = f"What a hosted tool returned in {_count(unseen, 'step')} was not recorded."
+        yield Blank("result_missing", tuple(unseen), message, remedies.HOSTED_RESULT, unseen[0])
+    if unknown := list(steps.unknown):
+        kinds = ", ".join(list(dict.fromkeys(steps.unknown.values()))[:3])
+        message = f"We do not know {kinds}, so {_count(unknown, 'step')} may be misread."
+        yield Blank("not_understood", tuple(unknown), message, remedies.NOT_UNDERSTOOD, unknown[0])
     if steps.opaque:
         message = f"The model was shown an image, a file or a hosted tool's output in {_count(steps.opaque, 'step')}."
         yield Blank("content_not_text", tuple(steps.opaque), message, remedies.NOT_TEXT, steps.opaque[0])
@@ -85,10 +93,7 @@ def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
                 f"The trace holds {size / 1e6:.1f} MB and has lost its root, as one does at a back end's size limit."
             )
             yield Blank("trace_truncated", (), message, remedies.TRACE_TOO_LARGE)
-    responses = {node.reading.response_id for node in models}
-    if remote := [node for node in models if node.reading.continues and node.reading.continues not in responses]:
-        message = "The provider keeps this conversation's earlier turns, and the trace does not hold them."
-        yield Blank("history_elsewhere", numbers(remote), message, remedies.HISTORY_ELSEWHERE, 1)
+    yield from history.find_gaps(tree, assembly.step_of)
 
 
 def _count(items: list[int] | list[Node] | list[str | None], noun: str) -> str:

@@ -1,5 +1,6 @@
 """What each instrumentation of each service captures, counted over many runs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from otel_promises._model.span import Record, Span
 
 PARTS = ("user messages", "model replies", "tool arguments", "tool results")
 _PART_OF_ROLE = {"user": "user messages", "model": "model replies", "tool": "tool results"}
+_TOKENS = re.compile(r"(?:completion|output)[._]?tokens|tokens?[._](?:completion|output)", re.IGNORECASE)
+_MESSAGES = re.compile(r"""["']role\\?["']: ?\\?["'](?:system|user|assistant)\b""")
 
 
 @dataclass
@@ -21,6 +24,9 @@ class Coverage:
     # Runs, by the code of a gap and its fix.
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
+    # Spans that look like model calls and are in no convention that we read, and the attributes that show it.
+    unread_calls: int = 0
+    unread_keys: dict[str, None] = field(default_factory=dict)
 
     def count(self, part: str, *, whole: bool) -> None:
         self.expected[part] += 1
@@ -32,13 +38,18 @@ class Survey:
         self.by_writer: dict[tuple[str, str], Coverage] = defaultdict(Coverage)
 
     def add(self, records: Sequence[Record], run: Run | None) -> None:
-        spans = (record for record in records if isinstance(record, Span))
+        spans = [record for record in records if isinstance(record, Span)]
         writers = {
             (span.trace_id, span.span_id): self.by_writer[span.origin.service or "", span.origin.scope_name]
             for span in spans
         }
         for coverage in writers.values():
             coverage.spans += 1
+        for span in spans if run is None else ():
+            if keys := _find_signs_of_a_model(span):
+                coverage = writers[span.trace_id, span.span_id]
+                coverage.unread_calls += 1
+                coverage.unread_keys.update(dict.fromkeys(keys))
         if run is None or not run.steps:
             return
         of_step = {step.number: writers[step.trace_id, step.span_id] for step in run.steps}
@@ -53,3 +64,11 @@ class Survey:
             coverage = of_step[blank.steps[0] if blank.steps else 1]
             coverage.gaps[blank.code, blank.fix] += 1
             coverage.examples.setdefault(blank.code, blank.message)
+
+
+def _find_signs_of_a_model(span: Span) -> list[str]:
+    """The attributes that hold chat messages or a count of generated tokens, or that name both a model and a prompt."""
+    values = {key: value for event in span.events for key, value in event.attributes.items()} | dict(span.attributes)
+    signs = [key for key, value in values.items() if _TOKENS.search(key) or _MESSAGES.search(str(value)[:2000])]
+    models, prompts = ([key for key in values if word in key.lower()] for word in ("model", "prompt"))
+    return signs or (models + prompts if models and prompts else [])

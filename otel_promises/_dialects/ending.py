@@ -57,6 +57,12 @@ def of_transcript(steps: StepList, answer: Step | None) -> Termination:
     return "completed" if answer or handed_off else "incomplete"
 
 
+def of_error(error: str) -> Termination:
+    if PAUSE.search(error):
+        return "paused"
+    return "aborted" if CANCELLED.search(error) else "budget" if _BUDGET.search(error) else "error"
+
+
 def error_of(tree: Tree) -> str | None:
     return next(filter(None, (node.error for node in _outermost(tree))), None)
 
@@ -71,9 +77,7 @@ def stop_reason(tree: Tree, assembly: Assembly) -> str | None:
 def of_spans(tree: Tree, assembly: Assembly, answer: Step | None) -> Termination:
     models = tree.playing("model")
     if error := error_of(tree):
-        if PAUSE.search(error):
-            return "paused"
-        return "aborted" if CANCELLED.search(error) else "budget" if _BUDGET.search(error) else "error"
+        return of_error(error)
     last = next((node for node in reversed(models) if answer and assembly.step_of.get(node) == answer.number), None)
     reason = (last.reading.finish_reason or "").lower() if last else ""
     if reason in _OUT_OF_TOKENS:

@@ -1,6 +1,7 @@
 """OpenTelemetry's GenAI and MCP conventions, with content in attributes, span events or log records."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from otel_promises._dialects.flattened import first_of
@@ -15,14 +16,16 @@ from otel_promises._dialects.messages import (
 )
 from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
 from otel_promises._model import loose_json
-from otel_promises._model.span import LogRecord, Span
+from otel_promises._model.span import Attributes, LogRecord, Span
 
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_OPENAI_CONVERSATION = re.compile(r"conv_[0-9a-f]{32,}")
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
 def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
-    events = [(event.name, dict(event.attributes)) for event in span.events] + [_as_event(log) for log in logs]
+    events = [(event.name, dict(event.attributes)) for event in span.events]
+    events += [event for log in logs for event in _as_events(log)]
     values = {key: value for name, fields in events if name == _DETAILS_EVENT for key, value in fields.items()}
     values.update(span.attributes)
     reading = Reading(
@@ -53,14 +56,30 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
     reading.response_id = optional_text(values.get("gen_ai.response.id"))
     reading.continues = optional_text(
         first_of(values, "gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
+        or (None if any(m.role == "assistant" for m in reading.inputs) else provider_conversation(values))
     )
     return reading
 
 
-def _as_event(log: LogRecord) -> tuple[str, dict[str, Any]]:
+def provider_conversation(values: Attributes) -> str | None:
+    """The conversation's id, if the provider keeps its turns. Frameworks put their own session ids there too."""
+    conversation = optional_text(values.get("gen_ai.conversation.id")) or ""
+    is_kept = values.get("openai.api.type") == "responses" or conversation.startswith("resp_")
+    return conversation or None if is_kept or _OPENAI_CONVERSATION.fullmatch(conversation) else None
+
+
+def _as_events(log: LogRecord) -> Iterator[tuple[str, dict[str, Any]]]:
     body = loose_json.decoded(log.body)
     name = log.name or str(log.attributes.get("event.name", ""))
-    return name, {**log.attributes, **(body if isinstance(body, dict) else {"content": body})}
+    yield name, {**log.attributes, **(body if isinstance(body, dict) else {"content": body})}
+    # AWS's distribution moves all the events of a span into one log record.
+    for side in ("input", "output") if isinstance(body, dict) else ():
+        messages = body[side].get("messages") if isinstance(body.get(side), dict) else None
+        for message in messages if isinstance(messages, list) else ():
+            if isinstance(message, dict):
+                content = message.get("content")
+                name = "gen_ai.choice" if side == "output" else f"gen_ai.{message.get('role')}.message"
+                yield name, content if isinstance(content, dict) else {"content": content, "message": content}
 
 
 def _content(value: Any) -> Any:

@@ -3,12 +3,15 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
 from otel_promises._model.span import Record, Span, group_by_trace
+
+# Gemini CLI gives each batch of tool calls a trace of its own, under a span of this name.
+_TOOL_BATCH = "schedule_tool_calls"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,7 @@ class Ties:
 
 def is_fragment(records: Iterable[Record]) -> bool:
     roots = (record for record in records if isinstance(record, Span) and record.parent_span_id is None)
-    return any(role_of(root.attributes) in ("model", "tool") for root in roots)
+    return any(role_of(root.attributes) in ("model", "tool") or root.name == _TOOL_BATCH for root in roots)
 
 
 def ties_of(records: Sequence[Record]) -> Ties:
@@ -29,11 +32,9 @@ def ties_of(records: Sequence[Record]) -> Ties:
         return Ties()
     nodes = plant(records).playing("model", "tool")
     root = next((node for node in nodes if node.span.parent_span_id is None), None)
-    if root is None:
-        return Ties()
+    if root is None or root.role == "tool":
+        return Ties(takes=tuple(f"call:{node.reading.call_id}" for node in nodes if node.reading.call_id))
     reading = root.reading
-    if root.role == "tool":
-        return Ties(takes=(f"call:{reading.call_id}",) if reading.call_id else ())
     task = next((message.text for message in reading.inputs if message.role == "user"), None)
     gives = [_key(task, message) for message in reading.outputs if message.role == "assistant"]
     gives += [f"call:{call.id}" for message in reading.outputs for call in message.calls if call.id]
@@ -41,7 +42,11 @@ def ties_of(records: Sequence[Record]) -> Ties:
     takes = []
     # A prompt that ends with the user's words opens a new turn, and each turn is a run.
     if reading.inputs and reading.inputs[-1].role == "tool":
-        takes = [_key(task, message) for message in reading.inputs if message.role == "assistant"][::-1]
+        replies = [message for message in reversed(reading.inputs) if message.role == "assistant"]
+        takes = [_key(task, message) for message in replies]
+        # LiteLLM records a reply's calls without their ids, and the next prompt has them.
+        takes += [_key(task, replace(m, calls=tuple(replace(c, id=None) for c in m.calls))) for m in replies[:1]]
+        takes += [f"call:{reading.inputs[-1].call_id}"] if reading.inputs[-1].call_id and not replies else []
         takes += [f"response:{reading.continues}"] if reading.continues else []
     return Ties(tuple(gives), tuple(takes))
 
@@ -72,5 +77,5 @@ def started(records: Iterable[Record]) -> int:
 
 
 def _key(task: str | None, reply: Message) -> str:
-    said = [(call.id, call.tool) for call in reply.calls] or (reply.text or "").strip()
+    said = [(call.id or call.arguments, call.tool) for call in reply.calls] or (reply.text or "").strip()
     return hashlib.blake2b(repr((task, said)).encode(), digest_size=12).hexdigest()

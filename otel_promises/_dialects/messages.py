@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from otel_promises._dialects import hosted
 from otel_promises._dialects.reading import Cut, Message
 from otel_promises._model import loose_json
 from otel_promises._model.run import Call
@@ -15,15 +16,17 @@ _ROLES: dict[str, Any] = {
     **dict.fromkeys(("assistant", "ai", "model", "bot", "chatbot"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response", "ipython", "observation", "environment"), "tool"),
     "tool-call": "context",
+    "summary": "summary",
 }
-_CALL_PARTS = ("tool_call", "tool-call", "tool_use", "server_tool_use", "mcp_tool_use", "server_tool_call")
+_CALL_PARTS = ("tool_call", "tool-call", "tool_use", "server_tool_use", "mcp_tool_use")
 _CALL_ITEMS = ("function_call", "custom_tool_call", "mcp_call")
 _CALL_KEYS = ("toolUse", "function_call", "functionCall")
 _RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
 _RESULT_ENDINGS = ("tool_result", "tool-result", "tool_call_response", "call_output")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", None)
-_PRIVATE_PARTS = ("thinking", "reasoning", "redacted_thinking")
-_WITHHELD = ("<elided>", "__REDACTED__", "REDACTED", "<redacted>", "[REDACTED]")
+_PRIVATE_PARTS = ("thinking", "reasoning", "redacted_thinking", "step-start")
+_MEDIA = re.compile(r"image|audio|video|file|document|blob|uri|binary|media|screenshot|search|_call$")
+_WITHHELD = ("<elided>", "__REDACTED__", "REDACTED", "<redacted>", "<REDACTED>", "[REDACTED]")
 _WRAPPERS = ("messages", "contents", "choices", "candidates", "generations", "output", "outputs", "inputs", "input")
 # Loops without native tool calling hand results back as user text.
 _OBSERVATION = re.compile(r"(?<!\s)\s*(?:Observation:|<tool_response>)\s*")
@@ -44,7 +47,7 @@ def read_messages(value: Any, role: str = "user") -> list[Message]:
     if value is None:
         return []
     value, cut = structure(value)
-    messages = [message for item in _items(value, role) for message in _split(item, role)]
+    messages = hosted.merge_responses([message for item in _items(value, role) for message in _split(item, role)])
     if cut:
         messages = messages or [Message("context")]
         messages[-1].cut = True
@@ -184,11 +187,17 @@ def _is_wrapped(value: Any) -> bool:
     return typed or (value.keys() == {"result"} and not isinstance(value["result"], int | float))
 
 
+def _is_image(block: Any) -> bool:
+    return isinstance(block, dict) and _kind(block) in ("image", "input_image", "image_url")
+
+
 def _result(content: Any, call_id: Any, name: Any, failed: bool) -> Message:
     if _is_wrapped(content):
         failed = failed or str(content.get("type")).startswith("error")
         content = loose_json.as_text(content.get("result", content.get("value")))
-    opaque = isinstance(content, list) and any(isinstance(b, dict) and _kind(b) == "image" for b in content)
+    opaque = hosted.is_encrypted(content)
+    if isinstance(content, list) and any(map(_is_image, content)):
+        opaque, content = True, [block for block in content if not _is_image(block)] or ""
     if _only_text_blocks(content):
         content = "\n".join(loose_json.as_text(_first(block, "text", "json")) for block in content)
     text = None if content is None or content in _WITHHELD else loose_json.as_text(content)
@@ -211,15 +220,17 @@ def _split(item: Any, default_role: str) -> list[Message]:
     """One provider message as ours. It may hold several tool results, and calls that the provider ran itself."""
     if not isinstance(item, dict):
         item = {"content": item}
-    elif not _is_message(item) and not item.keys() & {"content", "parts", "tool_calls"}:
+    elif _kind(item) == "compaction" or not (_is_message(item) or item.keys() & {"content", "parts", "tool_calls"}):
         item = {"content": [item]}
     kind = _kind(item) or ""
     if "role" not in item and kind.endswith(("_call", "_call_output")):
         default_role, item = "assistant", {"content": [item]}
     spelled = unicodedata.normalize("NFKC", str(item.get("role") or kind)).lower().strip(" .")
     # Where a role is an agent's own name, what the message holds says which part it plays.
-    implied = "assistant" if item.get("tool_calls") else "tool" if item.get("tool_call_id") else default_role
-    role = _ROLES.get(spelled.removeprefix("messagerole."), _ROLES[implied])
+    declared = _first(item, "tool_calls", "toolCalls") or ([item["function_call"]] if item.get("function_call") else [])
+    implied = "assistant" if declared else "tool" if item.get("tool_call_id") else None
+    known = _ROLES.get(spelled.removeprefix("messagerole.")) or implied
+    role: Any = known or _ROLES[default_role]
     content = _first(item, "parts", "content", "text", "refusal")
     parts = content if isinstance(content, list) else [content]
 
@@ -231,15 +242,16 @@ def _split(item: Any, default_role: str) -> list[Message]:
         return [whole]
 
     messages = [Message(role, name=optional_text(item.get("name")))]
+    if spelled and not known and default_role == "user":
+        messages[0].unknown = f"the {'role' if item.get('role') else 'type'} {spelled[:40]!r}"
     for part in parts:
         _add_part(messages, part)
-    declared = item.get("tool_calls") or ([item["function_call"]] if item.get("function_call") else [])
     if isinstance(declared, list) and not messages[-1].calls:
         messages[-1].calls = tuple(_call(call) for call in declared if isinstance(call, dict))
     said = messages[-1]
     if role == "user" and said.text and (observation := _OBSERVATION.match(said.text)):
         said.role, said.text = "tool", said.text[observation.end() :].removesuffix("</tool_response>")
-    kept = [m for m in messages if m.role == "tool" or m.text is not None or m.calls or m.opaque]
+    kept = [m for m in messages if m.role in ("tool", "summary") or m.text is not None or m.calls or m.opaque]
     if role == "tool":
         kept = [m for m in kept if m.call_id or m.text is not None]
     return kept or ([] if kind in _PRIVATE_PARTS else messages[:1])
@@ -254,7 +266,15 @@ def _add_part(messages: list[Message], part: Any) -> None:
     if not isinstance(part, dict):
         part = {"text": part}
     kind = _kind(part)
-    if _is_result(part):
+    if kind == "server_tool_call":
+        call, result = hosted.read_call(part)
+        said.calls += (call,)
+        messages += [result, Message(said.role)]
+    elif kind == "server_tool_call_response":
+        messages += [hosted.read_response(part), Message(said.role)]
+    elif kind == "compaction":
+        messages += [Message("summary", optional_text(part.get("content"))), Message(said.role)]
+    elif _is_result(part):
         messages += [_result_part(_first(part, *_RESULT_KEYS) or part), Message(said.role, name=said.name)]
     elif kind in (*_CALL_PARTS, *_CALL_ITEMS) or isinstance(_first(part, *_CALL_KEYS), dict):
         said.calls += (call := _call(part if kind else _first(part, *_CALL_KEYS)),)
@@ -277,3 +297,5 @@ def _add_part(messages: list[Message], part: Any) -> None:
         said.text = f"{said.text or ''}{loose_json.as_text(part)}"
     else:
         said.opaque = True
+        if kind and not _MEDIA.search(kind):
+            said.unknown = f"a part of type {kind[:40]!r}"

@@ -93,6 +93,7 @@ def _read_model(reading: Reading, span: Span) -> None:
     if not reading.outputs or span.dropped_attributes:
         reading.outputs = _boundary(values.get("output.value"), "text", "assistant") or reading.outputs
     reading.definitions = read_definitions([tool.get("tool.json_schema") for tool in indexed(values, "llm.tools")])
+    reading.definitions = reading.definitions or read_definitions(_mapping(values.get("llm.invocation_parameters")))
     reading.finish_reason = optional_text(values.get("llm.finish_reason"))
     parameters = _mapping(values.get("llm.invocation_parameters"))
     reading.continues = optional_text(first_of(parameters, "previous_response_id", "conversation"))

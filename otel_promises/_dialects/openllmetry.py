@@ -12,6 +12,7 @@ from otel_promises._dialects.messages import (
     read_result,
 )
 from otel_promises._dialects.reading import Message, Reading, SpanRole
+from otel_promises._model.run import Call
 from otel_promises._model.span import Attributes, LogRecord, Span
 
 _PROPERTY = "traceloop.association.properties."
@@ -26,7 +27,7 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
     given, returned = values.get("traceloop.entity.input"), values.get("traceloop.entity.output")
     if role == "model":
         reading.inputs = _flattened(values, "gen_ai.prompt", None if span.dropped_attributes else "user")
-        reading.outputs = _flattened(values, "gen_ai.completion", "assistant")[:1]
+        reading.outputs = _function_calls(values) or _flattened(values, "gen_ai.completion", "assistant")[:1]
         reading.definitions = read_definitions(indexed(values, "llm.request.functions"))
         reading.finish_reason = optional_text(values.get("gen_ai.completion.0.finish_reason"))
     elif role == "tool":
@@ -42,6 +43,20 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
         reading.inputs = read_conversation(given, "user")
         reading.outputs = read_conversation(returned, "assistant")
     return reading
+
+
+def _function_calls(values: Attributes) -> list[Message]:
+    """LiteLLM writes each call of a reply as a completion of its own, and leaves them out of the reply."""
+    completions = indexed(values, "gen_ai.completion")
+    calls = tuple(
+        Call(str(item["function_call.name"]), read_arguments(item.get("function_call.arguments")))
+        for item in completions
+        if item.get("function_call.name")
+    )
+    replies = read_messages(values.get("gen_ai.output.messages"), "assistant") if calls else []
+    if not calls or any(reply.calls for reply in replies):
+        return []
+    return [Message("assistant", replies[0].text if replies else optional_text(completions[0].get("content")), calls)]
 
 
 def _flattened(values: Attributes, prefix: str, role: str | None) -> list[Message]:

@@ -16,8 +16,8 @@ class Cut(str):
 
 @dataclass(slots=True)
 class Message:
-    # "context" is a framework's retelling of other steps.
-    role: Literal["system", "user", "assistant", "tool", "context"]
+    # "context" is a framework's retelling of other steps, and "summary" a model's, written to compact them.
+    role: Literal["system", "user", "assistant", "tool", "context", "summary"]
     # None where the instrumentation kept the message and withheld its content.
     text: str | None = None
     calls: tuple[Call, ...] = ()
@@ -27,6 +27,10 @@ class Message:
     cut: bool = False
     # It holds something that the model saw and we cannot read, such as an image.
     opaque: bool = False
+    # The result of a tool that the provider ran itself.
+    hosted: bool = False
+    # A role or a kind of part that we do not know, as the source spells it.
+    unknown: str | None = None
 
 
 @dataclass(slots=True)

@@ -19,11 +19,14 @@ _MARKERS: tuple[tuple[str, dict[str, Any]], ...] = (
         | {f"ai.{verb}{what}": "agent" for verb in ("generate", "stream") for what in ("Text", "Object")}
         | {f"ai.{v}{what}.do{v.title()}": "model" for v in ("generate", "stream") for what in ("Text", "Object")},
     ),
+    ("spring.ai.kind", {"tool_call": "tool", "chat_client": "chain"}),
     (
         "gen_ai.operation.name",
         {"chat": "model", "generate_content": "model", "text_completion": "model", "completion": "model"}
         | {"execute_tool": "tool", "retrieval": "tool", "invoke_agent": "agent", "invoke_workflow": "chain"}
-        | {"guardrail": "guard", "apply_guardrail": "guard", "evaluate": "guard"},
+        | {"guardrail": "guard", "apply_guardrail": "guard", "evaluate": "guard"}
+        # Gemini CLI's names, and any-agent's.
+        | {"llm_call": "model", "tool_call": "tool", "agent_call": "agent", "call_llm": "model"},
     ),
     ("mcp.method.name", {"tools/call": "tool", "resources/read": "tool"}),
     ("llm.request.type", {"chat": "model", "completion": "model"}),
@@ -38,6 +41,27 @@ _CARRIED: tuple[tuple[str, SpanRole], ...] = (
     ("gen_ai.prompt.0.content", "model"),
     ("gen_ai.completion.0.role", "model"),
 )
+# These stand on spans of every kind, so they decide only where nothing above has.
+_TYPES: tuple[tuple[str, dict[str, Any]], ...] = (
+    (
+        "langfuse.observation.type",
+        {"generation": "model", "tool": "tool", "retriever": "tool", "agent": "agent", "chain": "chain"}
+        | {"guardrail": "guard", "evaluator": "guard"},
+    ),
+    (
+        "mlflow.spanType",
+        {"CHAT_MODEL": "model", "LLM": "model", "TOOL": "tool", "RETRIEVER": "tool", "AGENT": "agent"}
+        | {"CHAIN": "chain", "WORKFLOW": "chain", "GUARDRAIL": "guard", "EVALUATOR": "guard"},
+    ),
+    (
+        "span.type",
+        {"inference": "model", "inference.framework": "model", "agentic.tool.invocation": "tool"}  # Monocle
+        | {"agentic.mcp.invocation": "tool", "retrieval": "tool"}
+        | {"agentic.invocation": "agent", "agentic.turn": "chain"}
+        | {"llm_request": "model", "tool": "tool", "interaction": "agent"},  # Claude Code
+    ),
+    ("logfire.msg_template", {"Function: {name}": "tool", "Agent run: {name!r}": "agent"}),
+)  # fmt: skip
 
 PAUSE = re.compile(
     r"(?:Graph|Node)Interrupt|\bInterrupt\(|ApprovalRequired|CallDeferred|HumanInputRequired|"
@@ -57,7 +81,10 @@ def role_of(attributes: Attributes) -> SpanRole | None:
     for key, role in _CARRIED:
         if key in attributes:
             return role
-    return None
+    for key, roles in _TYPES:
+        if key in attributes and isinstance(value := attributes[key], str):
+            return roles.get(value.strip('"'))  # MLflow writes each value as JSON
+    return "model" if "langfuse.observation.model.name" in attributes else None
 
 
 def outcome_of_guard(attributes: Attributes, error: str | None) -> str:

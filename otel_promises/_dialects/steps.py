@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from otel_promises._dialects.reading import Message
-from otel_promises._dialects.tree import tool_key
+from otel_promises._dialects.tree import name_delegate, tool_key
 from otel_promises._model import loose_json
 from otel_promises._model.run import Call, Role, Step
 
@@ -54,6 +54,8 @@ class StepList:
         self.spoken_ids: set[str | None] = set()
         self.opaque: list[int] = []
         self.uncalled: list[int] = []
+        self.hosted: set[int] = set()
+        self.unknown: dict[int, str] = {}
 
     def __getitem__(self, number: int) -> Step:
         return self.steps[number - 1]
@@ -64,10 +66,10 @@ class StepList:
     def last_model(self) -> Step | None:
         return next((step for step in reversed(self.steps) if step.role == "model"), None)
 
-    def prompt(self, place: Place, message: Message) -> Step:
-        """A system or user message. To a sub-agent, the user is the step that delegated to it."""
+    def prompt(self, place: Place, message: Message, *, delegated: bool = True) -> Step:
+        """A system or user message. If it may be `delegated`, an open call of another thread is what wrote it."""
         role: Role = "user" if message.role == "user" else "system"
-        delegators = [number for number, _ in self.open_calls if self.threads[number] != place.thread]
+        delegators = [number for number, _ in self.open_calls if delegated and self.threads[number] != place.thread]
         relays = self._quoted_in(message.text, place.thread, 0) or (delegators[-1] if delegators else None)
         return self._add(role, place, message, relays=relays if role == "user" else None)
 
@@ -81,10 +83,30 @@ class StepList:
         self.open_calls += [(step.number, call) for call in calls]
         return step
 
+    def summary(self, place: Place, message: Message) -> None:
+        """A model's summary of the steps before it. It is checked like its other words, and later steps relay it."""
+        if message.text:
+            written = self._add("model", place, message, aside=True)
+            self._add("user", place, message, relays=written.number)
+
     def attach(self, number: int, call: Call) -> None:
         """Record a call that the model's own message does not show as one."""
         self.update(number, calls=(*self[number].calls, call))
         self.open_calls.append((number, call))
+
+    def identify(self, number: int, calls: tuple[Call, ...]) -> bool:
+        """Give a step's calls the ids that a later prompt shows for them. False if they are other calls."""
+        known = self[number].calls
+        if not known or any(call.id for call in known) or [c.tool for c in known] != [c.tool for c in calls]:
+            return False
+        for old, new in zip(known, calls, strict=True):
+            if (number, old) in self.open_calls:
+                self.open_calls[self.open_calls.index((number, old))] = (number, new)
+            elif new.id:
+                self.spoken_ids.add(new.id)
+        if any(entry[0] == number for entry in self.open_calls):
+            self.update(number, calls=calls)
+        return True
 
     def open_call(self, call_id: str | None, tool: str | None, arguments: Any = None) -> tuple[int, Call] | None:
         """By id; without ids by name and arguments, then by name in the order of the calls."""
@@ -111,7 +133,7 @@ class StepList:
             place = replace(place, agent=self[caller].agent or place.agent)
         relays = self._quoted_in(message.text, self.threads[caller], caller) if caller else None
         if caller and relays:
-            self._mark_delegated(caller, relays)
+            self._mark_delegated(caller, relays, name_delegate(call.tool, call.arguments))
         if message.text and not message.cut and loose_json.is_cut_short(message.text):
             message = replace(message, cut=True)
         error = error or ("error" if message.failed else None)
@@ -158,8 +180,12 @@ class StepList:
         )
         self.steps.append(step)
         self.threads[step.number] = place.thread
-        if message.opaque:
+        if message.unknown:
+            self.unknown[step.number] = message.unknown
+        elif message.opaque:
             self.opaque.append(step.number)
+        if message.hosted:
+            self.hosted.add(step.number)
         return step
 
     def _quoted_in(self, text: str | None, thread: object, after: int) -> int | None:
@@ -177,11 +203,11 @@ class StepList:
                 return step.number
         return None
 
-    def _mark_delegated(self, caller: int, answer: int) -> None:
+    def _mark_delegated(self, caller: int, answer: int, name: str | None) -> None:
         """In a plain loop nothing marks a sub-agent, except that its answer comes back as a result."""
         for step in self.steps[caller:answer]:
             if self.threads[step.number] == self.threads[answer] and step.depth <= self[caller].depth:
-                self.update(step.number, depth=self[caller].depth + 1)
+                self.update(step.number, depth=self[caller].depth + 1, agent=step.agent or name)
 
 
 def _same_arguments(asked: Any, recorded: Any) -> bool:

@@ -1,13 +1,23 @@
-"""A stored chat transcript as steps. It needs no assembly: its messages are already in order, each once."""
+"""A stored transcript or session as steps. It needs no assembly: its messages are already in order, each once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending
-from otel_promises._dialects.messages import read_definitions, read_messages, read_system
+from otel_promises._dialects import blanks, configuration, ending, remedies
+from otel_promises._dialects.messages import optional_text, read_definitions, read_messages, read_system
+from otel_promises._dialects.reading import Message
 from otel_promises._dialects.steps import Place, StepList
 from otel_promises._model import loose_json
-from otel_promises._model.run import Run
-from otel_promises._model.span import TRANSCRIPT_INDEX, TRANSCRIPT_LABEL, TRANSCRIPT_MESSAGE, TRANSCRIPT_PREAMBLE, Span
+from otel_promises._model.run import Blank, Run
+from otel_promises._model.span import (
+    TRANSCRIPT_DELEGATED,
+    TRANSCRIPT_INDEX,
+    TRANSCRIPT_LABEL,
+    TRANSCRIPT_MESSAGE,
+    TRANSCRIPT_PARENT_CALL,
+    TRANSCRIPT_PREAMBLE,
+    Span,
+)
 
 
 def recognises(spans: Sequence[Span]) -> bool:
@@ -18,37 +28,86 @@ def read(spans: Sequence[Span]) -> Run:
     root = next((span for span in spans if TRANSCRIPT_PREAMBLE in span.attributes), spans[0])
     preamble = loose_json.parse(str(root.attributes.get(TRANSCRIPT_PREAMBLE)))
     preamble = preamble if isinstance(preamble, dict) else {}
-    steps = StepList()
+    reader = _Reader()
+    steps = reader.steps
     for message in read_system(preamble.get("system") or preamble.get("instructions")):
         steps.prompt(Place(root.trace_id, root.span_id), message)
-
     numbered = [
         (int(s.attributes[TRANSCRIPT_INDEX]), s) for s in spans if str(s.attributes.get(TRANSCRIPT_INDEX)).isdecimal()
     ]
     for index, span in sorted(numbered, key=lambda pair: pair[0]):
-        for message in read_messages(span.attributes.get(TRANSCRIPT_MESSAGE)):
-            named = message.role == "assistant" or (message.role == "tool" and not message.call_id)
-            place = Place(span.trace_id, span.span_id, index, message.name if named else None)
-            # Nothing was withheld from a transcript: null there means that the message had no words.
-            message.text = message.text or ""
-            if message.role == "assistant":
-                steps.model(place, message)
-            elif message.role != "tool":
-                steps.prompt(place, message)
-            elif message.call_id not in steps.spoken_ids:
-                steps.shown_result(place, message)
+        reader.add(index, span)
 
-    definitions = read_definitions(preamble)
-    answer, label = ending.answer_of(steps, definitions), root.attributes.get(TRANSCRIPT_LABEL)
+    definitions, label = read_definitions(preamble), root.attributes.get(TRANSCRIPT_LABEL)
+    error = root.status_message if root.status == "error" else None
+    answer = None if error else ending.answer_of(steps, definitions)
+    version = root.origin.resource.get("service.version")
     return Run(
         root.trace_id,
         (root.trace_id,),
         tuple(steps.steps),
         answer=answer.number if answer else None,
-        termination=ending.of_transcript(steps, answer),
-        blanks=tuple(blanks.of_steps(steps, root.origin.scope_name)),
+        termination=ending.of_error(error) if error else ending.of_transcript(steps, answer),
+        blanks=(*blanks.of_steps(steps, root.origin.scope_name), *reader.find_gaps()),
         tool_definitions=definitions,
+        conversation_id=optional_text(root.attributes.get("session.id")),
         label=None if label is None else str(label),
         service=root.origin.service,
-        configuration=configuration.of_calls([preamble]),
+        start_ns=root.start_ns,
+        end_ns=root.end_ns,
+        configuration=configuration.of_calls([preamble]) | ({} if version is None else {"version": str(version)}),
+        error=error,
     )
+
+
+class _Reader:
+    """A sub-agent's messages are a thread, named by the id of the call that started it."""
+
+    def __init__(self) -> None:
+        self.steps = StepList()
+        self._callers: dict[str | None, int] = {}
+        self._last_replies: dict[object, int] = {}
+        self._unseen_sub_agents: list[int] = []
+        self._opens_with_summary = False
+
+    def add(self, index: int, span: Span) -> None:
+        thread, first = optional_text(span.attributes.get(TRANSCRIPT_PARENT_CALL)), len(self.steps.steps)
+        caller = self._callers.get(thread) if thread else None
+        depth = self.steps[caller].depth + 1 if caller else 1 if thread else 0
+        for message in read_messages(span.attributes.get(TRANSCRIPT_MESSAGE)):
+            named = message.role == "assistant" or (message.role == "tool" and not message.call_id)
+            agent = optional_text(span.attributes.get("gen_ai.agent.name")) or (message.name if named else None)
+            place = Place(span.trace_id, span.span_id, index, agent, depth, thread)
+            # Nothing was withheld from a transcript: null there means that the message had no words.
+            message.text = message.text if message.hosted else message.text or ""
+            if message.role == "assistant":
+                self._last_replies[thread] = number = self.steps.model(place, message).number
+                self._callers.update(dict.fromkeys((call.id for call in message.calls), number))
+            elif message.role == "summary":
+                self._opens_with_summary |= not self._last_replies
+                self.steps.summary(replace(place, inherited=not self._last_replies), message)
+            elif message.role != "tool":
+                step = self.steps.prompt(place, message, delegated=False)
+                if caller and step.role == "user":
+                    self.steps.update(step.number, relays=caller)
+            elif message.call_id not in self.steps.spoken_ids:
+                self._add_result(place, message, span)
+        for step in self.steps.steps[first:] if span.end_ns else ():
+            self.steps.update(step.number, start_ns=span.start_ns, end_ns=span.end_ns)
+
+    def _add_result(self, place: Place, message: Message, span: Span) -> None:
+        step = self.steps.shown_result(place, message)
+        if message.call_id and not message.failed and (reply := self._last_replies.get(message.call_id)):
+            self.steps.update(step.number, relays=reply)
+        elif span.attributes.get(TRANSCRIPT_DELEGATED) and not message.failed:
+            self._unseen_sub_agents.append(step.number)
+
+    def find_gaps(self) -> Iterator[Blank]:
+        if self._opens_with_summary:
+            message = "The conversation opens with a summary of earlier turns, which the file does not hold."
+            yield Blank("history_elsewhere", (), message, remedies.HISTORY_COMPACTED, 1)
+        # A sub-agent in the background works after its call has returned.
+        results = (self.steps[number] for number in self._unseen_sub_agents)
+        if unseen := [step.number for step in results if not (step.call and step.call.id in self._last_replies)]:
+            message = "A sub-agent's steps are not in the log, so what it reported could not be checked."
+            yield Blank("span_missing", tuple(unseen), message, remedies.SUB_AGENT_MISSING)

@@ -5,18 +5,38 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
-from otel_promises._dialects import adk, genai, openinference, openllmetry, vercel
+from otel_promises._dialects import (
+    adk,
+    any_agent,
+    claude_code,
+    gemini_cli,
+    genai,
+    monocle,
+    openinference,
+    openllmetry,
+    payloads,
+    spring,
+    vercel,
+)
 from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
 from otel_promises._dialects.roles import role_of
 from otel_promises._model import loose_json
 from otel_promises._model.span import Attributes, LogRecord, Record, Span
 
-# The more particular dialects come first, since they unwrap what GenAI's attributes hold raw.
-DIALECTS: tuple[Any, ...] = (openinference, vercel, adk, openllmetry, genai)
+# Those before `genai` unwrap what its attributes hold raw. Those after it fill in what its attributes lack.
+DIALECTS: tuple[Any, ...] = (
+    *(openinference, vercel, adk, openllmetry, claude_code, gemini_cli, any_agent),
+    genai,
+    *(payloads, spring, monocle),
+)
 
 TEMPO_LIMIT_BYTES = 2048
+# What pydantic-ai calls a nameless agent, and LangGraph the node of its prebuilt one.
+_DEFAULT_AGENT = "agent"
+_DELEGATE_ARGUMENTS = ("coworker", "subagent_type", "agent_type", "agent_name", "agent")
 
 
 @dataclass(eq=False)
@@ -29,6 +49,8 @@ class Node:
     scope: "Node | None" = None
     # The error of a second span that recorded the same call.
     twin_error: str | None = None
+    # A tool with a model call or an agent below it.
+    delegates: bool = False
 
     @cached_property
     def reading(self) -> Reading:
@@ -43,6 +65,8 @@ class Node:
         """What the instrumentation says went wrong, if it says that anything did."""
         span = self.span
         kind = span.attributes.get("error.type") or span.attributes.get("rpc.jsonrpc.error_code")
+        if span.attributes.get("langfuse.observation.level") == "ERROR":
+            kind = kind or span.attributes.get("langfuse.observation.status_message") or "error"
         if span.status != "error" and not kind:
             return self.twin_error
         for event in span.events:
@@ -53,8 +77,18 @@ class Node:
 
     @property
     def agent(self) -> str | None:
-        named = (node.reading.agent for node in (self, *self.scopes()) if node is self or node.role == "agent")
-        return next((name for name in named if name), None)
+        """The nearest name. A sub-agent with none of its own is named by the call that started it."""
+        tool = next((scope for scope in self.scopes() if scope.delegates), None)
+        inside = takewhile(lambda node: node is not tool, (self, *self.scopes()))
+        named = [node for node in inside if (node is self or node.role == "agent") and node.reading.agent]
+        name = named[0].reading.agent if named else None
+        if tool is None:
+            return name
+        # Some frameworks copy the caller's name onto every span below it.
+        is_copied = name == tool.reading.agent and not any(node.role == "agent" for node in named)
+        if name and name != _DEFAULT_AGENT and not is_copied:
+            return name
+        return name_delegate(tool.reading.tool or tool.span.name, tool.reading.arguments)
 
     def scopes(self) -> Iterator["Node"]:
         node = self.scope
@@ -78,7 +112,7 @@ def plant(records: Sequence[Record]) -> Tree:
     spans = sorted((r for r in records if isinstance(r, Span)), key=lambda s: (s.start_ns, -s.end_ns, s.span_id))
     spans, length_limit = _mark_cuts(spans)
     logs = defaultdict(list)
-    for log in sorted((r for r in records if isinstance(r, LogRecord)), key=_log_order):
+    for log in claude_code.move_logs(spans, sorted((r for r in records if isinstance(r, LogRecord)), key=_log_order)):
         logs[log.trace_id, log.span_id].append(log)
     by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id]) for s in spans}
 
@@ -105,6 +139,12 @@ def tool_key(name: str | None) -> str:
     return re.sub(r"[\W_]+", "", name or "").lower()
 
 
+def name_delegate(tool: str, arguments: Any) -> str | None:
+    """The sub-agent that a call starts: the one that its arguments name, else the tool."""
+    named = (arguments.get(key) for key in _DELEGATE_ARGUMENTS) if isinstance(arguments, dict) else ()
+    return next((name for name in named if name and isinstance(name, str)), tool or None)
+
+
 def _log_order(log: LogRecord) -> tuple[int, int, str, str]:
     return log.time_ns or log.observed_ns, log.observed_ns, log.name, repr(log.body)
 
@@ -122,6 +162,11 @@ def _fill(reading: Reading, other: Reading) -> None:
 
 def _place(node: Node, parent: Node) -> None:
     node.scope = parent if parent.role in ("tool", "agent") else parent.scope
+    if node.role in ("model", "agent") and node.scope and node.scope.role == "tool":
+        node.scope.delegates = True
+    if node.role == "agent" and node.span.name == _DEFAULT_AGENT and parent.role in ("chain", "agent"):
+        graph = parent.reading.agent or parent.span.name
+        node.reading.agent = node.reading.agent if graph == "LangGraph" else graph
     outer = parent if node.role == "model" else node.scope
     if outer is None or node.role != outer.role or node.role not in ("model", "tool"):
         return

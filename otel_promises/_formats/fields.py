@@ -5,6 +5,7 @@ import binascii
 import hashlib
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from otel_promises._model.errors import InputError
@@ -12,7 +13,10 @@ from otel_promises._model.span import SPAN_KINDS, STATUSES
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _FRACTION = re.compile(r"(?<=:\d\d)\.(\d+)")
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _MAX_NS = 2**63 - 1
+_UNITS = (1, 10**3, 10**6, 10**9)
 
 
 def trace_id(value: Any) -> str:
@@ -33,6 +37,46 @@ def parent_id(value: Any) -> str | None:
 
 def derived_id(*parts: object, digits: int = 16) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=digits // 2).hexdigest()
+
+
+def mapped_id(value: Any, digits: int) -> str:
+    """An id in any spelling. Hex, a UUID, base64 and an integer keep their value if it fits; others are hashed."""
+    if isinstance(value, int) and 0 <= value < 16**digits:
+        return f"{value:0{digits}x}"
+    text = str(value or "").strip()
+    try:
+        return _identifier(
+            text.replace("-", "") if _UUID.fullmatch(text) else text, digits, "trace" if digits == 32 else "span"
+        )
+    except InputError:
+        if not text:
+            raise
+        return derived_id(text, digits=digits)
+
+
+def mapped_parent(value: Any) -> str | None:
+    return parent_id(mapped_id(value, 16)) if value else None
+
+
+def snake_cased(item: dict[str, Any]) -> dict[str, Any]:
+    """The object's own keys in snake case, without those that are null."""
+    return {_snake_case(key): value for key, value in item.items() if value is not None}
+
+
+@lru_cache(maxsize=1024)
+def _snake_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", key).lower()
+
+
+def moment(value: Any) -> int:
+    """An ISO 8601 time, or a Unix time in whichever unit puts it between 1973 and 2262. 0 for anything else."""
+    try:
+        if isinstance(value, str) and not _NUMBER.fullmatch(value):
+            return timestamp(value)
+        number = value if isinstance(value, int | float) else float(value) if "." in value else int(value)
+        return next((nanoseconds(number, unit) for unit in _UNITS if 10**17 <= number * unit <= _MAX_NS), 0)
+    except (ValueError, TypeError, OverflowError):
+        return 0
 
 
 def nanoseconds(value: Any, per_unit: int = 1) -> int:

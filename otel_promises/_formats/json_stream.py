@@ -16,7 +16,7 @@ _MAX_PASSED_CHARS = 4096
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1e\x1a]")
 _RECORD_START = re.compile(r"[\r\n]\ufeff?(?=[{\[])")
-_LONG_LISTS = ("resourceSpans", "resource_spans", "resourceLogs", "batches", "data")
+_LONG_LISTS = ("resourceSpans", "resource_spans", "resourceLogs", "batches", "data", "observations")
 _WRAPPERS = ("result", "trace")
 _STREAMABLE = re.compile(
     r'\[(?!\s*\{\s*"(?:role|content)")|\{\s*"(?:' + "|".join((*_LONG_LISTS, *_WRAPPERS, "meta")) + ')"'

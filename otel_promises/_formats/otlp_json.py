@@ -24,7 +24,7 @@ def read(document: Any, reject: Reject | None = None) -> Iterator[Record]:
     """With `reject`, a bad record is handed to it and the rest are read."""
     body = _body(document)
     if "resource_spans" in body or "resource_logs" in body:
-        body = _camel_cased(body)
+        body = camel_cased(body)
     for group in (group for key in _SPAN_LISTS for group in body.get(key) or ()):
         for scoped in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or ():
             origin = _origin(group, scoped)
@@ -80,11 +80,11 @@ def _body(document: Any) -> dict[str, Any]:
     return inner if isinstance(inner, dict) else document
 
 
-def _camel_cased(value: Any) -> Any:
+def camel_cased(value: Any) -> Any:
     if isinstance(value, list):
-        return [_camel_cased(item) for item in value]
+        return [camel_cased(item) for item in value]
     if isinstance(value, dict):
-        return {re.sub(r"_(.)", lambda m: m[1].upper(), key): _camel_cased(item) for key, item in value.items()}
+        return {re.sub(r"_(.)", lambda m: m[1].upper(), key): camel_cased(item) for key, item in value.items()}
     return value
 
 

@@ -1,5 +1,6 @@
 """The ways in which reading can go wrong."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +11,8 @@ from otel_promises._model.span import Origin
 MAX_RECORD_BYTES = 256 * 2**20
 TOO_LARGE = f"one record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
 NO_TRACE = "a log record belongs to no trace, so no run can use it"
+SUB_AGENT_LOG = "a sub-agent's log, which is read with its session"
+EXAMPLE = 'the smallest transcript is [{"role": "user", "content": "…"}, {"role": "assistant", "content": "…"}]'
 # What reading a record of the wrong shape can raise.
 MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
 
@@ -28,6 +31,19 @@ class Problem:
 Report = Callable[[Problem], None]
 Reject = Callable[[str], None]
 Read = TypeVar("Read")
+
+
+def raise_if_fatal(problem: Problem) -> None:
+    if problem.fatal:
+        raise InputError(problem.message)
+    logging.getLogger("otel_promises").warning("%s", problem.message)
+
+
+def explain_malformed(name: str, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    cause = f"the field {error} is missing" if isinstance(error, KeyError) else "a field has the wrong type"
+    return f"malformed {name} record: {cause}"
 
 
 def each(

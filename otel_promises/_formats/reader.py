@@ -1,15 +1,27 @@
 """Records from files, folders and streams, in any format that we know."""
 
 import io
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from otel_promises._formats import clickhouse, console, jaeger, otlp_json, replies, streams, transcript, zipkin
+from otel_promises._formats import clickhouse, console, jaeger, logs, otlp_json, replies, streams, transcript, zipkin
 from otel_promises._formats.json_stream import documents
-from otel_promises._formats.problems import MALFORMED, NotTracesError, Problem, Report
+from otel_promises._formats.problems import (
+    EXAMPLE,
+    MALFORMED,
+    NotTracesError,
+    Problem,
+    Report,
+    explain_malformed,
+    raise_if_fatal,
+)
+from otel_promises._formats.sessions import inspect_log
+from otel_promises._formats.source import Source
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
 
@@ -19,7 +31,8 @@ JSON_FORMATS: tuple[Any, ...] = (otlp_json, jaeger, zipkin, console, clickhouse,
 STDIN = "-"
 _MAX_LAYERS = 4
 _MAX_PROBLEMS_PER_FILE = 5
-_FOREIGN = {b"PK\x03\x04": "a zip archive; unpack it first", b"%PDF": "a PDF", b"\x89PNG": "an image"}
+_UNKNOWN = re.compile("in no known trace format|neither JSON nor")
+_FOREIGN = {b"%PDF": "a PDF", b"\x89PNG": "an image"}
 
 
 def files_under(path: Path) -> list[Path]:
@@ -45,25 +58,36 @@ def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | 
 def read_bytes(content: bytes) -> list[Record]:
     """All of it or an error."""
     problems: list[Problem] = []
-    records = list(_read_stream(io.BytesIO(content), problems.append))
+    records = list(_read_stream(io.BytesIO(content), Source(problems.append)))
     if problems:
         raise InputError(problems[0].message)
     return records
 
 
-def read_document(document: Any) -> list[Record]:
+def read_document(document: Any, report: Report = raise_if_fatal) -> list[Record]:
+    if (log_format := _find_log_format(document)) is None:
+        return _read_alone(document)
+    if log_format in logs.SELF_CONTAINED and isinstance(document, list) and not logs.is_conversation(document):
+        return [record for item in document for record in read_document(item, report)]
+    return list(logs.read(log_format, [document], Source(report)))
+
+
+def _find_log_format(document: Any) -> Any:
+    """Zipkin, the SDK's console output and transcripts are told by keys that some logs have too."""
+    is_exact = any(f.recognises(document) for f in JSON_FORMATS if f not in (zipkin, console, transcript))
+    return None if is_exact else logs.find_format(document)
+
+
+def _read_alone(document: Any) -> list[Record]:
     for format_ in JSON_FORMATS:
         if format_.recognises(document):
             try:
                 return list(format_.read(document))
-            except InputError:
-                raise
             except MALFORMED as error:
                 name = format_.__name__.rpartition(".")[2].replace("_", "/")
-                cause = f"the field {error} is missing" if isinstance(error, KeyError) else "a field has the wrong type"
-                raise InputError(f"malformed {name} record: {cause}") from None
+                raise InputError(explain_malformed(name, error)) from None
     if isinstance(document, list) and document and all(map(otlp_json.recognises, document)):
-        return [record for request in document for record in read_document(request)]
+        return [record for request in document for record in _read_alone(request)]
     raise replies.explain(document)
 
 
@@ -72,9 +96,10 @@ def read_file(
 ) -> Iterator[Record]:
     problems: list[Problem] = []
     found, foreign = False, False
+    source = Source(problems.append, None if name == STDIN else Path(name), in_folder)
     try:
         with nullcontext(sys.stdin.buffer) if name == STDIN else open(name, "rb") as stream:
-            for record in _read_stream(stream, problems.append, advance):
+            for record in _read_stream(stream, source, advance):
                 found = True
                 yield record
     except OSError as error:
@@ -87,6 +112,7 @@ def read_file(
     if not found:
         cause = problems[0].message if problems else "empty: it holds no spans"
         passed_over = in_folder and (foreign or not problems)
+        cause += f"; {EXAMPLE}" if _UNKNOWN.search(cause) and not in_folder else ""
         report(Problem(f"{shown}: {'skipped, ' if passed_over else ''}{cause}", fatal=not passed_over))
         return
     for problem in problems[:_MAX_PROBLEMS_PER_FILE]:
@@ -96,23 +122,25 @@ def read_file(
 
 
 def _read_stream(
-    stream: IO[bytes], report: Report, advance: Callable[[int], None] | None = None, layer: int = 0
+    stream: IO[bytes], source: Source, advance: Callable[[int], None] | None = None, layer: int = 0
 ) -> Iterator[Record]:
     if layer > _MAX_LAYERS:
         raise InputError(f"more than {_MAX_LAYERS} layers of compression or framing")
-    head, stream = streams.with_head(stream, advance)
+    (head, stream), report = streams.with_head(stream, advance), source.report
     if head.startswith(streams.GZIP_MAGIC):
-        yield from _read_stream(streams.gunzipped(stream, report), report, layer=layer + 1)
+        yield from _read_stream(streams.gunzipped(stream, report), source, layer=layer + 1)
     elif head.startswith(streams.ZSTD_MAGIC):
-        yield from _read_stream(streams.unzstded(stream, report), report, layer=layer + 1)
+        yield from _read_stream(streams.unzstded(stream, report), source, layer=layer + 1)
     elif head.startswith(b"PAR1"):
         from otel_promises._formats import parquet
 
-        yield from parquet.read(stream)
+        yield from parquet.read(stream, source)
+    elif head.startswith(b"PK\x03\x04"):
+        yield from inspect_log.read_archive(stream, source)
     elif head[:4] in _FOREIGN:
         raise NotTracesError(f"not a trace file: {_FOREIGN[head[:4]]}")
     elif encoding := streams.text_encoding(head):
-        yield from _read_json(streams.text_chunks(stream, encoding), report)
+        yield from _read_json(streams.text_chunks(stream, encoding), source)
     elif head[0] == 0x0A:
         from otel_promises._formats import otlp_proto
 
@@ -120,22 +148,36 @@ def _read_stream(
             yield from otlp_proto.read(message)
     elif head[0] <= 0x10 and head[4:].startswith((b"\n", b"{", streams.ZSTD_MAGIC, streams.GZIP_MAGIC)):
         for message in streams.length_prefixed(stream, report):
-            yield from _read_stream(io.BytesIO(message), report, layer=layer + 1)
+            yield from _read_stream(io.BytesIO(message), source, layer=layer + 1)
     elif head[8:12] == b"DUCK":
         raise NotTracesError("a DuckDB file is for queries; to import runs again, export them as .parquet or .json")
     else:
         raise NotTracesError("not a trace file: binary data that is neither OTLP protobuf, gzip, zstd nor Parquet")
 
 
-def _read_json(chunks: Iterator[str], report: Report) -> Iterator[Record]:
+def _read_json(chunks: Iterator[str], source: Source) -> Iterator[Record]:
+    numbered = documents(chunks, source.report)
+    opening = []
+    for line, document in numbered:
+        opening.append((line, document))
+        if (log_format := _find_log_format(document)) in logs.WHOLE_FILE:
+            yield from logs.read(log_format, (document for _, document in chain(opening, numbered)), source)
+            return
+        is_known = log_format or any(format_.recognises(document) for format_ in JSON_FORMATS)
+        if (is_known and not transcript.is_message(document)) or len(opening) > logs.MAX_OPENING_ITEMS:
+            break
+    yield from _read_documents(chain(opening, numbered), source.report)
+
+
+def _read_documents(numbered: Iterable[tuple[int, Any]], report: Report) -> Iterator[Record]:
     loose_messages: list[Any] = []
     recognised, refusal = False, None
-    for line, document in documents(chunks, report):
+    for line, document in numbered:
         if transcript.is_message(document) and "messages" not in document:
             loose_messages.append(document)
             continue
         try:
-            yield from read_document(document)
+            yield from read_document(document, report)
             recognised = True
         except NotTracesError as error:
             refusal = refusal or NotTracesError(str(error))

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_promises._formats.fields import derived_id
+from otel_promises._formats.problems import EXAMPLE
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import (
     TRANSCRIPT_INDEX,
     TRANSCRIPT_LABEL,
     TRANSCRIPT_MESSAGE,
     TRANSCRIPT_PREAMBLE,
+    TRANSCRIPT_SCOPE,
     Origin,
     Span,
 )
 
-_ORIGIN = Origin({"service.name": "transcript"}, "otel_promises.transcript")
+_ORIGIN = Origin({"service.name": "transcript"}, TRANSCRIPT_SCOPE)
 _ROLELESS_ITEMS = ("function_call", "function_call_output", "reasoning", "human", "ai", "system", "tool")
 
 
@@ -38,10 +40,10 @@ def read(document: Any) -> Iterator[Span]:
     conversation = document if isinstance(document, dict) else {"messages": document}
     messages = conversation["messages"]
     if not isinstance(messages, list) or not messages:
-        raise InputError("the transcript's `messages` must be a list with at least one message")
+        raise InputError(f"the transcript's `messages` must be a list with at least one message; {EXAMPLE}")
     for index, message in enumerate(messages):
         if not isinstance(message, dict) or not ("role" in message or "type" in message):
-            raise InputError(f"message {index} of the transcript has no role")
+            raise InputError(f"message {index} of the transcript has no role; {EXAMPLE}")
 
     label = conversation.get("id")
     preamble = _canonical({key: value for key, value in conversation.items() if key not in ("id", "messages")})

@@ -24,6 +24,10 @@ TRANSCRIPT_LABEL = "otel_promises.transcript.label"
 TRANSCRIPT_PREAMBLE = "otel_promises.transcript.preamble"
 TRANSCRIPT_MESSAGE = "otel_promises.transcript.message"
 TRANSCRIPT_INDEX = "otel_promises.transcript.index"
+# On a sub-agent's message, the id of the call that started it; and on the result of such a call, that it is one.
+TRANSCRIPT_PARENT_CALL = "otel_promises.transcript.parent_call"
+TRANSCRIPT_DELEGATED = "otel_promises.transcript.delegated"
+TRANSCRIPT_SCOPE = "otel_promises.transcript"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,12 @@ from typing import Any
 from otel_promises._dialects.coverage import PARTS, Survey
 from otel_promises._report.text import Page, counted
 
+_SHOWN_KEYS = 6
+_UNREAD_FIX = (
+    "put the messages in gen_ai.input.messages and gen_ai.output.messages, as a Collector's transform processor can; "
+    "or give `diagnose` the messages as a transcript (docs/frameworks.md)"
+)
+
 
 def entries(survey: Survey) -> list[dict[str, Any]]:
     return [
@@ -21,6 +27,8 @@ def entries(survey: Survey) -> list[dict[str, Any]]:
                 {"code": code, "runs": runs, "example": coverage.examples[code], "fix": fix}
                 for (code, fix), runs in coverage.gaps.most_common()
             ],
+            "unread_model_calls": coverage.unread_calls,
+            "unread_attributes": list(coverage.unread_keys)[:_SHOWN_KEYS],
         }
         for (service, scope), coverage in sorted(survey.by_writer.items())
     ]
@@ -30,7 +38,10 @@ def render(survey: Survey, width: int) -> str:
     page, every = Page(width), entries(survey)
     agents = [entry for entry in every if entry["runs"]]
     lacking = sum(bool(entry["gaps"]) for entry in agents)
-    if not agents:
+    unread = [entry for entry in every if entry["unread_model_calls"]]
+    if unread:
+        page.add("Some spans hold model calls in a convention that otel-promises cannot read.", fg="yellow", bold=True)
+    elif not agents:
         page.add("No span is a model call, a tool call or an agent.", fg="yellow", bold=True)
         page.add(
             "Add your framework's instrumentation (docs/frameworks.md), or use promises.record and @promises.tool."
@@ -48,7 +59,11 @@ def render(survey: Survey, width: int) -> str:
         for gap in entry["gaps"]:
             page.add(f"{gap['code']} in {counted(gap['runs'], 'run')}. {gap['example']}", "  gap     ", fg="yellow")
             page.add(gap["fix"], "  fix     ", bold=True)
-    if others := [entry for entry in every if not entry["runs"]]:
+    for entry in unread:
+        page.heading(f"{_writer(entry)}: {counted(entry['unread_model_calls'], 'model call')} not read")
+        page.add(", ".join(entry["unread_attributes"]), "  in      ")
+        page.add(_UNREAD_FIX, "  fix     ", bold=True)
+    if others := [entry for entry in every if not entry["runs"] and entry not in unread]:
         page.heading("Spans that are no agent's steps")
         for entry in others:
             page.add(f"{_writer(entry)}: {counted(entry['spans'], 'span')}", "  ")

@@ -1,0 +1,58 @@
+"""The logs of agents and of tracing platforms: which one a document belongs to, and reading it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from otel_promises._formats.platforms import flat, langfuse, langsmith, openai_agents
+from otel_promises._formats.problems import MALFORMED, Problem, explain_malformed
+from otel_promises._formats.sessions import adk, atif, claude_code, codex, gemini_cli, inspect_log, swe_agent
+from otel_promises._formats.source import Source
+from otel_promises._model.errors import InputError
+from otel_promises._model.span import Record
+
+# Each has a `NAME`, `recognises(item)` and `read(items, source)`. An item is a line, or an element of a list.
+# In these an item depends on others, so the format that knows one of the first items is given the whole file.
+WHOLE_FILE: tuple[Any, ...] = (claude_code, codex, gemini_cli, langfuse, langsmith, openai_agents, flat)
+SELF_CONTAINED: tuple[Any, ...] = (swe_agent, atif, inspect_log, adk)
+# A session's file can open with this many lines of bookkeeping before one that shows what it is.
+MAX_OPENING_ITEMS = 200
+
+
+def find_format(document: Any) -> Any:
+    for item in islice(_items(document), MAX_OPENING_ITEMS):
+        for format_ in (*SELF_CONTAINED, *WHOLE_FILE) if isinstance(item, dict) else ():
+            try:
+                if format_.recognises(item):
+                    return format_
+            except MALFORMED:
+                continue
+    return None
+
+
+def read(format_: Any, documents: Iterable[Any], source: Source) -> Iterator[Record]:
+    def objects() -> Iterator[dict[str, Any]]:
+        for number, item in enumerate((item for document in documents for item in _items(document)), 1):
+            if isinstance(item, dict):
+                yield item
+            else:
+                source.report(Problem(f"record {number}: not a JSON object"))
+
+    try:
+        yield from format_.read(objects(), source)
+    except MALFORMED as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(explain_malformed(format_.NAME, error)) from None
+
+
+def _items(document: Any) -> list[Any]:
+    if not isinstance(document, list):
+        return [document]
+    if is_conversation(document):
+        return [{"messages": document}]
+    return [{"messages": item} if is_conversation(item) else item for item in document]
+
+
+def is_conversation(document: Any) -> bool:
+    return isinstance(document, list) and bool(document) and isinstance(document[0], dict) and "role" in document[0]

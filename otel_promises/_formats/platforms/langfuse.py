@@ -1,0 +1,73 @@
+"""Langfuse's observations, from a trace's download, the API or an export, as the spans that its SDK would write."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otel_promises._formats import fields
+from otel_promises._formats.platforms.times import Clock
+from otel_promises._formats.source import Source
+from otel_promises._model import loose_json
+from otel_promises._model.span import Origin, Record, Span
+
+NAME = "Langfuse"
+Row = dict[str, Any]
+
+_TYPES = "GENERATION SPAN EVENT AGENT TOOL CHAIN RETRIEVER EVALUATOR EMBEDDING GUARDRAIL".split()
+
+
+def recognises(item: Row) -> bool:
+    row = next(_rows(item), {})
+    return row.get("type") in _TYPES and {"id", "trace_id", "start_time"} <= row.keys()
+
+
+def read(items: Iterable[Row], source: Source) -> Iterator[Record]:
+    clock = Clock(source.report)
+    rows = (row for item in items for row in _rows(item))
+    return source.read_each(rows, lambda row: [_span(row, clock)], NAME)
+
+
+def _rows(item: Row) -> Iterator[Row]:
+    """Each observation, with the ids that only its trace has."""
+    trace = item["trace"] if isinstance(item.get("trace"), dict) else item
+    rows = item.get("observations") or trace.get("observations") or item.get("data")
+    if not isinstance(rows, list):
+        yield fields.snake_cased(item)
+        return
+    shared = {key: value for key, value in fields.snake_cased(trace).items() if key in ("session_id", "user_id")}
+    shared |= {"trace_id": trace["id"]} if "id" in trace else {}
+    yield from (shared | fields.snake_cased(row) for row in rows if isinstance(row, dict))
+
+
+def _mapping(value: Any) -> Row:
+    inner = loose_json.decoded(value)
+    return inner if isinstance(inner, dict) else {}
+
+
+def _span(row: Row, clock: Clock) -> Span:
+    metadata = _mapping(row.get("metadata"))
+    usage = _mapping(row.get("usage_details") or row.get("usage"))
+    model, is_call = row.get("model") or row.get("provided_model_name"), row["type"] == "GENERATION"
+    own = {
+        "langfuse.observation.type": row["type"].lower(),
+        "langfuse.observation.input": loose_json.as_text(row.get("input")),
+        "langfuse.observation.output": loose_json.as_text(row.get("output")),
+        "langfuse.observation.model.parameters": loose_json.as_text(row.get("model_parameters")),
+        "gen_ai.response.model": model if is_call else None,
+        "gen_ai.usage.input_tokens": usage.get("input") if is_call else None,
+        "gen_ai.usage.output_tokens": usage.get("output") if is_call else None,
+        "session.id": row.get("session_id"),
+        "user.id": row.get("user_id"),
+    }
+    # A span that came by OTLP keeps its other attributes, its resource and its scope in the metadata.
+    attributes = _mapping(metadata.get("attributes")) | {k: v for k, v in own.items() if v not in (None, "")}
+    span = Span(
+        fields.mapped_id(row["trace_id"], 32),
+        fields.mapped_id(row["id"], 16),
+        fields.mapped_parent(row.get("parent_observation_id")),
+        str(row.get("name", "")),
+        status="error" if row.get("level") == "ERROR" else "unset",
+        status_message=str(row.get("status_message", "")),
+        attributes=attributes,
+        origin=Origin(_mapping(metadata.get("resourceAttributes")), "langfuse"),
+    )
+    return clock.time(span, row.get("start_time"), row.get("end_time"))

@@ -1,0 +1,1 @@
+"""The logs that agents keep of their own sessions. Each becomes a transcript."""

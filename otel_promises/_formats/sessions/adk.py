@@ -1,0 +1,61 @@
+"""A session of Google's Agent Development Kit, with its keys in either case."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from otel_promises._formats import fields
+from otel_promises._formats.sessions.session import Session, tool_use
+from otel_promises._formats.source import Source
+from otel_promises._model.span import Span
+
+NAME = "ADK"
+Item = dict[str, Any]
+
+
+def recognises(item: Item) -> bool:
+    first = item["events"][0] if isinstance(item.get("events"), list) and item["events"] else None
+    return isinstance(first, dict) and "author" in first and "invocation_id" in fields.snake_cased(first)
+
+
+def read(items: Iterable[Item], source: Source) -> Iterator[Any]:
+    return source.read_each(items, _read_session, NAME)
+
+
+def _read_session(item: Item) -> Iterator[Span]:
+    item = fields.snake_cased(item)
+    session = Session(str(item.get("app_name") or "adk"), item.get("id"), user=item.get("user_id"))
+    starts: dict[Any, int] = {}
+    for event in map(fields.snake_cased, item["events"]):
+        actions, time_ns = fields.snake_cased(event.get("actions", {})), fields.moment(event.get("timestamp"))
+        starts.setdefault(event.get("invocation_id"), len(session.entries))
+        content, author = event.get("content", {}), event.get("author")
+        parts = [_part(fields.snake_cased(part)) for part in content.get("parts") or ()]
+        if rewound := actions.get("rewind_before_invocation_id"):
+            del session.entries[starts.get(rewound, len(session.entries)) :]
+        elif compaction := actions.get("compaction"):
+            summary = fields.snake_cased(compaction)["compacted_content"]["parts"]
+            session.add("summary", list(map(fields.snake_cased, summary)), time_ns)
+        elif parts and not event.get("partial"):
+            if author == "user" or any("function_response" in part for part in parts):
+                session.add("user", parts, time_ns)
+                continue
+            if event.get("grounding_metadata"):
+                parts.insert(0, {"type": "server_tool_call", "name": "search", "server_tool_call": {}})
+            reply = session.add("assistant", parts, time_ns, agent=author, model=event.get("model_version"))
+            usage = fields.snake_cased(event.get("usage_metadata", {}))
+            reply.input_tokens, reply.output_tokens = (
+                usage.get("prompt_token_count"),
+                usage.get("candidates_token_count"),
+            )
+        if parts or "error_code" in event:
+            session.error = None if parts else event.get("error_message") or event["error_code"]
+    return session.to_spans()
+
+
+def _part(part: Item) -> Item:
+    if code := part.get("executable_code"):
+        return tool_use(None, "code", {"code": code.get("code")})
+    if outcome := part.get("code_execution_result"):
+        failed = outcome.get("outcome") not in (None, "OUTCOME_OK")
+        return {"type": "tool_result", "name": "code", "content": outcome.get("output") or "", "is_error": failed}
+    return part

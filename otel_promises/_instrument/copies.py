@@ -16,8 +16,6 @@ from otel_promises._model.text_pool import TextPool
 from otel_promises._model.version import __version__
 
 _SCOPE = InstrumentationScope(OWN_SCOPE, __version__)
-# Private to the SDK. Should it rename one, every span takes the slower way.
-_SWAPPED_FIELDS = {"_name", "_attributes", "_events", "_links"}
 _EVENT_NAME = re.compile(r"exception|(?:gen_ai|ai|llm|promise)(?:\.\w+)+")
 
 
@@ -62,10 +60,10 @@ def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> 
     if withhold or not privacy.needs_no_scrubbing(trace_id, str(name), attributes):
         attributes = privacy.attributes(trace_id, attributes, withhold=withhold)
         name = privacy.scrub(trace_id, name)
-    if _is_bare(span):
+    if name is span.name and _is_bare(span):
         copy = object.__new__(ReadableSpan)
-        copy.__dict__ = fields = span.__dict__.copy()
-        fields["_name"], fields["_attributes"], fields["_events"], fields["_links"] = name, attributes, (), ()
+        copy.__dict__ = span.__dict__.copy()
+        copy._attributes, copy._events, copy._links = attributes, (), ()
     else:
         description = None if withhold else privacy.scrub(trace_id, span.status.description)
         copy = _Copy(
@@ -109,14 +107,14 @@ def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
 
 def _is_bare(span: ReadableSpan) -> bool:
     """Most spans have only a name and attributes to scrub, and nothing dropped. They need not be built anew."""
-    fields = span.__dict__
-    if type(span) is not ReadableSpan or not fields.keys() >= _SWAPPED_FIELDS or span.status.description:
+    given: Any = span
+    try:
+        # Private to the SDK. Should it rename one, every span takes the slower way.
+        events, links = given._events, given._links
+        dropped = given._attributes.dropped or events.dropped or links.dropped
+        return type(span) is ReadableSpan and not (dropped or events._dq or links._dq or given._status.description)
+    except AttributeError:
         return False
-    events, links = fields["_events"], fields["_links"]
-    dropped = (
-        getattr(fields["_attributes"], "dropped", 0) + getattr(events, "dropped", 0) + getattr(links, "dropped", 0)
-    )
-    return not (dropped or events or links)
 
 
 def _names_in(span: ReadableSpan, attributes: Attributes) -> Iterator[str]:

@@ -6,7 +6,7 @@ every `_Rule.pattern` keeps to the syntax that the two share.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -163,7 +163,7 @@ def find(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
 
 
 def may_be_in(text: str) -> bool:
-    return _searcher().search(text.encode("latin-1", "replace")) is not None
+    return bool(_tester()(text.encode("latin-1", "replace")))
 
 
 def starts_of(searcher: Any, text: str, start: int, end: int) -> Iterator[int]:
@@ -216,5 +216,15 @@ def _searcher() -> Any:
     return compile_bytes("|".join(rule.pattern for rule in _RULES).encode())
 
 
+@cache
+def _tester() -> Callable[[bytes], object]:
+    """A set of one pattern answers in half the time, since it does not say where."""
+    patterns = re2.Set.SearchSet(_options())
+    patterns.Add(_searcher().pattern)
+    patterns.Compile()
+    return patterns.Match  # type: ignore[no-any-return]
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_searcher.cache_clear)
+    os.register_at_fork(after_in_child=_tester.cache_clear)

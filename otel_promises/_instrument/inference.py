@@ -39,12 +39,19 @@ class _Offer:
     sound: bool
 
 
+class _Open(weakref.ref[Span]):
+    """Weak, so a span that never ends costs nothing once the agent lets go of it."""
+
+    key: Key
+    # Set once the span has shown that it is an agent or a tool, and what its name is.
+    scope: _Scope | None = None
+    started_in_cleanup = False
+
+
 class Inference:
     def __init__(self, drops: Drops) -> None:
         self._drops = drops
-        # Weak, so a span that never ends costs nothing once the agent lets go of it.
-        self._open: weakref.WeakValueDictionary[Key, Span] = weakref.WeakValueDictionary()
-        self._started_in_cleanup: weakref.WeakSet[Span] = weakref.WeakSet()
+        self._open: dict[Key, _Open] = {}
         self.reset()
         forks.reset_in_children(self)
 
@@ -55,12 +62,19 @@ class Inference:
         self._waiting: OrderedDict[Key, list[_Offer]] = OrderedDict()
 
     def live(self, span: ReadableSpan) -> Span | None:
-        return self._open.get(key_of(span))
+        entry = self._open.get(key_of(span))
+        return entry() if entry else None
 
     def start(self, span: Span) -> None:
-        self._open[key_of(span)] = span
-        if isinstance(sys.exception(), outcomes.CANCELLATIONS):
-            self._started_in_cleanup.add(span)
+        entry = _Open(span, self._abandon)
+        entry.key = key = key_of(span)
+        self._open[key] = entry
+        if (raised := sys.exception()) and isinstance(raised, outcomes.CANCELLATIONS):
+            entry.started_in_cleanup = True
+
+    def _abandon(self, entry: _Open) -> None:
+        if self._open.get(entry.key) is entry:
+            self._open.pop(entry.key, None)
 
     def opening_tags(self, span: Span) -> Tags:
         """What is known already. Some instrumentations say what a span is only when it ends."""
@@ -81,8 +95,7 @@ class Inference:
         if role == "guard":
             return self._assessment(span, attributes, scope, error)
         tags = _offer(span, _name(span, attributes, role), role, scope)
-        in_flight = isinstance(sys.exception(), outcomes.CANCELLATIONS)
-        if outcomes.is_cancelled(error) or (in_flight and self.live(span) not in self._started_in_cleanup):
+        if (error and outcomes.is_cancelled(error)) or (sys.exception() and self._is_being_cancelled(span)):
             return tags | {semconv.PROMISE_ACT: "withdraw", semconv.PROMISE_REASON: "cancelled"}
         broken = outcomes.is_broken(span, attributes, error, is_tool=role == "tool")
         if span.parent:
@@ -92,20 +105,31 @@ class Inference:
     def forget(self, span: ReadableSpan) -> None:
         key = key_of(span)
         self._open.pop(key, None)
-        if self._waiting:
+        is_root = (parent := span.parent) is None or parent.is_remote
+        if is_root or key in self._waiting:
             with self._lock:
                 self._waiting.pop(key, None)
-                if span.parent is None or span.parent.is_remote:
+                if is_root:
                     self._waiting.pop((key[0], 0), None)
+
+    def _is_being_cancelled(self, span: ReadableSpan) -> bool:
+        entry = self._open.get(key_of(span))
+        return isinstance(sys.exception(), outcomes.CANCELLATIONS) and not (entry and entry.started_in_cleanup)
 
     def _scope(self, span: ReadableSpan) -> _Scope | None:
         """The nearest open agent or tool above the span."""
-        parent, seen = span.parent, set()
-        # A program that seeds `random` again repeats span ids, and so can make a span its own ancestor.
-        while parent and (key := (parent.trace_id, parent.span_id)) not in seen and (above := self._open.get(key)):
+        parent, seen = span.parent, []
+        while parent and (entry := self._open.get(key := parent[:2])) and (above := entry()):
+            if entry.scope:
+                return entry.scope
             if (role := role_of(attributes := attributes_of(above))) in _PROMISERS:
-                return key, _name(above, attributes, role)
-            seen.add(key)
+                scope = key, _name(above, attributes, role)
+                entry.scope = scope if any(name in attributes for name in _NAME_KEYS[role]) else None
+                return scope
+            # A program that seeds `random` again repeats span ids, and so can make a span its own ancestor.
+            if key in seen:
+                break
+            seen.append(key)
             parent = above.parent
         return None
 
@@ -156,11 +180,7 @@ class Inference:
 
 def key_of(span: ReadableSpan) -> Key:
     context = span.get_span_context()
-    return (context.trace_id, context.span_id) if context else (0, 0)
-
-
-def promise_id(span: ReadableSpan) -> str:
-    return _id_of(key_of(span))
+    return context[:2] if context else (0, 0)
 
 
 def _id_of(key: Key) -> str:
@@ -185,7 +205,7 @@ def _name(span: ReadableSpan, attributes: Attributes, role: str) -> str:
 
 
 def _offer(span: ReadableSpan, name: str, role: str, scope: _Scope | None) -> Tags:
-    tags = _act("offer", promise_id(span))
+    tags = _act("offer", _id_of(key_of(span)))
     tags[semconv.PROMISE_NAME] = tags[semconv.PROMISE_PROMISER] = name
     if scope:
         tags[semconv.PROMISE_PROMISEE] = scope[1]

@@ -18,6 +18,8 @@ CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 
 _RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result", "traceloop.entity.output")
 _MAX_FAILURE_CHARS = 4096
+# Looking for plain words takes a tenth of the time that the pattern does.
+_WORDS = ("error", "exception", "fail", "found", "out", "unavailable", "denied", "no such", "unable", "limit")
 _MAY_BE_A_FAILURE = re.compile(r"error|exception|fail|not.found|timed?.?out|unavailable|denied|no such|unable|limit")
 
 
@@ -37,8 +39,10 @@ def is_cancelled(error: str | None) -> bool:
 def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, is_tool: bool) -> bool:
     if error is not None:
         return PAUSE.search(error) is None
-    result = next((attributes[key] for key in _RESULT_KEYS if key in attributes), None) if is_tool else None
-    if not isinstance(result, str) or len(result) > _MAX_FAILURE_CHARS or not _MAY_BE_A_FAILURE.search(result.lower()):
+    result = attributes.get(next(filter(attributes.__contains__, _RESULT_KEYS), "")) if is_tool else None
+    if not isinstance(result, str) or len(result) > _MAX_FAILURE_CHARS:
+        return False
+    if not (any(map((lowered := result.lower()).__contains__, _WORDS)) and _MAY_BE_A_FAILURE.search(lowered)):
         return False
     reading = Node(span_of(span), "tool", []).reading
     if reading.result is None:

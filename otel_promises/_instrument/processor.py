@@ -89,7 +89,8 @@ class PromiseSpanProcessor(SpanProcessor):
         try:
             if self._downstream is not None:
                 # A span that cannot be scrubbed is dropped, never sent as it is.
-                tagged = (attributes or attributes_of(span)) | tags
+                tagged = attributes or attributes_of(span)
+                tagged.update(tags)
                 self._downstream.on_end(copies.for_export(span, tagged, self._privacy))
         except Exception as error:
             self._drops.add("downstream_failed", error=error)

@@ -173,15 +173,15 @@ def is_plainly_clean(name: str, attributes: Attributes) -> bool:
         return False
     texts = [name]
     for value in attributes.values():
-        if (kind := type(value)) is str:
+        if type(value) is str:
             texts.append(value)
-        elif kind in _SCALARS:
+        elif type(value) in _SCALARS:
             continue
-        elif kind is tuple and _FLAT.issuperset(map(type, value)):
-            texts += [item for item in value if type(item) is str]
+        elif type(value) is tuple and _FLAT.issuperset(map(type, value)):
+            texts += map(str, value)
         else:
             return False
-    return sum(map(len, texts)) < chunks.LONG_CHARS and not credentials.may_be_in("\n".join(texts))
+    return len(whole := "\n".join(texts)) < chunks.LONG_CHARS and not credentials.may_be_in(whole)
 
 
 def _starting_in(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:

@@ -11,12 +11,11 @@ from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
 
 def attributes_of(span: ReadableSpan) -> dict[str, Any]:
     """A copy. One lookup of an absent key in the SDK's own mapping takes longer than this does."""
-    attributes: Any = span.attributes
     try:
-        copy: dict[str, Any] = attributes.copy()
+        # Private to the SDK. Should it change, every span takes the slower way.
+        return dict(span._attributes._dict)  # type: ignore[union-attr]
     except AttributeError:
-        return dict(attributes or {})
-    return copy if type(copy) is dict else dict(copy)
+        return dict(span.attributes or {})
 
 
 def span_of(span: ReadableSpan) -> Span:

@@ -15,6 +15,8 @@ services:
     environment:
       COLLECTOR_HOST: 0.0.0.0
       PROMISES_ENDPOINT: http://promises:4318
+      METRICS_ENDPOINT: http://promises:4318
+      METRICS_TOKEN: ${OTEL_PROMISES_TOKEN:?set it to a secret of your own}
       OTEL_PROMISES_TOKEN: ${OTEL_PROMISES_TOKEN:?set it to a secret of your own}
     ports:
       - 127.0.0.1:4317:4317

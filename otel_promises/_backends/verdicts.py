@@ -10,10 +10,11 @@ from otel_promises._formats.fields import derived_id
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import open_items
 from otel_promises._model.loose_json import well_formed
-from otel_promises._model.span import VERDICT
+from otel_promises._model.span import EVALUATION_EVENT, VERDICT
 from otel_promises._pipeline import Diagnosed
 
 SERVICE = "otel-promises"
+SCOPE = "otel_promises.verdict"
 _OUTCOMES = {"poisoned": "broken", "suspect": "unknown", "grounded": "kept", "undecidable": "unknown"}
 _CRITERION = "each claim traces to a sound source"
 _SAMPLED = 1
@@ -53,6 +54,8 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
         "gen_ai.evaluation.score.value": {"poisoned": 0.0, "grounded": 1.0}.get(diagnosis.verdict),
         "gen_ai.evaluation.explanation": explanation,
     }
+    pairs = [attribute(key, value) for key, value in attributes.items() if value is not None]
+    evaluation = [pair for pair in pairs if pair.key.startswith("gen_ai.evaluation.")]
     return trace_pb2.Span(
         trace_id=bytes.fromhex(step.trace_id),
         span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, cause)),
@@ -63,7 +66,9 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
         # At its step's own time, so that the trace is no longer than it was.
         start_time_unix_nano=step.end_ns,
         end_time_unix_nano=step.end_ns + 1000,
-        attributes=[attribute(key, value) for key, value in attributes.items() if value is not None],
+        attributes=pairs,
+        # An event of the span, and no log record, since Jaeger and Tempo keep none.
+        events=[trace_pb2.Span.Event(name=EVALUATION_EVENT, time_unix_nano=step.end_ns, attributes=evaluation)],
         status=trace_pb2.Status(code=trace_pb2.Status.STATUS_CODE_ERROR, message=fault.kind) if fault else None,
     )
 

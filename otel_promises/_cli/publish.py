@@ -6,15 +6,15 @@ from otel_promises._cli.common import Job, say, with_job
 @click.command("publish")
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
 @click.option("--endpoint", metavar="URL", help="An OTLP receiver. Default: $OTEL_EXPORTER_OTLP_ENDPOINT.")
-@click.option("--protocol", type=click.Choice(("http", "grpc")), help="Default: grpc on port 4317, else http.")
+@click.option(
+    "--protocol", type=click.Choice(("http", "grpc")), help="Default: by the port, else $OTEL_EXPORTER_OTLP_PROTOCOL."
+)
 @click.option("--header", "headers", metavar="NAME:VALUE", multiple=True, help="Such as 'X-Scope-OrgID: team-a'.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0.01, 3600),
     metavar="SECONDS",
-    default=10,
-    show_default=True,
-    help="For each request.",
+    help="For each request. Default: 10.",
 )
 @click.option("--again", is_flag=True, help="Also send verdicts that this endpoint has had before.")
 @with_job
@@ -24,7 +24,7 @@ def command(
     endpoint: str | None,
     protocol: str | None,
     headers: tuple[str, ...],
-    timeout: float,
+    timeout: float | None,
     again: bool,
 ) -> None:
     """Send each verdict by OTLP into its own trace.
@@ -35,15 +35,12 @@ def command(
     Example:
       otel-promises publish last --endpoint http://localhost:4318
     """
-    from otel_promises._backends import http_client, publishing
+    from otel_promises._backends import http_client, publishing, stock_exporter
     from otel_promises._report.text import counted
 
-    endpoint, usual_headers = (endpoint, []) if endpoint else publishing.from_environment()
-    if not endpoint:
+    if not (endpoint or stock_exporter.read_variable("ENDPOINT")):
         raise click.UsageError("name an OTLP receiver with --endpoint or OTEL_EXPORTER_OTLP_ENDPOINT")
-    publisher = publishing.Publisher(
-        job.store, endpoint, protocol, http_client.parse_headers([*usual_headers, *headers]), timeout
-    )
+    publisher = publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), timeout)
     found = list(job.diagnosed(names))
     traced = list(filter(publishing.can_be_published, found))
     if len(traced) < len(found):

@@ -19,6 +19,8 @@ VERDICT = "otel_promises.verdict"
 # What scrubbing leaves in the place of a credential.
 PLACEHOLDER = re.compile(r"\[redacted:\w{8}\]")
 
+EVALUATION_EVENT = "gen_ai.evaluation.result"
+
 # A chat transcript travels as spans too: a root that holds its label, and a child for each message.
 TRANSCRIPT_LABEL = "otel_promises.transcript.label"
 TRANSCRIPT_PREAMBLE = "otel_promises.transcript.preamble"

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
@@ -12,12 +13,14 @@ MAX_TRACE_BYTES = 5_000_000
 
 
 class FakeTempo:
-    def __init__(self, *, has_v2=True, tenant=None):
+    def __init__(self, *, has_v2=True, tenant=None, hidden_seconds=0):
         self.traces = {}
         self.replies = {}
         self.hidden_from_search = set()
         self.searches = []
         self._has_v2, self._tenant = has_v2, tenant
+        # Tempo 3 ends each search this long ago.
+        self._hidden_seconds = hidden_seconds
 
     def ingest(self, batch):
         cut = [replace(span, attributes={key: _cut(value) for key, value in span.attributes.items()}) for span in batch]
@@ -45,6 +48,7 @@ class FakeTempo:
     def _search(self, query):
         self.searches.append(query)
         start, end = int(query["start"]), int(query["end"])
+        end = min(end, int(time.time()) - self._hidden_seconds) if self._hidden_seconds else end
         if not 0 < end - start <= 168 * 3600 or not query["q"].lstrip("(").startswith("{"):
             return 400, b"invalid TraceQL query, or a range that exceeds 168h0m0s"
         begun = sorted((spans[0].start_ns // 10**9, trace_id) for trace_id, spans in self.traces.items())

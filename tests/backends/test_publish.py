@@ -1,3 +1,4 @@
+import gzip
 import json
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from otel_promises._formats import otlp_proto
 from tests.support.chats import PRICED
 from tests.support.commands import query, run
 from tests.support.otlp_endpoints import grpc_endpoint, http_endpoint
-from tests.support.servers import answering, as_protobuf, eventually, serving
+from tests.support.servers import answering, as_protobuf, eventually, make_certificate, needs_openssl, serving
 from tests.support.traces import priced, saved
 
 GOOD, BAD = priced(number=1), priced("It costs £47.25.", number=2)
@@ -44,6 +45,9 @@ def test_each_verdict_goes_once_under_its_step(protocol, endpoint):
     }
     assert expected.items() <= bad.attributes.items()
     assert "£47.25" in bad.attributes["gen_ai.evaluation.explanation"]
+    (event,) = bad.events
+    assert (event.name, event.attributes["gen_ai.evaluation.score.value"]) == ("gen_ai.evaluation.result", 0)
+    assert event.attributes == {key: value for key, value in bad.attributes.items() if key.startswith("gen_ai.eval")}
 
 
 def test_a_verdict_that_comes_back_changes_no_diagnosis_and_enters_the_ledger():
@@ -93,6 +97,48 @@ def test_the_headers_of_the_environment_go_only_to_its_endpoint(monkeypatch):
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
         run("publish", saved(BAD.spans))
     assert seen == [None, "a b"]
+
+
+def test_grpc_is_chosen_by_the_variable_or_by_a_bare_address(monkeypatch):
+    bodies = []
+    with grpc_endpoint(bodies) as url:
+        run("publish", saved(BAD.spans), "--endpoint", url.removeprefix("http://"))
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+        run("publish", "trace.json", "--endpoint", url)
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+        run("publish", "trace.json", "--again")
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "pigeon")
+        assert "should be grpc or http/protobuf" in run("publish", "trace.json", status=2).stderr
+    by_stock_exporter, *by_us = (replace(span, flags=0) for span in spans_in(bodies))
+    assert by_us == [by_stock_exporter] * 2
+
+
+def test_the_variable_for_traces_is_the_whole_address(monkeypatch):
+    seen = []
+
+    def answer(request):
+        seen.append((request.path, request.headers["X-Key"], len(spans_in([gzip.decompress(request.body)]))))
+        return 400 if len(seen) == 1 else 200, b""
+
+    with answering(answer) as url:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", f"{url}/ingest")
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "x-key=a%20b")
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+        assert "400" in run("publish", saved(BAD.spans), status=2).stderr
+        assert "published 1 verdict " in run("publish", "trace.json").stderr
+    assert seen == [("/ingest", "a b", 1)] * 2
+
+
+@needs_openssl
+def test_the_certificate_variable_is_trusted_over_both_protocols(monkeypatch):
+    with serving("--store", "other", *make_certificate()) as served:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", "absent.pem")
+        assert "absent.pem: no such" in run("publish", saved(BAD.spans), "--endpoint", served.url, status=2).stderr
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", "cert.pem")
+        run("publish", saved(BAD.spans), "--endpoint", served.url)
+        run("publish", saved(GOOD.spans), "--endpoint", served.grpc)
+    stored = run("sql", "SELECT name FROM spans ORDER BY 1", "--store", "other", "--format", "csv").stdout
+    assert stored.splitlines()[1:] == ["assess grounded", "assess poisoned"]
 
 
 def test_nothing_is_sent_with_no_endpoint_or_for_a_transcript():

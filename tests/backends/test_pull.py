@@ -78,6 +78,24 @@ def test_a_search_with_no_paging_is_split_until_it_has_every_trace(monkeypatch):
     assert tempo.searches[0]["q"] == '{ resource.service.name = "sh\\"op" }'
 
 
+@pytest.mark.parametrize(("since", "pulled"), [("10s", []), ("30s", []), ("5m", [1, 2])])
+def test_a_window_inside_what_tempo_3_does_not_search_gives_no_error_and_no_older_trace(since, pulled):
+    tempo = FakeTempo(hidden_seconds=30)
+    for number, age in ((1, 120), (2, 38)):
+        moment = time.time_ns() - age * 10**9
+        tempo.ingest([replace(span, start_ns=moment, end_ns=moment + 1) for span in priced(number=number).spans])
+    with answering(tempo) as url:
+        assert f"of {len(pulled)} traces" in run("pull", "tempo", url, "--since", since).stderr
+
+
+def test_a_querys_hints_stay_at_its_end():
+    with answering(tempo := FakeTempo()) as url:
+        run("pull", "tempo", url, "--service", "shop", "--query", "{ status = error } with (most_recent=true)")
+    assert (
+        tempo.searches[0]["q"] == '({ status = error }) && { resource.service.name = "shop" } with (most_recent=true)'
+    )
+
+
 def test_strings_that_tempo_cut_are_a_gap_with_its_setting():
     trace, tempo = Trace(), FakeTempo()
     trace.looks_up({"description": "é" * 2000, **PRICE})

@@ -1,8 +1,7 @@
 import gzip
-import shutil
+import json
 import socket
 import ssl
-import subprocess
 import sys
 import threading
 import zlib
@@ -15,14 +14,18 @@ import httpx
 import pytest
 import zstandard
 from google.rpc.status_pb2 import Status
+from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter as GrpcMetrics
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter as HttpMetrics
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from otel_promises._backends.receiver import intake
 from otel_promises._backends.receiver.requests import MAX_REQUEST_BYTES, RefusalError
 from otel_promises._model.span import LogRecord
 from otel_promises._store.store import Store
 from tests.support.commands import query, run
-from tests.support.servers import PROTOBUF, as_protobuf, eventually, http, serving
+from tests.support.servers import PROTOBUF, as_protobuf, eventually, http, make_certificate, needs_openssl, serving
 from tests.support.traces import as_otlp_json, priced
 
 JSON = {"Content-Type": "application/json"}
@@ -102,7 +105,7 @@ def test_bad_bodies_get_the_right_status_within_a_memory_cap_and_the_next_reques
         assert [reply.status_code for reply in replies] == [status for _, _, status in bodies]
         assert "not an OTLP protobuf request" in Status.FromString(replies[0].content).message
         assert "not an OTLP/JSON request" in replies[1].json()["message"]
-        assert (http.get(served.url + "/v1/traces").status_code, served.post(b"", path="/v1/metrics").status_code) == (
+        assert (http.get(served.url + "/v1/traces").status_code, served.post(b"", path="/v1/nothing").status_code) == (
             405,
             404,
         )
@@ -141,6 +144,25 @@ def test_a_body_that_is_cut_short_or_is_not_for_this_signal_is_not_acknowledged(
     assert (cut.status_code, other.status_code) == (400, 400)
 
 
+def test_unknown_fields_are_ignored():
+    request = json.loads(as_otlp_json(SPANS)) | {"future": 1}
+    request["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["future"] = {"a": [1]}
+    with serving() as served:
+        replies = [served.post(body, JSON) for body in ('{"future": 1}', json.dumps(request))]
+        replies.append(served.post(as_protobuf(priced(number=2).spans) + b"\xf8\x01\x01"))  # field 31
+    assert ([reply.status_code for reply in replies], verdicts()) == ([200] * 3, ["grounded"] * 2)
+
+
+def test_a_stock_sdks_metrics_are_taken_and_discarded():
+    meters = MeterProvider([collected := InMemoryMetricReader()], shutdown_on_exit=False)
+    meters.get_meter("test").create_counter("calls").add(1)
+    with serving() as served:
+        exporters = HttpMetrics(f"{served.url}/v1/metrics"), GrpcMetrics(served.grpc, insecure=True)
+        assert [exporter.export(collected.get_metrics_data()).name for exporter in exporters] == ["SUCCESS"] * 2
+        assert served.post('{"resourceMetrics": []}', JSON, "/v1/metrics").json() == {}
+    assert query("FROM spans") == []
+
+
 def test_json_has_the_same_limit_on_records(monkeypatch):
     monkeypatch.setattr("otel_promises._backends.receiver.requests.MAX_RECORDS", len(SPANS) - 1)
     with pytest.raises(RefusalError, match="more than"):
@@ -177,14 +199,9 @@ def test_it_refuses_to_start_unsafely_or_on_a_port_in_use():
             assert f"in use; {taken} picks" in run("serve", taken, held.getsockname()[1], free, 0, status=2).stderr
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the test's certificate")
+@needs_openssl
 def test_tls_covers_both_listeners():
-    request = (
-        "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext "
-        "subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
-    with serving("--tls-cert", "cert.pem", "--tls-key", "key.pem") as served:
+    with serving(*make_certificate()) as served:
         with httpx.Client(verify=ssl.create_default_context(cafile="cert.pem"), trust_env=False) as client:
             assert client.post(served.url + "/v1/traces", content=as_protobuf(SPANS[:2]), headers=PROTOBUF).is_success
         by_grpc(served, as_protobuf(SPANS[2:]), grpc.ssl_channel_credentials(Path("cert.pem").read_bytes()))

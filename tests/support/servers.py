@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -18,6 +20,14 @@ from otel_promises._formats import otlp_json
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 http = httpx.Client(trust_env=False, timeout=60)
+needs_openssl = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the test's certificate")
+
+
+def make_certificate():
+    """The options that give it to `serve`."""
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
+    subprocess.run(["openssl", *request.split(), "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    return "--tls-cert", "cert.pem", "--tls-key", "key.pem"
 
 
 def as_protobuf(spans):

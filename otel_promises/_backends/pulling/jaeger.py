@@ -14,6 +14,7 @@ _EARLY_V3 = b'"instrumentationLibrarySpans"'
 
 
 class Jaeger:
+    shortest_seconds = 0
     lag_seconds = 5
     widest_seconds = 10 * 365 * 86400
 

@@ -1,5 +1,7 @@
 """From a back end into the store. Neither back end pages, and neither says when a result was cut."""
 
+import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -35,11 +37,18 @@ class Puller:
         def fetched() -> Iterator[list[Record]]:
             seen: set[str] = set()
             for opening in range(start, end, self._source.widest_seconds):
-                for hits in self._searches(opening, min(opening + self._source.widest_seconds, end), PAGE):
-                    yield from (records or self._trace(t) for t, records in hits.items() if t not in seen)
+                closing = min(opening + self._source.widest_seconds, end)
+                # A search that may not start so late starts earlier, and its older traces are left out here.
+                widened = min(opening, self._latest_start())
+                for hits in self._searches(widened, closing, PAGE):
+                    found = (records or self._trace(t) for t, records in hits.items() if t not in seen)
+                    yield from (records for records in found if widened == opening or _reaches(records, opening))
                     seen.update(hits)
 
         return self._keep(fetched())
+
+    def _latest_start(self) -> int:
+        return int(time.time()) - self._source.shortest_seconds if self._source.shortest_seconds else sys.maxsize
 
     def _trace(self, trace_id: str, *, must_exist: bool = False) -> list[Record]:
         """One that cannot be fetched does not hold up the rest."""
@@ -56,15 +65,14 @@ class Puller:
         yield (hits := self._source.search(start, end, limit))
         if len(hits) < limit:
             return
-        if end - start > 1:
-            for half in ((start, (start + end) // 2), ((start + end) // 2, end)):
+        if start < (middle := min((start + end) // 2, self._latest_start())):
+            for half in ((start, middle), (middle, end)):
                 yield from self._searches(*half, limit)
         elif limit < _LARGEST_PAGE:
             yield from self._searches(start, end, limit * 10)
         else:
-            self._report(
-                Problem(f"more than {limit:,} traces in one second, so some may be missing; narrow the search")
-            )
+            cause = f"more than {limit:,} traces in a window that cannot be split"
+            self._report(Problem(f"{cause}, so some may be missing; narrow the search"))
 
     def _keep(self, traces: Iterator[list[Record]]) -> tuple[int, int]:
         kept = spans = 0
@@ -91,3 +99,7 @@ class Puller:
         for fix, count in losses.items():
             self._report(Problem(f"{count} of these traces arrived cut short; {fix}", fatal=False))
         return kept, spans
+
+
+def _reaches(records: list[Record], seconds: int) -> bool:
+    return any(isinstance(record, Span) and record.end_ns >= seconds * 10**9 for record in records)

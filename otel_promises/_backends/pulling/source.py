@@ -15,6 +15,8 @@ class Source(Protocol):
     # How long a new trace takes to show in a search, and the longest window that one search may cover.
     lag_seconds: int
     widest_seconds: int
+    # How long ago a search must start, at the least.
+    shortest_seconds: int
 
     def trace(self, trace_id: str) -> list[Record]:
         """Empty when the back end does not have it."""

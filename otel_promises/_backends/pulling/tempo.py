@@ -1,6 +1,7 @@
 """Tempo's HTTP API. Always as JSON: Tempo cuts strings inside a character, and protobuf then refuses the reply."""
 
 import json
+import re
 from collections.abc import Callable
 
 from otel_promises._backends.http_client import Client
@@ -11,10 +12,14 @@ from otel_promises._model import loose_json
 from otel_promises._model.span import Record
 
 _JSON = {"Accept": "application/json"}
+# Such as `with (most_recent=true)`, which can only end a query.
+_HINTS = re.compile(r"\s?\bwith\s*\([^(){}]*\)\s*$")
 
 
 class Tempo:
     lag_seconds = 30
+    # Tempo 3 ends each search 30 seconds ago, and misreads one that starts later. The rest allows for its clock.
+    shortest_seconds = 45
     widest_seconds = 168 * 3600
 
     def __init__(
@@ -22,7 +27,10 @@ class Tempo:
     ) -> None:
         self._client = client
         named = " || ".join(f"resource.service.name = {json.dumps(name, ensure_ascii=False)}" for name in services)
-        self._query = f"({query}) && {{ {named} }}" if query and named else query or f"{{ {named} }}"
+        self._query = query or f"{{ {named} }}"
+        if query and named:
+            hints = _HINTS.search(query)
+            self._query = f"({query[: hints.start()] if hints else query}) && {{ {named} }}{hints[0] if hints else ''}"
         self._warn = warn
         self._has_v2 = True
 

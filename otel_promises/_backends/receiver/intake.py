@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
+
 from otel_promises._backends.receiver import requests
 from otel_promises._backends.receiver.requests import RefusalError, Rejections, Signal
 from otel_promises._formats.rows import Row
@@ -83,6 +85,8 @@ class Intake:
 
     def accept(self, body: bytes, signal: Signal, *, encoding: str = "", is_json: bool = False) -> Any:
         """The reply message. When this returns, every record that it does not reject is on disk."""
+        if signal == "metrics":  # an SDK sends them to the same endpoint, and logs an error for each refusal
+            return ExportMetricsServiceResponse()
         rejections, traces = Rejections(), set[str]()
 
         def noted(rows: Iterator[Row]) -> Iterator[Row]:

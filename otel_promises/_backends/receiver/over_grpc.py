@@ -12,6 +12,7 @@ from otel_promises._backends.receiver.requests import MAX_REQUEST_BYTES, Cause, 
 _METHODS: dict[str, Signal] = {
     "/opentelemetry.proto.collector.trace.v1.TraceService/Export": "traces",
     "/opentelemetry.proto.collector.logs.v1.LogsService/Export": "logs",
+    "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export": "metrics",
 }
 # Clients retry UNAVAILABLE, and none of the others.
 _CODES: dict[Cause, Any] = {

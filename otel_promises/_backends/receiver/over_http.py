@@ -1,7 +1,7 @@
 """OTLP over HTTP, and the health route."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast, get_args
 
 from google.protobuf import json_format
 from google.rpc import code_pb2, status_pb2
@@ -28,7 +28,7 @@ _STATUSES: dict[Cause, tuple[int, int, dict[str, str]]] = {
 
 def application(intake: Intake, pages: ASGIApp | None) -> ASGIApp:
     async def export(request: Request) -> Response:
-        signal: Signal = "logs" if request.url.path.endswith("logs") else "traces"
+        signal = cast(Signal, request.url.path.rpartition("/")[2])
         content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         try:
             intake.authenticate(request.headers.get("authorization", ""))
@@ -66,7 +66,7 @@ def application(intake: Intake, pages: ASGIApp | None) -> ASGIApp:
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "ok"}) if intake.is_healthy() else JSONResponse({"status": "failing"}, 503)
 
-    routes = [Route(f"/v1/{signal}", export, methods=["POST"]) for signal in ("traces", "logs")]
+    routes = [Route(f"/v1/{signal}", export, methods=["POST"]) for signal in get_args(Signal)]
     receiver = Starlette(routes=[*routes, Route("/healthz", health)])
 
     async def either(scope: Scope, receive: Receive, send: Send) -> None:

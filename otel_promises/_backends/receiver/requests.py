@@ -21,7 +21,7 @@ from otel_promises._formats.problems import MALFORMED, NO_TRACE
 from otel_promises._formats.rows import Row, to_row
 from otel_promises._model import loose_json
 
-Signal = Literal["traces", "logs"]
+Signal = Literal["traces", "logs", "metrics"]
 Cause = Literal["malformed", "too_large", "unsupported", "unauthenticated", "busy"]
 
 MAX_REQUEST_BYTES = 64 * 2**20
@@ -34,6 +34,7 @@ TOO_LARGE = f"the request is larger than the limit of {MAX_REQUEST_BYTES // 2**2
 _REQUESTS = {"traces": trace_pb2.TracesData, "logs": logs_pb2.LogsData}
 _REPLIES = {"traces": trace_service_pb2.ExportTraceServiceResponse, "logs": logs_service_pb2.ExportLogsServiceResponse}
 _JSON_KEYS = {"traces": ("resourceSpans", "resource_spans"), "logs": ("resourceLogs", "resource_logs")}
+_ALL_JSON_KEYS = {*_JSON_KEYS["traces"], *_JSON_KEYS["logs"], "resourceMetrics", "resource_metrics", "batches"}
 
 
 class RefusalError(Exception):
@@ -176,7 +177,8 @@ def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[
         if not isinstance(document, dict) or loose_json.too_deep(document):
             raise ValueError
         ours = {key: document[key] for key in _JSON_KEYS[signal] if key in document}
-        if document and not ours:
+        # Unknown fields are ignored, but another signal's records must not be dropped as if they were stored.
+        if not ours and document.keys() & _ALL_JSON_KEYS:
             raise ValueError
         found = list(islice(otlp_json.read(ours, rejections.add), MAX_RECORDS + 1))
     except (*MALFORMED, RecursionError):

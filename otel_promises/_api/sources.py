@@ -12,6 +12,7 @@ from otel_promises._dialects import joining
 from otel_promises._formats import reader, rows
 from otel_promises._formats.problems import Problem, Report
 from otel_promises._model.errors import InputError
+from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed, diagnosed
@@ -37,7 +38,7 @@ class Sources:
         yield from self.grouped(self.records(paths, advance))
         for name in dict.fromkeys(name for name in names if name not in paths):
             try:
-                yield self._lookup.find(name)
+                yield from self._lookup.find_all(name)
             except InputError as error:
                 self._report(Problem(str(error)))
 
@@ -90,7 +91,11 @@ class Sources:
 
 def is_path(name: str) -> bool:
     is_spelled_as_one = os.sep in name or name.lower().endswith(_LOOKS_LIKE_A_FILE)
-    return name == reader.STDIN or os.path.lexists(name) or is_spelled_as_one
+    return (
+        name == reader.STDIN
+        or os.path.lexists(name)
+        or (is_spelled_as_one and not name.startswith(CONVERSATION_PREFIX))
+    )
 
 
 def size_of(names: Iterable[str]) -> int | None:

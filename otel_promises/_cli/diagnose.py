@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job, write_file
+from otel_promises._cli.turns import head_turn, number_turns
 from otel_promises._model.errors import InputError
 
 
@@ -65,6 +66,7 @@ def command(
     if report and report.is_file() and not _is_our_report(report):
         raise InputError(f"{report}: exists, and is no report of ours; --html does not replace such a file")
     groups = job.groups(names)
+    turns = number_turns(groups)
     results: Iterable[Diagnosed] = job.diagnosed(names, claim, groups)
     if report:
         results = list(islice(results, 2))
@@ -81,7 +83,7 @@ def command(
             show_json(diagnosis.to_dict() | ({"judge": usage} if usage else {}))
         else:
             rule = f"\n{'-' * page_width()}\n" if verdicts else ""
-            show(rule + answer.render(run, diagnosis, page_width()))
+            show(rule + head_turn(run, turns) + answer.render(run, diagnosis, page_width()))
         if usage:
             counts = "judge: {asked} asked, {cached} cached, {discarded} replies thrown away, {tokens} tokens"
             left = f"; {usage['unasked']} not asked: {usage['error'] or 'the cap of --judge-tokens was reached'}"

@@ -38,5 +38,6 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
     if path.exists() and not force:
         raise InputError(f"{path}: exists already; --force replaces it")
     lookup = Lookup(job.store, job.settings)
-    chosen = sorted({trace_id for name in names for trace_id in lookup.find(name).trace_ids}) if names else None
+    runs = [run for name in names for run in lookup.find_all(name)]
+    chosen = sorted({trace_id for run in runs for trace_id in run.trace_ids}) if names else None
     say(f"exported {counted(export(job.store, job.settings, path, format_, chosen), 'trace')} to {path}")

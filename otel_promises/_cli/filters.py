@@ -22,6 +22,21 @@ class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 def run_filters(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
+        click.option(
+            "--search",
+            metavar="WORDS",
+            multiple=True,
+            help='Only runs that hold all these words or "quoted phrases", in any step.',
+        ),
+        click.option(
+            "--attribute",
+            metavar="KEY=VALUE",
+            multiple=True,
+            help="Only runs with this attribute on a span, a log record or the resource.",
+        ),
+        click.option("--model", metavar="NAME", help="Only runs that called this model."),
+        click.option("--conversation", metavar="ID", help="Only the turns of this conversation or session."),
+        click.option("--user", metavar="ID", help="Only this user's runs."),
         click.option("--until", type=Moment(), help="Only runs that started before this."),
         click.option("--since", type=Moment(), help="An age (30m, 2h, 7d) or a time (2026-03-01T09:00, UTC)."),
         click.option("--version", metavar="TEXT", help="Only runs with this service.version."),

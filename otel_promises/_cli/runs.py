@@ -36,6 +36,7 @@ def command(job: Job, limit: int, sample: int | None, seed: int | None, as_json:
     \b
     Examples:
       otel-promises runs --verdict poisoned --since 2h
+      otel-promises runs --user cus_1001 --search 'refund 99.07' --since 2d
       otel-promises runs --sample 10
     """
     from otel_promises._report import run_list

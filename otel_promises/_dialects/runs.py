@@ -6,6 +6,7 @@ from dataclasses import replace
 from otel_promises._dialects import blanks, configuration, ending, transcript
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
+from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
 from otel_promises._model.run import Run, Step
@@ -47,7 +48,9 @@ def run_of(records: Sequence[Record]) -> Run | None:
             *blanks.of_spans(tree, assembly),
         ),
         tool_definitions=definitions,
-        conversation_id=next(filter(None, (node.reading.conversation_id for node in parts)), None),
+        conversation_id=next(filter(None, (node.reading.conversation_id for node in parts)), None)
+        or find_conversation(spans),
+        user_id=find_user(spans),
         service=writer.service,
         start_ns=min(span.start_ns for span in spans),
         end_ns=max(span.end_ns for span in spans),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from otel_promises._dialects import blanks, configuration, ending, remedies
+from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.messages import optional_text, read_definitions, read_messages, read_system
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.steps import Place, StepList
@@ -50,7 +51,8 @@ def read(spans: Sequence[Span]) -> Run:
         termination=ending.of_error(error) if error else ending.of_transcript(steps, answer),
         blanks=(*blanks.of_steps(steps, root.origin.scope_name), *reader.find_gaps()),
         tool_definitions=definitions,
-        conversation_id=optional_text(root.attributes.get("session.id")),
+        conversation_id=find_conversation([root]),
+        user_id=find_user([root]),
         label=None if label is None else str(label),
         service=root.origin.service,
         start_ns=root.start_ns,

@@ -9,6 +9,9 @@ from otel_promises._model.promises import Act
 # Opens each correction of the guard. It quotes the wrong value, so it must never count as evidence for it.
 CORRECTION = "[answer check]"
 
+# Before a conversation's id, where that could be taken for a path or for a run's id.
+CONVERSATION_PREFIX = "conversation:"
+
 Role = Literal["system", "user", "model", "tool"]
 Termination = Literal["completed", "error", "budget", "aborted", "paused", "incomplete"]
 
@@ -71,6 +74,7 @@ class Run:
     blanks: tuple[Blank, ...] = ()
     tool_definitions: Mapping[str, str] = field(default_factory=dict)
     conversation_id: str | None = None
+    user_id: str | None = None
     label: str | None = None
     service: str | None = None
     start_ns: int = 0
@@ -92,6 +96,14 @@ class Run:
     @property
     def agent(self) -> str | None:
         return next((step.agent for step in self.steps if step.role == "model" and not step.depth), None)
+
+    @property
+    def history(self) -> set[int]:
+        """The numbers of the steps that belong to earlier turns: those inherited, and the user's words before them."""
+        own = next((s.number for s in self.steps if s.role == "model" and not s.inherited), len(self.steps))
+        last = max((step.number for step in self.steps[:own] if step.inherited), default=0)
+        asked = [step.number for step in self.steps[:own] if step.role == "user"]
+        return {step.number for step in self.steps if step.inherited} | {n for n in asked[:-1] if n < last}
 
     @property
     def task(self) -> str | None:

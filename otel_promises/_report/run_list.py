@@ -8,14 +8,19 @@ from otel_promises._report.text import ID_CHARS
 
 
 def render(runs: Sequence[Mapping[str, Any]], width: int) -> str:
+    has_turns = any((run["turn"] or 1) > 1 for run in runs)
     rows = [
         (
             run["run_id"][:ID_CHARS],
             f"{run['start_time']:%m-%d %H:%M}",
             run["verdict"],
             run["kind"] or (run["open"] and f"open {run['open']}") or next(iter(run["gaps"]), ""),
-            run["label"] or run["task"] or run["agent"] or run["service"],
+            run["label"] or _title(run, has_turns) or run["agent"] or run["service"],
         )
         for run in runs
     ]
     return tables.table(("run", "start (UTC)", "verdict", "cause", "task"), rows, width, fixed=4)
+
+
+def _title(run: Mapping[str, Any], has_turns: bool) -> str | None:
+    return f"#{run['turn']} {run['title'] or ''}" if has_turns and run["turn"] else run["title"]

@@ -12,7 +12,8 @@ _LEGEND_OF_FAULTS = "> poisoned, ~ rests on it, ? the result that was misread"
 _LEGEND_OF_OPEN_ITEMS = "> open, which is a lead and not a fault; ? the result that it is about"
 
 
-def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) -> str:
+def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, history: bool = True) -> str:
+    """Without `history`, steps of earlier turns are left out unless they are marked."""
     page = Page(width)
     title = ", ".join(filter(None, (f"run {run.run_id}", run.label, run.termination)))
     page.add(f"{diagnosis.verdict.upper()} {title}", fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
@@ -24,7 +25,8 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False) ->
     marks |= {item.observation.step: ("?", "yellow") for item in items if item.observation}
     marks |= {item.step: (">", "yellow") for item in items}
     page.lines.append("")
-    for step in run.steps:
+    hidden = set() if history else run.history - marks.keys()
+    for step in (step for step in run.steps if step.number not in hidden):
         mark, colour = marks.get(step.number, (" ", None))
         style: dict[str, Any] = {"fg": colour} if colour else {}
         lead = f"{mark} {step.number:>3} {'| ' * min(step.depth, _MAX_INDENT)}{_who(step, run):<7} "

@@ -6,6 +6,7 @@ from functools import partial
 
 from otel_promises._dialects import joining
 from otel_promises._model.errors import InputError
+from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed, assembled, too_large
@@ -29,6 +30,8 @@ class StoredRun(list[Record]):
         super().__init__(records)
         self.trace_ids = trace_ids
         self.diagnosed = diagnosed
+        # Where the run was named by its conversation: which turn it is, and of how many.
+        self.turn: tuple[int, int] | None = None
 
 
 class Lookup:
@@ -40,11 +43,18 @@ class Lookup:
         self._analyzed: engine.Connection | None = None
 
     def find(self, name: str) -> StoredRun:
+        first, *others = self.find_all(name)
+        if others:
+            raise InputError(f"{name}: a conversation of {len(others) + 1} runs; give the id of one")
+        return first
+
+    def find_all(self, name: str) -> list[StoredRun]:
+        """One run, or the turns of a conversation in their order."""
         if not self._store.table.exists:
             raise InputError(f"{name}: no such file, and no store at {self._store.name} to look it up in")
         with self._store.failures():
             found = self._store.attempt(lambda: self._directly(name))
-            return self._among_all(name) if found is None else found
+            return self._among_all(name) if found is None else [found]
 
     def _directly(self, name: str) -> StoredRun | None:
         connection = self._store.open()
@@ -62,20 +72,40 @@ class Lookup:
                 return StoredRun([trace_id], records, partial(self._store.attempt, alone))
         return None
 
-    def _among_all(self, name: str) -> StoredRun:
+    def _among_all(self, name: str) -> list[StoredRun]:
         analyzed = self._analyzed = self._analyzed or open_analyzed(self._store, self._settings)
-        runs = runs_named(analyzed, name)
-        if len(runs) > 1:
+        turns = turns_named(analyzed, name)
+        runs = turns or runs_named(analyzed, name)
+        if len(runs) > 1 and not turns:
             shown = ", ".join(run_id[:12] for run_id in runs[:_SHOWN_CANDIDATES])
             more = ", …" if len(runs) > _SHOWN_CANDIDATES else ""
             raise InputError(f"{name}: ambiguous, it fits {len(runs)} runs ({shown}{more})")
-        for records, found in stored_runs.load(analyzed, runs):
-            return StoredRun(found.run.trace_ids, records, lambda: found)  # noqa: B023
+        loaded = [_with_diagnosis(*pair) for pair in stored_runs.load(analyzed, runs)]
+        for number, stored in enumerate(loaded if len(loaded) > 1 else (), 1):
+            stored.turn = number, len(loaded)
+        if loaded:
+            return loaded
         if name == LAST:
             raise InputError(f"{self._store.name}: the store holds no agent run")
         if traces := _traces_named(analyzed, name):
-            return StoredRun(traces[:1], records_of(analyzed, traces[:1]), lambda: None)
-        raise InputError(f"{name}: no such file, and no run with that id in {self._store.name}")
+            return [StoredRun(traces[:1], records_of(analyzed, traces[:1]), lambda: None)]
+        raise InputError(f"{name}: no such file, and no run with that id in {self._store.name}, nor a conversation")
+
+
+def _with_diagnosis(records: list[Record], found: Diagnosed) -> StoredRun:
+    return StoredRun(found.run.trace_ids, records, lambda: found)
+
+
+def turns_named(analyzed: engine.Connection, name: str) -> list[str]:
+    """The runs of the conversation with this id, the first first. `last` and a transcript's id keep their meaning."""
+    labelled = f"SELECT count(*) FROM internal.analyses WHERE label = {engine.literal(name)}"
+    if name == LAST or analyzed.execute(labelled).fetchone() == (1,):
+        return []
+    wanted = engine.literal(name.removeprefix(CONVERSATION_PREFIX))
+    found = analyzed.execute(
+        f"SELECT run_id FROM internal.analyses WHERE conversation_id = {wanted} ORDER BY start_ns, 1"
+    )
+    return [run_id for (run_id,) in found.fetchall()]
 
 
 def runs_named(analyzed: engine.Connection, name: str) -> list[str]:

@@ -8,11 +8,15 @@ from otel_promises._model import loose_json, packing
 from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
+from otel_promises._store import call_rows
 
+# The view `internal.turns` goes by the same length.
+_GREETING_BYTES = 12
 _STEP = (
     "step INTEGER, role VARCHAR, agent VARCHAR, depth INTEGER, trace_id VARCHAR, span_id VARCHAR, "
     "message_index INTEGER, tool VARCHAR, arguments VARCHAR, caller INTEGER, text VARCHAR, error VARCHAR, "
-    "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN, suspect BOOLEAN"
+    "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN, suspect BOOLEAN, "
+    "inherited BOOLEAN, call_id VARCHAR"
 )
 _SOURCE = "step INTEGER, claim_id VARCHAR, relation VARCHAR, path VARCHAR, excerpt VARCHAR"
 _CLAIM = (
@@ -29,6 +33,8 @@ COLUMNS = {
     **dict.fromkeys(("step_count", "poisoned_step", "observation_step"), "INTEGER"),
     **dict.fromkeys(("open", "suspect_claim_id", "suspect_why", "suspect_tool"), "VARCHAR"),
     **dict.fromkeys(("suspect_step", "suspect_observation_step", "traced_claims", "unread_sentences"), "INTEGER"),
+    **dict.fromkeys(("user_id", "opening"), "VARCHAR"),
+    **call_rows.COLUMNS,
     "duration_ms": "DOUBLE",
     "coverage": "DOUBLE",
     "gaps": "VARCHAR[]",
@@ -81,10 +87,14 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     poisoned = {step.step for step in (fault, *diagnosis.other_poisoned_steps) if step}
     contaminated = {step.step for step in diagnosis.contaminated_steps}
     recovered = {step.step: step.recovered for step in diagnosis.failed_steps}
+    history = run.history
     return {
         "trace_ids": run.trace_ids,
         "label": run.label,
         "conversation_id": run.conversation_id,
+        "user_id": run.user_id,
+        "opening": _find_opening(run),
+        **call_rows.of_run(run),
         "service": run.service,
         "agent": run.agent,
         "task": run.task,
@@ -115,7 +125,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
             _step(step)
             | {"poisoned": step.number in poisoned, "contaminated": step.number in contaminated}
             | {"failed": step.number in recovered, "recovered": recovered.get(step.number)}
-            | {"suspect": step.number in suspect}
+            | {"suspect": step.number in suspect, "inherited": step.number in history}
             for step in run.steps
         ],
         "claims": [
@@ -158,10 +168,15 @@ def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
 
 def _step(step: Step) -> dict[str, Any]:
     row = _fields(step, "role agent depth trace_id span_id message_index caller text error") | {"step": step.number}
-    if step.call:
-        arguments = step.call.arguments
-        row.update(tool=step.call.tool, arguments=None if arguments is None else loose_json.as_text(arguments))
-    return row
+    return row | call_rows.describe_call(step.call) if step.call else row
+
+
+def _find_opening(run: Run) -> str | None:
+    """The first of the user's messages that is longer than a greeting, else the first."""
+    said = [step.text for step in run.steps if step.role == "user" and not step.depth and step.text.strip()]
+    said = said[: said.index(run.task) + 1] if run.task in said else said
+    longer = (text for text in said if len(text.encode(errors="replace")) > _GREETING_BYTES)
+    return next((text[:300] for text in (*longer, *said)), None)
 
 
 def _fields(item: object, names: str) -> dict[str, Any]:

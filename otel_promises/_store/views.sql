@@ -22,16 +22,32 @@ WHERE r.signal = 'log';
 CREATE VIEW internal.runs AS
 SELECT *, make_timestamp(start_ns // 1000) AS start_time FROM internal.analyses WHERE verdict IS NOT NULL;
 
+-- Each run's place in its conversation, and the conversation's first message that is longer than a greeting.
+CREATE VIEW internal.turns AS
+SELECT run_id, turn, first_opening
+FROM (SELECT run_id, conversation_id, row_number() OVER (PARTITION BY conversation_id ORDER BY start_ns, run_id) AS turn
+      FROM internal.runs WHERE conversation_id IS NOT NULL)
+JOIN (SELECT conversation_id, arg_min(opening, (strlen(opening) <= 12, start_ns, run_id)) AS first_opening
+      FROM internal.runs WHERE conversation_id IS NOT NULL GROUP BY 1) USING (conversation_id);
+
+-- A message as brief as "Yes, please go ahead." says little without its conversation.
+CREATE MACRO internal.title_of(task, opening) AS
+CASE WHEN strlen(task) <= 30 AND opening <> task
+     THEN if(length(opening) > 60, left(opening, 59) || '…', opening) || ' › ' || task
+     ELSE coalesce(nullif(left(task, 300), ''), opening) END;
+
 CREATE VIEW runs AS
 SELECT run_id, trace_ids, label, conversation_id, service, agent, start_time, duration_ms, step_count,
        verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer,
        stop_reason, coverage, model, version, traced_claims, unread_sentences,
-       open, suspect_step, suspect_why, suspect_observation_step, suspect_tool
-FROM internal.runs;
+       open, suspect_step, suspect_why, suspect_observation_step, suspect_tool,
+       user_id, turn, internal.title_of(task, coalesce(first_opening, opening)) AS title
+FROM internal.runs LEFT JOIN internal.turns USING (run_id);
 
 CREATE VIEW steps AS
 SELECT run_id, s.step, s.role, s.agent, s.depth, s.trace_id, s.span_id, s.message_index,
-       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated, s.failed, s.recovered, s.suspect
+       s.tool, s.arguments, s.caller, s.text, s.error, s.poisoned, s.contaminated, s.failed, s.recovered, s.suspect,
+       s.inherited
 FROM (SELECT run_id, unnest(steps) AS s FROM internal.analyses);
 
 CREATE VIEW claims AS

@@ -25,11 +25,14 @@ _FILTERS = (
     "since",
     "until",
     "finding",
+    "user",
+    "conversation",
+    "model",
+    "attribute",
     "q",
 )
-_SEARCHED = "trace_ids, label, conversation_id, task, answer, explanation, tool, suspect_why, suspect_tool"
-_FINDS = f"contains(lower(concat_ws(' ', {_SEARCHED})), lower(?))"
-_MAX_WORDS = 12
+# These are typed, and have no menu.
+_TYPED = ("q", "user", "conversation", "attribute")
 _MAX_CHOICES = 100
 _LATEST_ASSESSMENTS = 50
 _PERIODS = {"1h": "Last hour", "24h": "Last day", "7d": "Last week", "30d": "Last 30 days"}
@@ -58,6 +61,13 @@ def listing(visit: Visit) -> Response:
         "FROM internal.runs "
         f"WHERE {engine.among('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
     )
+    titles = engine.dicts(
+        connection,
+        "SELECT run_id, title, turn, user_id, conversation_id FROM runs "
+        f"WHERE {engine.among('run_id', [run['run_id'] for run in runs])}",
+    )
+    by_id = {row["run_id"]: row for row in titles}
+    runs = [run | by_id[run["run_id"]] for run in runs]
     if total or parameters:
         context = {"runs": runs, "counts": counts, "total": total, "page": page, "pages": pages}
         return visit.page("runs.html", tag=tag, **context, **_choices(visit))
@@ -95,29 +105,29 @@ def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list
 
 def _condition(visit: Visit) -> tuple[str, list[Any]]:
     given: dict[str, Any] = {name: visit.given(name) or None for name in _FILTERS}
-    words, finding = (given.pop("q") or "").split()[:_MAX_WORDS], given.pop("finding")
+    given["search"] = given.pop("q")
+    given["attribute"] = visit.all_given("attribute")
     try:
         given |= {name: filters.moment_of(given[name]) for name in ("since", "until") if given[name]}
+        return filters.where(given)
     except InputError as error:
         raise HTTPException(400, str(error)) from None
-    condition, parameters = filters.where(given)
-    more = [*((_FINDS, word) for word in words), *([("list_contains(finding_codes, ?)", finding)] if finding else [])]
-    return " AND ".join([condition, *(sql for sql, _ in more)]), [*parameters, *(value for _, value in more)]
 
 
 def _choices(visit: Visit) -> dict[str, Any]:
     """What each menu offers. A filter with no menu shows as a chip, once a link has set it."""
     found = visit.connection.execute(
-        "SELECT service, agent, version FROM internal.runs GROUP BY ALL ORDER BY count(*) DESC LIMIT 5000"
+        "SELECT service, agent, version, unnest(coalesce(split(model, ', '), [NULL])) FROM "
+        "(SELECT service, agent, version, model FROM internal.runs GROUP BY ALL ORDER BY count(*) DESC LIMIT 5000)"
     ).fetchall()
     menus = {"verdict": {name: name for name in get_args(Verdict)}}
     menus["kind"] = {name: name.replace("_", " ") for name in get_args(Kind)}
-    for place, name in enumerate(("service", "agent", "version")):
+    for place, name in enumerate(("service", "agent", "version", "model")):
         values = list(dict.fromkeys(row[place] for row in found if row[place]))[:_MAX_CHOICES]
         menus |= {name: {value: value for value in sorted(values)}} if len(values) > 1 else {}
     menus["since"] = _PERIODS
     chosen = {name: value for name in _FILTERS if (value := visit.given(name))}
-    chips = {name: value for name, value in chosen.items() if name != "q" and value not in menus.get(name, ())}
+    chips = {name: value for name, value in chosen.items() if name not in _TYPED and value not in menus.get(name, ())}
     return {
         "menus": {name: menu for name, menu in menus.items() if name not in chips},
         "chips": chips,

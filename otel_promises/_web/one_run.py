@@ -1,6 +1,8 @@
 """The pages of one run, and of two side by side."""
 
 from functools import partial
+from typing import Any
+from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
@@ -9,7 +11,7 @@ from otel_promises._analysis.comparison import compare, signature
 from otel_promises._api.reports import one_file_report
 from otel_promises._api.reviews import review_of
 from otel_promises._formats import otlp_json
-from otel_promises._model.run import Run, Step
+from otel_promises._model.run import CONVERSATION_PREFIX, Run, Step
 from otel_promises._pipeline import diagnosed
 from otel_promises._report.comparison import STAGES
 from otel_promises._report.html import run_view
@@ -17,10 +19,14 @@ from otel_promises._report.html.differences import side_by_side
 from otel_promises._report.html.raw import RawFields
 from otel_promises._report.html.steps import who_speaks
 from otel_promises._report.text import ID_CHARS, harmless, json_line
-from otel_promises._store import engine, stored_runs
+from otel_promises._store import engine, lookup, stored_runs
 from otel_promises._web.visit import Visit
 
 _STEP_PAGE_CHARS = 200_000
+_TURNS = """
+    SELECT run_id, turn, verdict, title, left(task, 200) AS task, count(*) OVER () AS count
+    FROM runs WHERE conversation_id = ? QUALIFY abs(turn - max(turn) FILTER (run_id = ?) OVER ()) <= 10 ORDER BY turn
+"""
 _CANDIDATES = """
     WITH one AS (SELECT run_id, task, agent, service FROM runs WHERE run_id = ?)
     SELECT r.run_id, r.start_time, r.verdict, r.kind, left(coalesce(r.task, r.label, ''), 200) AS task FROM runs r, one
@@ -33,12 +39,25 @@ _CANDIDATES = """
 
 def run(visit: Visit) -> Response:
     name = visit.request.path_params["run"]
+    turns = lookup.turns_named(visit.connection, name.replace("\0", ""))
+    # A conversation may have the id of its first trace, and that address is the run's.
+    if turns and name not in turns:
+        conversation = urlencode({"conversation": name.removeprefix(CONVERSATION_PREFIX)})
+        return RedirectResponse(f"/?{conversation}" if turns[1:] else f"/runs/{turns[0]}")
     _, found = visit.run(name)
     address = f"/runs/{found.run.run_id}"
     if name != found.run.run_id:
         return RedirectResponse(address)
     review = review_of(found, partial(stored_runs.declared_acts, visit.connection))
-    return visit.page("run_page.html", address=address, **run_view.context_of(*found, review))
+    context = run_view.context_of(*found, review) | {"turns": _list_turns(visit, found.run)}
+    return visit.page("run_page.html", address=address, **context)
+
+
+def _list_turns(visit: Visit, run: Run) -> list[dict[str, Any]]:
+    """The turns around this one, with how many the conversation has in all."""
+    if run.conversation_id is None:
+        return []
+    return engine.dicts(visit.connection, _TURNS, [run.conversation_id, run.run_id])
 
 
 def report(visit: Visit) -> Response:

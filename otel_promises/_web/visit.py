@@ -39,6 +39,10 @@ class Visit:
     def given(self, name: str) -> str:
         return self.request.query_params.get(name, "").replace("\0", "").strip()
 
+    def all_given(self, name: str) -> list[str]:
+        values = (value.replace("\0", "").strip() for value in self.request.query_params.getlist(name))
+        return list(dict.fromkeys(filter(None, values)))
+
     def run(self, name: str) -> tuple[list[Record], Diagnosed]:
         """By anything that the command line takes for a stored run."""
         run_ids = lookup.runs_named(self.connection, name.replace("\0", ""))
@@ -52,8 +56,12 @@ class Visit:
 
     def link(self, path: str | None = None, **changes: Any) -> str:
         """With this page's filters, but for the changes."""
-        query = {name: value for name, value in {**self.request.query_params, "page": None, **changes}.items() if value}
-        return (path or self.request.url.path) + (f"?{urlencode(query)}" if query else "")
+        query: dict[str, Any] = {
+            name: value for name, value in {**self.request.query_params, "page": None, **changes}.items() if value
+        }
+        if "attribute" not in changes and (attributes := self.all_given("attribute")):
+            query["attribute"] = attributes
+        return (path or self.request.url.path) + (f"?{urlencode(query, doseq=True)}" if query else "")
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
         return HTMLResponse(self.templates.get_template(template).render(context, visit=self), status)

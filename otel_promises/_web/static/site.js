@@ -72,9 +72,10 @@ if (filters) {
   filters.addEventListener("keydown", () => (byPointer = false));
   filters.addEventListener("change", (event) => byPointer && event.target.matches("select") && filters.requestSubmit());
   filters.addEventListener("formdata", ({ formData }) => {
-    for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+    const given = [...formData];
+    for (const [name] of given) formData.delete(name);
+    for (const [name, value] of given) if (value) formData.append(name, value);
   });
-  // After Back, the menus have to say what the list shows.
   addEventListener("pageshow", ({ persisted }) => persisted && filters.reset());
   onKeys({ "/": () => filters.elements.q.select() });
 }

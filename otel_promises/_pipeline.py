@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from otel_promises._analysis.analyze import analyze
+from otel_promises._dialects import turns
 from otel_promises._dialects.runs import run_of
 from otel_promises._model import limits
 from otel_promises._model.diagnosis import Diagnosis
@@ -67,6 +68,31 @@ class Progress:
 
     def diagnose(self, run: Run, settings: Settings) -> Diagnosed:
         return diagnose_run(run, settings)
+
+
+def add_earlier_turns(records: list[Record], earlier: Iterable[list[Record]]) -> list[Record]:
+    """A run's records, and one that holds the conversation of the runs before it, which are given oldest first."""
+    previous = None
+    for turn in filter(None, earlier):
+        previous = assembled([*turn, turns.write_record(turn[0].trace_id, previous)] if previous else turn)
+    return [*records, turns.write_record(records[0].trace_id, previous)] if previous else records
+
+
+def link_turns(groups: list[list[Record]]) -> list[list[Record]]:
+    """The same groups, each with the earlier turns that the others hold."""
+    if len(groups) < 2 or not any(map(continues_a_turn, groups)):
+        return groups
+    runs = {number: run for number, records in enumerate(groups) if (run := assembled(records)) and run.steps}
+    in_order = sorted(runs.items(), key=lambda pair: (pair[1].start_ns, pair[1].run_id))
+    linked = turns.link(turns.Turn(str(number), run.continues, run.continued_by) for number, run in in_order)
+    return [
+        add_earlier_turns(records, (groups[int(before)] for before in linked.get(str(number), ())))
+        for number, records in enumerate(groups)
+    ]
+
+
+def continues_a_turn(records: Sequence[Record]) -> bool:
+    return bool(turns.may_continue(records) and (run := assembled(records)) and run.continues)
 
 
 def too_large(trace_id: str) -> Diagnosed:

@@ -15,7 +15,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, diagnosed
+from otel_promises._pipeline import Diagnosed, diagnosed, link_turns
 
 if TYPE_CHECKING:
     from otel_promises._store.lookup import Lookup, StoredRun
@@ -69,7 +69,7 @@ class Sources:
 
     @staticmethod
     def grouped(records: Iterable[Record]) -> list[list[Record]]:
-        return joining.group(rows.distinct(records))
+        return link_turns(joining.group(rows.distinct(records)))
 
     @cached_property
     def _lookup(self) -> "Lookup":

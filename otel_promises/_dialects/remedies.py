@@ -37,7 +37,7 @@ _VERCEL = "set recordInputs: true and recordOutputs: true in the call's telemetr
 ATTRIBUTES_DROPPED = "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 and OTEL_SPAN_EVENT_COUNT_LIMIT=10000"
 SPAN_MISSING = "import every file of the trace, flush before the process exits, and check samplers and filters"
 TRACE_TOO_LARGE = "in Tempo, raise overrides.defaults.global.max_bytes_per_trace, which is 5 MB by default"
-HISTORY_ELSEWHERE = "send the whole history with each request, or record the earlier calls in the same trace"
+HISTORY_ELSEWHERE = "import the traces of the earlier turns too, or send the whole history with each request"
 HISTORY_COMPACTED = "diagnose the whole session, from before the compaction, or record with compaction switched off"
 SUB_AGENT_MISSING = "diagnose the session's file where the agent wrote it, with its sub-agents' logs beside it"
 HOSTED_RESULT = "ask the provider to include the hosted tool's results in its response, or run the tool yourself"

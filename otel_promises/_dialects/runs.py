@@ -9,6 +9,7 @@ from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
+from otel_promises._dialects.turns import find_keys, restore
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import VERDICT, Record, Span
 
@@ -23,6 +24,11 @@ def run_of(records: Sequence[Record]) -> Run | None:
     parts = tree.playing("model", "tool", "agent")
     if not parts:
         return None
+    conversation_id = next(filter(None, (node.reading.conversation_id for node in parts)), None)
+    conversation_id = conversation_id or find_conversation(spans)
+    continues, continued_by = find_keys(tree, conversation_id)
+    if continues:
+        restore(tree, records)
     assembly = Assembly(tree)
     ending.set_aside_housekeeping(tree, assembly)
     writer = (tree.playing("model") or parts)[0].span.origin
@@ -48,9 +54,10 @@ def run_of(records: Sequence[Record]) -> Run | None:
             *blanks.of_spans(tree, assembly),
         ),
         tool_definitions=definitions,
-        conversation_id=next(filter(None, (node.reading.conversation_id for node in parts)), None)
-        or find_conversation(spans),
         user_id=find_user(spans),
+        conversation_id=conversation_id,
+        continues=continues,
+        continued_by=continued_by,
         service=writer.service,
         start_ns=min(span.start_ns for span in spans),
         end_ns=max(span.end_ns for span in spans),

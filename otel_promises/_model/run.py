@@ -75,6 +75,9 @@ class Run:
     tool_definitions: Mapping[str, str] = field(default_factory=dict)
     conversation_id: str | None = None
     user_id: str | None = None
+    # The id under which the provider holds earlier turns, and the ids by which a later turn can name this one.
+    continues: str | None = None
+    continued_by: tuple[str, ...] = ()
     label: str | None = None
     service: str | None = None
     start_ns: int = 0

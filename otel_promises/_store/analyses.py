@@ -44,12 +44,12 @@ def open_analyzed(
 
     with cache.locked() as is_locked:
         try:
-            return store.attempt(lambda: _open(store, cache, refresh, is_locked, trusts_cache=True))
+            return store.attempt(lambda: _open(store, cache, settings, refresh, is_locked, trusts_cache=True))
         except InputError:
             if not cache.is_damaged():  # it may hold hours of work
                 raise
             cache.clear()
-            return store.attempt(lambda: _open(store, cache, refresh, is_locked, trusts_cache=is_locked))
+            return store.attempt(lambda: _open(store, cache, settings, refresh, is_locked, trusts_cache=is_locked))
 
 
 def attempt(store: Store, settings: Settings, read: Callable[[], Result]) -> Result:
@@ -84,7 +84,9 @@ def attach(connection: Connection, cached: Snapshot) -> None:
     )
 
 
-def _open(store: Store, cache: Cache, refresh: _Refresh, is_locked: bool, *, trusts_cache: bool) -> Connection:
+def _open(
+    store: Store, cache: Cache, settings: Settings, refresh: _Refresh, is_locked: bool, *, trusts_cache: bool
+) -> Connection:
     # In this order, since a reader with no lock must not take a cache for fuller than its snapshot of it is.
     covered = cache.covered() if trusts_cache else None
     cached = cache.snapshot() if trusts_cache else Snapshot(LAYOUT)
@@ -93,15 +95,24 @@ def _open(store: Store, cache: Cache, refresh: _Refresh, is_locked: bool, *, tru
     connection = store.open(stored)
     attach(connection, cached)
     if not (covered and _follows(stored, covered) and {path.name for path in stored.files} == set(covered.files)):
-        rows = _rows(connection, stored, covered if covered and _follows(stored, covered) else None, refresh)
-        elsewhere = cache.save(rows, connection, is_locked=is_locked)
+        elsewhere: list[Path] = []
+
+        def save(rows: Iterator[bytes | Path]) -> None:
+            nonlocal cached
+            elsewhere.extend(cache.save(rows, connection, is_locked=is_locked))
+            if is_locked:
+                cached.release()
+                cache.compact_if_due()
+                cached = cache.snapshot()
+            attach(connection, cached := replace(cached, tail=list(dict.fromkeys([*cached.tail, *elsewhere]))))
+
+        save(_rows(connection, stored, covered if covered and _follows(stored, covered) else None, refresh))
+        if connection.execute("SELECT 1 FROM internal.cached WHERE continues IS NOT NULL LIMIT 1").fetchall():
+            from otel_promises._store import earlier_turns
+
+            save(earlier_turns.refresh(connection, settings, next_stamp(connection)))
         if is_locked and not elsewhere:
             cache.mark_covered(stored)
-        if is_locked:
-            cached.release()
-            cache.compact_if_due()
-            cached = cache.snapshot()
-        attach(connection, cached := replace(cached, tail=[*cached.tail, *elsewhere]))
     listed = ", ".join(map(engine.literal, (*stored.files, *cached.files)))
     connection.execute(f"CREATE VIEW internal.files AS SELECT unnest([{listed}]::VARCHAR[]) AS path")
     return connection

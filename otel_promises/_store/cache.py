@@ -37,6 +37,9 @@ LAYOUT = Layout(
         "gives": "VARCHAR[]",
         "takes": "VARCHAR[]",
         "joined": "VARCHAR",
+        # For a later turn of a conversation: the traces of each turn before it, and a hash of them.
+        "earlier": "VARCHAR[][]",
+        "earlier_state": "VARCHAR",
         "stored_ns": "BIGINT",
         **run_rows.COLUMNS,
     },

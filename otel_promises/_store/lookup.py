@@ -9,7 +9,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, assembled, too_large
+from otel_promises._pipeline import Diagnosed, assembled, continues_a_turn, too_large
 from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
 from otel_promises._store.reading import is_too_large, latest_traces, records_of
@@ -35,7 +35,7 @@ class StoredRun(list[Record]):
 
 
 class Lookup:
-    """A whole trace is read directly. Only a fragment, a label or a doubtful prefix needs every run to be known."""
+    """A whole trace is read directly. A fragment, a later turn, a label or a doubtful prefix needs all runs known."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -65,7 +65,7 @@ class Lookup:
         for trace_id in candidates if name == LAST or len(candidates) == 1 else ():
             if is_too_large(connection, trace_id):
                 return StoredRun([trace_id], [], partial(too_large, trace_id))
-            if joining.is_fragment(records := records_of(connection, [trace_id])):
+            if joining.is_fragment(records := records_of(connection, [trace_id])) or continues_a_turn(records):
                 break
             if name != LAST or assembled(records):
                 alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id)

@@ -27,6 +27,8 @@ _ASSESSED = ("name", "promiser", "version", "assessor", "outcome", "criterion", 
 _ASSESSMENT = ", ".join(f"{name} VARCHAR" for name in _ASSESSED)
 COLUMNS = {
     "trace_ids": "VARCHAR[]",
+    "continues": "VARCHAR",
+    "continued_by": "VARCHAR[]",
     **dict.fromkeys(("label", "conversation_id", "service", "agent", "task", "answer"), "VARCHAR"),
     **dict.fromkeys(("verdict", "termination", "kind", "tool", "explanation"), "VARCHAR"),
     **dict.fromkeys(("stop_reason", "model", "version"), "VARCHAR"),
@@ -90,6 +92,8 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     history = run.history
     return {
         "trace_ids": run.trace_ids,
+        "continues": run.continues,
+        "continued_by": run.continued_by,
         "label": run.label,
         "conversation_id": run.conversation_id,
         "user_id": run.user_id,

@@ -8,9 +8,9 @@ import duckdb
 from otel_promises._model import packing
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._model.span import Record, group_by_trace
-from otel_promises._pipeline import Diagnosed, assembled, diagnosed, too_large
-from otel_promises._store import analyses, engine, reading, trace_rows
+from otel_promises._model.span import Record
+from otel_promises._pipeline import Diagnosed, add_earlier_turns, assembled, diagnosed, too_large
+from otel_promises._store import analyses, earlier_turns, engine, reading, trace_rows
 from otel_promises._store.cache import Cache
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
@@ -21,15 +21,15 @@ _DECLARES = """contains(attributes, '"promise.act"') AND NOT contains(attributes
 def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], Diagnosed]]:
     """From a connection of `open_analyzed`. An id that names no run gives nothing."""
     found = analyzed.execute(
-        "SELECT run_id, trace_ids, diagnosis, list_contains(gaps, 'run_too_large') FROM internal.analyses "
-        f"WHERE {engine.among('trace_id', run_ids)} AND diagnosis IS NOT NULL ORDER BY start_ns, trace_id"
+        "SELECT run_id, trace_ids, coalesce(earlier, []), diagnosis, list_contains(gaps, 'run_too_large') "
+        f"FROM internal.analyses WHERE {engine.among('trace_id', run_ids)} AND diagnosis IS NOT NULL "
+        "ORDER BY start_ns, trace_id"
     ).fetchall()
     unread = {run_id for run_id, *_, is_large in found if is_large and reading.is_too_large(analyzed, run_id)}
-    wanted = [trace_id for run_id, trace_ids, *_ in found if run_id not in unread for trace_id in trace_ids]
-    by_trace = group_by_trace(reading.records_of(analyzed, wanted))
-    loaded = []
-    for run_id, trace_ids, packed, _ in found:
-        records = [record for trace_id in sorted(trace_ids) for record in by_trace.get(trace_id, ())]
+    wanted = (ids for run_id, own, earlier, *_ in found if run_id not in unread for ids in (own, *earlier))
+    runs, loaded = earlier_turns.read_runs(analyzed, wanted), []
+    for run_id, _, earlier, packed, _ in found:
+        records = [] if run_id in unread else add_earlier_turns(runs[run_id], (runs[ids[0]] for ids in earlier))
         if run := too_large(run_id).run if run_id in unread else assembled(records):
             loaded.append((records, Diagnosed(run, packing.unpack(packed))))
     return loaded

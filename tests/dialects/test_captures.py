@@ -6,7 +6,6 @@ import pytest
 
 import otel_promises as promises
 from tests.support.places import ROOT
-from tests.support.traces import gaps
 
 FOLDER = ROOT / "tests" / "captures"
 CASES = json.loads((FOLDER / "index.json").read_text())
@@ -15,10 +14,7 @@ CASES = json.loads((FOLDER / "index.json").read_text())
 @pytest.mark.parametrize("case", CASES, ids=[case["file"] for case in CASES])
 def test_capture(case):
     (diagnosis,) = [d for d in promises.diagnose(FOLDER / case["file"]) if case["trace_id"] in d.trace_ids]
-    if case["file"].startswith("two_turn_responses"):
-        # The provider holds the first turn, so the second can be neither passed nor accused.
-        assert (diagnosis.verdict, "history_elsewhere" in gaps(diagnosis)) == ("undecidable", True)
-    elif case["label"] == "healthy":
+    if case["label"] == "healthy":
         assert (diagnosis.verdict, diagnosis.gaps) == ("grounded", ())
     else:
         assert diagnosis.poisoned_step.span_id in case["poisoned_spans"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from otel_promises._dialects import joining
-from otel_promises._formats import otlp_json, rows
+from otel_promises._api.sources import Sources
+from otel_promises._formats import otlp_json
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Origin, Span
 from otel_promises._pipeline import diagnosed
@@ -102,7 +102,7 @@ def priced(answer="It costs £74.75.", number=1):
 
 
 def all_diagnosed(records):
-    return [found for group in joining.group(rows.distinct(records)) if (found := diagnosed(group, Settings()))]
+    return [found for group in Sources.grouped(records) if (found := diagnosed(group, Settings()))]
 
 
 def only(records):

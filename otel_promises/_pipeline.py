@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from otel_promises._analysis.analyze import analyze
 from otel_promises._dialects import turns
+from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import run_of
 from otel_promises._model import limits
 from otel_promises._model.diagnosis import Diagnosis
@@ -33,12 +34,12 @@ class Diagnosed(NamedTuple):
     diagnosis: Diagnosis
 
 
-def assembled(records: Sequence[Record]) -> Run | None:
+def assembled(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     trace_ids = (record.trace_id for record in records)
     if len(records) > limits.MAX_RUN_RECORDS:
         return _unread(trace_ids, _TOO_LARGE)
     try:
-        run = run_of(records)
+        run = run_of(records, cache)
     except Exception as error:
         return _unread(trace_ids, _failure(error))
     if run and (len(run.steps) > limits.MAX_RUN_STEPS or sum(map(_chars, run.steps)) > limits.MAX_RUN_CHARS):
@@ -46,11 +47,13 @@ def assembled(records: Sequence[Record]) -> Run | None:
     return run
 
 
-def diagnosed(records: Sequence[Record], settings: Settings, focus: str | None = None) -> Diagnosed | None:
+def diagnosed(
+    records: Sequence[Record], settings: Settings, focus: str | None = None, progress: "Progress | None" = None
+) -> Diagnosed | None:
     """None when no span is an agent's step."""
-    if (run := assembled(records)) is None:
-        return None
-    return diagnose_run(run, settings, focus)
+    progress = progress or Progress()
+    run = progress.assemble(records)
+    return progress.diagnose(run, settings, focus) if run else None
 
 
 def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
@@ -63,11 +66,19 @@ def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diag
 class Progress:
     """What has been worked out about a run that is still growing."""
 
-    def assemble(self, records: Sequence[Record]) -> Run | None:
-        return assembled(records)
+    def __init__(self) -> None:
+        self._readings = ReadingCache()
 
-    def diagnose(self, run: Run, settings: Settings) -> Diagnosed:
-        return diagnose_run(run, settings)
+    def assemble(self, records: Sequence[Record]) -> Run | None:
+        return assembled(records, self._readings)
+
+    def diagnose(self, run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
+        return diagnose_run(run, settings, focus)
+
+
+def estimate_bytes(distinct_chars: int, records: int) -> int:
+    """The memory of a run's pooled records and its `Progress`, as measured on source code."""
+    return 12 * distinct_chars + 8192 * records
 
 
 def add_earlier_turns(records: list[Record], earlier: Iterable[list[Record]]) -> list[Record]:

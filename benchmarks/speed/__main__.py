@@ -8,12 +8,18 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import diagnosis, ingest, large_store, pages, phoenix, processor, spark
+from benchmarks.speed import diagnosis, ingest, large_store, long_runs, pages, phoenix, processor, spark
 from benchmarks.speed.measuring import Options
 
 PARTS = {
     "processor": processor.figures,
     "memory": processor.memory,
+    "agent": long_runs.in_the_agent,
+    "scrubbing": long_runs.scrubbing,
+    "guard": long_runs.guard,
+    "open-runs": long_runs.open_runs,
+    "stored-run": long_runs.stored_run,
+    "live-run": long_runs.live_run,
     "ingest": ingest.figures,
     "phoenix": phoenix.figures,
     "diagnosis": diagnosis.figures,

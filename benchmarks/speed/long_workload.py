@@ -1,4 +1,7 @@
-"""A scripted coding agent that reads one 3 kB source file at each step. Each model span repeats the whole history."""
+"""A scripted coding agent that reads one 3 kB source file at each step. Each model span repeats the whole history.
+
+With `is_short`, its files have 300 characters and a model span holds only the newest message.
+"""
 
 import json
 import sysconfig
@@ -11,6 +14,7 @@ from typing import Any
 from opentelemetry import trace
 
 RESULT_CHARS = 3000
+_SHORT_RESULT_CHARS = 300
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "coder"}
 
 
@@ -33,30 +37,32 @@ def answer(step: int, *, is_right: bool = True) -> str:
     return f"The size of module_{step}.py is {size_of(step) if is_right else 987_654:,} bytes."
 
 
-def history(steps: int, seed: int = 0) -> list[str]:
+def history(steps: int, seed: int = 0, *, is_short: bool = False) -> list[str]:
     """The task, and then a call and its result for each step, each as JSON text."""
     messages = [
         _message("user", {"type": "text", "content": "Read the modules in turn, and give the last one's size."})
     ]
     for step in range(1, steps + 1):
         call = {"type": "tool_call", "id": f"call_{step}", "name": "read_next_file", "arguments": {}}
-        shown = {"type": "tool_call_response", "id": f"call_{step}", "response": result(step, seed)}
+        shown = {"type": "tool_call_response", "id": f"call_{step}", "response": result(step, seed, is_short=is_short)}
         messages += _message("assistant", call), _message("tool", shown)
     return messages
 
 
-def result(step: int, seed: int = 0) -> str:
+def result(step: int, seed: int = 0, *, is_short: bool = False) -> str:
     start = (step + 7 * seed) * RESULT_CHARS % (len(_source()) - RESULT_CHARS)
-    content = _source()[start : start + RESULT_CHARS]
+    content = _source()[start : start + (_SHORT_RESULT_CHARS if is_short else RESULT_CHARS)]
     return json.dumps({"file": f"module_{step}.py", "size_bytes": size_of(step), "content": content})
 
 
-def attributes_of_step(messages: list[str], step: int, seed: int = 0) -> list[tuple[str, dict[str, Any]]]:
+def attributes_of_step(
+    messages: list[str], step: int, seed: int = 0, *, is_short: bool = False
+) -> list[tuple[str, dict[str, Any]]]:
     """The names and attributes of its model span and its tool span."""
     model = {
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": "scripted",
-        "gen_ai.input.messages": f"[{', '.join(messages[: 2 * step - 1])}]",
+        "gen_ai.input.messages": f"[{', '.join(messages[2 * step - 2 if is_short else 0 : 2 * step - 1])}]",
         "gen_ai.output.messages": f"[{messages[2 * step - 1]}]",
     }
     tool = {
@@ -64,26 +70,26 @@ def attributes_of_step(messages: list[str], step: int, seed: int = 0) -> list[tu
         "gen_ai.tool.name": "read_next_file",
         "gen_ai.tool.call.id": f"call_{step}",
         "gen_ai.tool.call.arguments": "{}",
-        "gen_ai.tool.call.result": result(step, seed),
+        "gen_ai.tool.call.result": result(step, seed, is_short=is_short),
     }
     return [("chat scripted", model), ("execute_tool read_next_file", tool)]
 
 
-def play(tracer: trace.Tracer, steps: int, seed: int = 0) -> Iterator[float]:
-    """Make each step's spans under the current span. Yields the CPU seconds that ending them took on this thread."""
-    messages = history(steps, seed)
+def play(tracer: trace.Tracer, steps: int, seed: int = 0, *, is_short: bool = False) -> Iterator[float]:
+    """Make each step's spans under the current span. Yields the CPU seconds that they took on this thread."""
+    messages = history(steps, seed, is_short=is_short)
     for step in range(1, steps + 1):
         seconds = 0.0
-        for name, attributes in attributes_of_step(messages, step, seed):
-            span = tracer.start_span(name, attributes=attributes)
+        for name, attributes in attributes_of_step(messages, step, seed, is_short=is_short):
             began = time.thread_time()
-            span.end()
+            tracer.start_span(name, attributes=attributes).end()
             seconds += time.thread_time() - began
         yield seconds
 
 
-def finish(tracer: trace.Tracer, steps: int, seed: int = 0) -> None:
+def finish(tracer: trace.Tracer, steps: int, seed: int = 0, *, is_short: bool = False) -> None:
     """The model call that gives the answer."""
-    name, attributes = attributes_of_step(history(steps + 1, seed), steps + 1, seed)[0]
+    messages = history(steps + 1, seed, is_short=is_short)
+    name, attributes = attributes_of_step(messages, steps + 1, seed, is_short=is_short)[0]
     said = _message("assistant", {"type": "text", "content": answer(steps)})
     tracer.start_span(name, attributes=attributes | {"gen_ai.output.messages": f"[{said}]"}).end()

@@ -35,9 +35,9 @@ class Server:
 
 
 @contextmanager
-def serving(store: Path) -> Iterator[Server]:
-    """It diagnoses nothing until a page asks."""
-    options = ["--store", str(store), "--port", "0", "--grpc-port", "0", "--settle", "3600"]
+def serving(store: Path, settle: float = 3600) -> Iterator[Server]:
+    """By default it diagnoses nothing until a page asks."""
+    options = ["--store", str(store), "--port", "0", "--grpc-port", "0", "--settle", str(settle)]
     command = [sys.executable, "-m", "otel_promises", "serve", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

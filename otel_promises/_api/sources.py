@@ -15,6 +15,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
+from otel_promises._model.text_pool import TextPool
 from otel_promises._pipeline import Diagnosed, diagnosed, link_turns
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Sources:
 
     @staticmethod
     def grouped(records: Iterable[Record]) -> list[list[Record]]:
-        return link_turns(joining.group(rows.distinct(records)))
+        return link_turns(joining.group(rows.distinct(map(TextPool().record_if_long, records))))
 
     @cached_property
     def _lookup(self) -> "Lookup":
@@ -79,12 +80,12 @@ class Sources:
         return Lookup(Store(self._store), self._settings)
 
     def _whole_store(self, path: str) -> Iterator[Record]:
-        from otel_promises._store.reading import traces
+        from otel_promises._store.loaded_runs import read_all
         from otel_promises._store.store import Store
 
         try:
             with (store := Store(path)).failures():
-                yield from (record for trace in traces(store.open()) for record in trace)
+                yield from read_all(store.open())
         except InputError as error:
             self._report(Problem(str(error)))
 

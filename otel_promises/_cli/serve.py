@@ -64,6 +64,7 @@ def command(
     from otel_promises._backends.receiver.settler import Settler
     from otel_promises._pipeline import Diagnosed
     from otel_promises._report.text import ID_CHARS
+    from otel_promises._store.loaded_runs import keep_long_runs
     from otel_promises._web import app
     from otel_promises._web.access import Access
 
@@ -95,4 +96,5 @@ def command(
     listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
     settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not publisher)
     pages = None if no_web else app.application(job.store, job.settings, Access(token, host, names))
-    server.serve(job.store, settler, listening, pages, ready)
+    with keep_long_runs():
+        server.serve(job.store, settler, listening, pages, ready)

@@ -5,6 +5,7 @@ the next prompt where there is not.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
 
@@ -37,6 +38,8 @@ class Assembly:
         self._idless: Counter[object] = Counter()
         self._said: set[str] = set()
         self._call_ids: set[str | None] = set()
+        # By thread, its latest prompt, and the places in it of the messages that have to be counted each time.
+        self._replayed: dict[object, tuple[list[Message], list[int]]] = {}
         # Model steps that stopped to call tools, and whose spans do not say which.
         self._calls_unrecorded: set[int] = set()
 
@@ -144,14 +147,16 @@ class Assembly:
     def _replay(self, messages: list[Message], place: Place, *, opening: bool) -> None:
         """Add whatever in a prompt is not a step yet."""
         prompts: Counter[tuple[str, str | None]] = Counter()
-        last_mention = {message.call_id: message for message in messages}
-        last_reply = max((n for n, message in enumerate(messages) if message.role == "assistant"), default=-1)
+        last_reply = next((n for n in reversed(range(len(messages))) if messages[n].role == "assistant"), -1)
+        positions = self._positions_to_replay(messages, place.thread, last_reply)
+        last_mention = {messages[position].call_id: position for position in positions}
         idless = 0
-        for position, message in enumerate(messages):
+        for position in positions:
+            message = messages[position]
             if message.role == "assistant":
                 self._replay_reply(message, place, is_latest=position == last_reply)
             elif message.role == "tool" and message.call_id:
-                self._replay_result(message, place, is_latest=last_mention[message.call_id] is message)
+                self._replay_result(message, place, is_latest=last_mention[message.call_id] == position)
             elif message.role == "tool":
                 if (idless := idless + 1) > self._idless[place.thread]:
                     self._idless[place.thread] = idless
@@ -166,6 +171,17 @@ class Assembly:
                 if prompts[key] > self._prompts[key]:
                     self._prompts[key] = prompts[key]
                     self.steps.prompt(place, message)
+
+    def _positions_to_replay(self, messages: list[Message], thread: object, last_reply: int) -> list[int]:
+        """Replies, and results with an id, are left out where the thread's last prompt had them already."""
+        earlier, counted = self._replayed.get(thread, ([], []))
+        known = min(len(earlier), max(last_reply, 0)) if messages[: len(earlier)] == earlier else 0
+        positions = [*counted[: bisect_left(counted, known)], *range(known, len(messages))]
+        counted = [
+            n for n in positions if (m := messages[n]).role != "assistant" and not (m.role == "tool" and m.call_id)
+        ]
+        self._replayed[thread] = messages, counted
+        return positions
 
     def _replay_reply(self, message: Message, place: Place, *, is_latest: bool) -> None:
         ids = {call.id for call in message.calls if call.id}

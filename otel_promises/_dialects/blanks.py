@@ -8,6 +8,7 @@ from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Blank
+from otel_promises._model.text_pool import count_chars
 
 _BARE_OBJECT = re.compile(r"""^(?:[\[({"' ]|\w+["']: )*<[\w.<> ]{1,200} at 0x[0-9a-fA-F]+>""")
 _NEAR_TEMPO_LIMIT = range(2_500_000, 5_500_000)
@@ -87,7 +88,7 @@ def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
         has_history = any(node.reading.inputs for node in models)
         yield Blank("span_missing", numbers(tree.orphans), message, remedies.SPAN_MISSING, None if has_history else 1)
         # Tempo drops the whole batch that would pass its limit, and the root, which ends last, is in it.
-        size = sum(len(str(value)) for node in tree.nodes for value in node.span.attributes.values())
+        size = sum(count_chars(node.span.attributes) for node in tree.nodes)
         if size in _NEAR_TEMPO_LIMIT and all(node.span.parent_span_id for node in tree.nodes):
             message = (
                 f"The trace holds {size / 1e6:.1f} MB and has lost its root, as one does at a back end's size limit."

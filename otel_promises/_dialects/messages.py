@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from otel_promises._dialects import hosted
+from otel_promises._dialects import hosted, repeats
 from otel_promises._dialects.reading import Cut, Message
 from otel_promises._model import loose_json
 from otel_promises._model.run import Call
@@ -46,6 +46,8 @@ def read_messages(value: Any, role: str = "user") -> list[Message]:
     """A list of messages, one message, a request or response that holds some, or bare text said by `role`."""
     if value is None:
         return []
+    if shared := repeats.read_long_text(value, role, _items, _split):
+        return hosted.merge_responses(shared)
     value, cut = structure(value)
     messages = hosted.merge_responses([message for item in _items(value, role) for message in _split(item, role)])
     if cut:

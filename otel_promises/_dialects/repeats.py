@@ -11,7 +11,7 @@ import orjson
 from otel_promises._dialects.reading import Message, Reading, SpanRole
 from otel_promises._model import chunks, loose_json
 from otel_promises._model.span import LogRecord, Span
-from otel_promises._model.text_pool import ChunkedAttributes
+from otel_promises._model.text_pool import Chunked, ChunkedAttributes, stored_form
 
 # As many conversations as may take turns within one run.
 _RECENT_LISTS = 4
@@ -23,7 +23,8 @@ class ReadingCache:
     """For one run."""
 
     def __init__(self) -> None:
-        self._readings: dict[tuple[str, str], tuple[Span, SpanRole | None, int, Reading]] = {}
+        self._readings: dict[tuple[str, str], tuple[Span, SpanRole | None, Sequence[LogRecord], Reading]] = {}
+        self._longest: dict[tuple[str, str], tuple[Span, int]] = {}
         self._items: dict[tuple[str, int], list[Message]] = {}
         # The text of a list without its closing bracket, the default role, and the list's messages.
         self._lists: deque[tuple[str, str, list[Message]]] = deque(maxlen=_RECENT_LISTS)
@@ -33,15 +34,26 @@ class ReadingCache:
     ) -> Reading:
         """A copy, which the caller may fill in."""
         known = self._readings.get(key := (span.trace_id, span.span_id))
-        if known is None or known[0] is not span or known[1:3] != (role, len(logs)):
+        if known is None or known[0] is not span or known[1:3] != (role, logs):
             is_chunked = isinstance(attributes := span.attributes, ChunkedAttributes)
             token = _active.set(self)
             try:
-                reading = read(replace(span, attributes=dict(attributes)) if is_chunked else span)
+                reading = read(replace(span, attributes={**attributes}) if is_chunked else span)
             finally:
                 _active.reset(token)
-            known = self._readings[key] = span, role, len(logs), reading
+            known = self._readings[key] = span, role, logs, reading
         return replace(known[3])
+
+    def longest_string(self, span: Span) -> int:
+        """Its length, among the attributes of the span and of its events."""
+        known = self._longest.get(key := (span.trace_id, span.span_id))
+        if known is None or known[0] is not span:
+            holders = (span.attributes, *(event.attributes for event in span.events))
+            values = [value for attributes in holders for value in stored_form(attributes).values()]
+            lengths = [len(value) for value in values if type(value) is str]
+            lengths += [sum(map(len, value)) for value in values if type(value) is Chunked]
+            known = self._longest[key] = span, max(lengths, default=0)
+        return known[1]
 
     def messages(self, text: str, role: str, items: "_Items", split: "_Split") -> list[Message] | None:
         earlier, rest = self._take_list_that_opens(text, role)

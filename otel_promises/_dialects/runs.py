@@ -7,6 +7,7 @@ from otel_promises._dialects import blanks, configuration, ending, transcript
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
+from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
 from otel_promises._dialects.turns import find_keys, restore
@@ -14,13 +15,13 @@ from otel_promises._model.run import Run, Step
 from otel_promises._model.span import VERDICT, Record, Span
 
 
-def run_of(records: Sequence[Record]) -> Run | None:
+def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     """The run in one group of `joining.group`; None when no span in it is an agent's step."""
     records = [record for record in records if VERDICT not in record.attributes]
     spans = [record for record in records if isinstance(record, Span)]
     if transcript.recognises(spans):
         return transcript.read(spans)
-    tree = plant(records)
+    tree = plant(records, cache)
     parts = tree.playing("model", "tool", "agent")
     if not parts:
         return None

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -22,6 +22,7 @@ from otel_promises._dialects import (
     vercel,
 )
 from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
+from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.roles import role_of
 from otel_promises._model import loose_json
 from otel_promises._model.span import Attributes, LogRecord, Record, Span
@@ -36,6 +37,7 @@ DIALECTS: tuple[Any, ...] = (
 TEMPO_LIMIT_BYTES = 2048
 # What pydantic-ai calls a nameless agent, and LangGraph the node of its prebuilt one.
 _DEFAULT_AGENT = "agent"
+_READING_FIELDS = [each.name for each in fields(Reading)]
 _DELEGATE_ARGUMENTS = ("coworker", "subagent_type", "agent_type", "agent_name", "agent")
 
 
@@ -44,6 +46,7 @@ class Node:
     span: Span
     role: SpanRole | None
     logs: list[LogRecord]
+    cache: ReadingCache = field(default_factory=ReadingCache)
     parent: "Node | None" = None
     # The nearest tool or agent above this span.
     scope: "Node | None" = None
@@ -54,9 +57,12 @@ class Node:
 
     @cached_property
     def reading(self) -> Reading:
+        return self.cache.reading(self.span, self.role, self.logs, self._read) if self.role else Reading()
+
+    def _read(self, span: Span) -> Reading:
         reading = Reading()
-        for dialect in DIALECTS if self.role else ():
-            if other := dialect.read(self.span, self.role, self.logs):
+        for dialect in DIALECTS:
+            if other := dialect.read(span, self.role, self.logs):
                 _fill(reading, other)
         return reading
 
@@ -108,13 +114,14 @@ class Tree:
         return [node for node in self.nodes if node.role in roles]
 
 
-def plant(records: Sequence[Record]) -> Tree:
+def plant(records: Sequence[Record], cache: ReadingCache | None = None) -> Tree:
+    cache = cache or ReadingCache()
     spans = sorted((r for r in records if isinstance(r, Span)), key=lambda s: (s.start_ns, -s.end_ns, s.span_id))
-    spans, length_limit = _mark_cuts(spans)
+    spans, length_limit = _mark_cuts(spans, cache)
     logs = defaultdict(list)
     for log in claude_code.move_logs(spans, sorted((r for r in records if isinstance(r, LogRecord)), key=_log_order)):
         logs[log.trace_id, log.span_id].append(log)
-    by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id]) for s in spans}
+    by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id], cache) for s in spans}
 
     children: dict[Node, list[Node]] = defaultdict(list)
     tops: list[Node] = []
@@ -150,14 +157,14 @@ def _log_order(log: LogRecord) -> tuple[int, int, str, str]:
 
 
 def _fill(reading: Reading, other: Reading) -> None:
-    for field in fields(Reading):
-        mine, theirs = getattr(reading, field.name), getattr(other, field.name)
+    for name in _READING_FIELDS:
+        mine, theirs = getattr(reading, name), getattr(other, name)
         # A tool's arguments can be a list too.
         empty_skeleton = isinstance(mine, list) and all(
             isinstance(m, Message) and not (m.text or m.calls) for m in mine
         )
         if mine is None or (theirs and (mine == {} or empty_skeleton)):
-            setattr(reading, field.name, theirs)
+            setattr(reading, name, theirs)
 
 
 def _place(node: Node, parent: Node) -> None:
@@ -202,13 +209,17 @@ def _same_call(one: Node, other: Node) -> bool:
     return bool(said) and said == repeated
 
 
-def _mark_cuts(spans: list[Span]) -> tuple[list[Span], str | None]:
+def _mark_cuts(spans: list[Span], cache: ReadingCache) -> tuple[list[Span], str | None]:
     """A length limit leaves no marker, but whatever it cut is as long as the longest string in the trace."""
-    holders = [attributes for span in spans for attributes in (span.attributes, *(e.attributes for e in span.events))]
-    strings = [value for attributes in holders for value in attributes.values() if type(value) is str]
-    longest = max(map(len, strings), default=0)
+    lengths = [cache.longest_string(span) for span in spans]
+    longest = max(lengths, default=0)
     if longest < 64:
         return spans, None
+    candidates = [
+        s for s, length in zip(spans, lengths, strict=True) if length == longest or longest <= TEMPO_LIMIT_BYTES
+    ]
+    holders = [each for span in candidates for each in (span.attributes, *(event.attributes for event in span.events))]
+    strings = [value for attributes in holders for value in attributes.values() if type(value) is str]
     limit = f"{TEMPO_LIMIT_BYTES:,} bytes"
     # A cut inside a character comes back as U+FFFD for each stray byte.
     cut = {s for s in strings if longest <= TEMPO_LIMIT_BYTES and len(s) > 500 and _is_tempo_sized(s)}
@@ -221,13 +232,16 @@ def _mark_cuts(spans: list[Span]) -> tuple[list[Span], str | None]:
     def marked(attributes: Attributes) -> Attributes:
         return {key: Cut(v) if type(v) is str and v in cut else v for key, v in attributes.items()}
 
+    shortest = min(map(len, cut))
     return [
         replace(
             span,
             attributes=marked(span.attributes),
             events=tuple(replace(event, attributes=marked(event.attributes)) for event in span.events),
         )
-        for span in spans
+        if length >= shortest
+        else span
+        for span, length in zip(spans, lengths, strict=True)
     ], limit
 
 

@@ -15,11 +15,7 @@ from otel_promises._instrument.journal import JournalReader
 from otel_promises._instrument.open_runs import NOT_SAMPLED
 from otel_promises._model.span import Record, Span
 from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Progress
-
-# Measured on source code, for the text, its readings and the analyzer's index of it.
-_BYTES_PER_CHAR = 12
-_BYTES_PER_RECORD = 8192
+from otel_promises._pipeline import Progress, estimate_bytes
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class _State:
 
     @property
     def size(self) -> int:
-        return _BYTES_PER_CHAR * self.pool.chars + _BYTES_PER_RECORD * len(self.records)
+        return estimate_bytes(self.pool.chars, len(self.records))
 
 
 @contextmanager

@@ -57,6 +57,10 @@ class TextPool:
         events = tuple(replace(event, attributes=self.attributes(event.attributes)) for event in record.events)
         return replace(record, attributes=attributes, events=events)
 
+    def record_if_long(self, record: Record) -> Record:
+        """Pooling a record with no long attribute takes more time than it saves memory."""
+        return self.record(record) if any(map(_is_long, stored_form(record.attributes).values())) else record
+
     def attributes(self, attributes: Attributes) -> Attributes:
         stored = {
             key: Chunked(map(self._text, chunks.split(value))) if _is_long(value) else self._value(value)
@@ -87,6 +91,8 @@ def count_chars(value: Any) -> int:
     """About how much text an attribute's value, a set of attributes or a log record's body holds."""
     if isinstance(value, str | bytes):
         return len(value)
+    if type(value) is Chunked:
+        return sum(map(len, value))
     if isinstance(value, Mapping):
         value = tuple(stored_form(value).values())
     if not isinstance(value, list | tuple):

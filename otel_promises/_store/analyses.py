@@ -14,7 +14,7 @@ from otel_promises._model.settings import Settings
 from otel_promises._store import damage, engine
 from otel_promises._store.cache import LAYOUT, Cache, Covered
 from otel_promises._store.engine import Connection
-from otel_promises._store.reading import IS_TOO_LARGE, TRACE_START, UnreadableRowError
+from otel_promises._store.reading import IS_TOO_LARGE, TRACE_START, WEIGHT, UnreadableRowError
 from otel_promises._store.store import RECORDS, Store
 from otel_promises._store.table import Snapshot
 
@@ -137,7 +137,8 @@ def _rows(
         f"""
         CREATE TEMP TABLE stale AS
         SELECT t.* FROM (
-            SELECT trace_id, {FINGERPRINT} AS fingerprint, {TRACE_START} AS start_ns, {IS_TOO_LARGE} AS is_too_large
+            SELECT trace_id, {FINGERPRINT} AS fingerprint, {TRACE_START} AS start_ns, {IS_TOO_LARGE} AS is_too_large,
+                sum({WEIGHT}) AS weight
             FROM internal.records {touched} GROUP BY 1
         ) t ANTI JOIN internal.analyses a USING (trace_id, fingerprint);
         CREATE TEMP TABLE gone AS SELECT trace_id {gone}

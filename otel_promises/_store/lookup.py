@@ -9,9 +9,10 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, assembled, continues_a_turn, too_large
+from otel_promises._pipeline import Diagnosed, continues_a_turn, too_large
 from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
+from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.reading import is_too_large, latest_traces, records_of
 from otel_promises._store.store import Store
 
@@ -65,10 +66,11 @@ class Lookup:
         for trace_id in candidates if name == LAST or len(candidates) == 1 else ():
             if is_too_large(connection, trace_id):
                 return StoredRun([trace_id], [], partial(too_large, trace_id))
-            if joining.is_fragment(records := records_of(connection, [trace_id])) or continues_a_turn(records):
+            (held := LoadedRun()).load(connection, [trace_id])
+            if joining.is_fragment(records := held.records) or continues_a_turn(records):
                 break
-            if name != LAST or assembled(records):
-                alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id)
+            if name != LAST or held.progress.assemble(records):
+                alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id, held)
                 return StoredRun([trace_id], records, partial(self._store.attempt, alone))
         return None
 

@@ -1,8 +1,9 @@
 """Whole traces out of a snapshot, with only a few in memory at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import groupby
-from operator import itemgetter
+from operator import itemgetter, xor
 from typing import Any
 
 from otel_promises._formats import rows
@@ -22,10 +23,10 @@ WEIGHT = "size + 1024"
 # Of the rows of one trace.
 IS_TOO_LARGE = f"(count(*) > {limits.MAX_RUN_RECORDS} OR sum(size) > {limits.MAX_RUN_BYTES})"
 
-_READ_BYTES = 48 * 2**20
-trace_id_of, _RECORD_ID, _ORDER, _RANK = (
-    itemgetter(*map(list(rows.COLUMNS).index, names))
-    for names in (["trace_id"], ["record_id"], ["start_ns", "record_id"], ["size", "digest"])
+_READ_BYTES = 32 * 2**20
+trace_id_of, key_of, digest_of, size_of, _ORDER, _RANK = (
+    itemgetter(*map(list(rows.COLUMNS).index, names.split()))
+    for names in ("trace_id", "trace_id record_id", "digest", "size", "start_ns record_id", "size digest")
 )
 
 
@@ -67,12 +68,22 @@ def stored_traces(connection: Connection, among: str | None = None) -> Iterator[
 
 def stored_where(connection: Connection, condition: str) -> list[list[Stored]]:
     """By trace, with the one copy of each record that stands."""
-    found = connection.execute(f"SELECT {COLUMNS} FROM internal.copies WHERE {condition}").fetchall()
-    return [standing(copies) for _, copies in groupby(sorted(found, key=trace_id_of), trace_id_of)]
+    found = sorted(rows_where(connection, condition), key=trace_id_of)
+    return [standing(copies) for _, copies in groupby(found, trace_id_of)]
+
+
+def rows_where(connection: Connection, condition: str) -> list[Stored]:
+    return connection.execute(f"SELECT {COLUMNS} FROM internal.copies WHERE {condition}").fetchall()
 
 
 def standing(copies: Iterable[Stored]) -> list[Stored]:
-    return sorted({_RECORD_ID(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
+    return sorted({key_of(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
+
+
+def fingerprint_of(digests: Iterable[int]) -> str:
+    """The same as `analyses.FINGERPRINT`."""
+    listed = list(digests)
+    return f"{len(listed)}:{reduce(xor, listed, 0)}"
 
 
 def decoded(trace: Iterable[Stored]) -> list[Record]:
@@ -80,6 +91,12 @@ def decoded(trace: Iterable[Stored]) -> list[Record]:
         return [rows.from_row(dict(zip(rows.COLUMNS, row, strict=True))) for row in trace]
     except (ValueError, TypeError) as error:
         raise UnreadableRowError(str(error)) from None
+
+
+def weights_of(connection: Connection, trace_ids: Sequence[str]) -> dict[str, int]:
+    chosen = engine.among("trace_id", trace_ids)
+    found = connection.execute(f"SELECT trace_id, sum({WEIGHT}) FROM internal.copies WHERE {chosen} GROUP BY 1")
+    return dict(found.fetchall())
 
 
 def _batches(connection: Connection, among: str | None) -> Iterator[tuple[list[str], list[str]]]:

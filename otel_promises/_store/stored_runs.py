@@ -9,10 +9,11 @@ from otel_promises._model import packing
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, add_earlier_turns, assembled, diagnosed, too_large
-from otel_promises._store import analyses, earlier_turns, engine, reading, trace_rows
+from otel_promises._pipeline import Diagnosed, add_earlier_turns, diagnosed, too_large
+from otel_promises._store import analyses, engine, loaded_runs, reading, trace_rows
 from otel_promises._store.cache import Cache
 from otel_promises._store.engine import Connection
+from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.store import Store
 
 _DECLARES = """contains(attributes, '"promise.act"') AND NOT contains(attributes, '"promise.inferred":true')"""
@@ -27,37 +28,37 @@ def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record
     ).fetchall()
     unread = {run_id for run_id, *_, is_large in found if is_large and reading.is_too_large(analyzed, run_id)}
     wanted = (ids for run_id, own, earlier, *_ in found if run_id not in unread for ids in (own, *earlier))
-    runs, loaded = earlier_turns.read_runs(analyzed, wanted), []
+    runs, loaded = loaded_runs.read_runs(analyzed, wanted), []
     for run_id, _, earlier, packed, _ in found:
         records = [] if run_id in unread else add_earlier_turns(runs[run_id], (runs[ids[0]] for ids in earlier))
-        if run := too_large(run_id).run if run_id in unread else assembled(records):
+        if run := too_large(run_id).run if run_id in unread else loaded_runs.assemble(run_id, records):
             loaded.append((records, Diagnosed(run, packing.unpack(packed))))
     return loaded
 
 
-def diagnosed_alone(store: Store, settings: Settings, trace_id: str) -> Diagnosed | None:
-    """For a trace that is a whole run. It leaves the store's other runs as they are, diagnosed or not."""
+def diagnosed_alone(store: Store, settings: Settings, trace_id: str, held: LoadedRun) -> Diagnosed | None:
+    """For a trace that is a whole run, of which `held` may have some. The store's other runs stay undiagnosed."""
     cache = Cache(store, settings)
     with cache.locked(wait=False) as is_locked:
         connection, is_this = store.open(), engine.among("trace_id", [trace_id])
-        stored = [row for trace in reading.stored_where(connection, is_this) for row in trace]
-        records, stamp = reading.decoded(stored), None
-        if not stored:
+        held.load(connection, [trace_id])
+        records, fingerprint, stamp = held.records, held.fingerprint_of(trace_id), None
+        if not records:
             return None
         with suppress(InputError, OSError, duckdb.Error):  # the next look at all runs rebuilds a damaged cache
             analyses.attach(connection, cache.snapshot())
             known = connection.execute(
                 f"SELECT diagnosis FROM internal.cached WHERE {is_this} AND joined IS NULL "
-                f"AND fingerprint = {engine.literal(trace_rows.fingerprint_of(stored))}"
+                f"AND fingerprint = {engine.literal(fingerprint)}"
             ).fetchone()
             if known:
-                run = known[0] and assembled(records)
+                run = known[0] and held.progress.assemble(records)
                 return Diagnosed(run, packing.unpack(known[0])) if run else None
             stamp = analyses.next_stamp(connection)
-        found = diagnosed(records, settings)
+        found = diagnosed(records, settings, progress=held.progress)
         if is_locked and stamp:
             start = connection.execute(f"SELECT {reading.TRACE_START} FROM internal.copies WHERE {is_this}").fetchall()
-            row = trace_rows.row_of(trace_rows.Trace(trace_id, start[0][0], stored), records, found, stamp)
+            row = trace_rows.row_of(trace_rows.Version(trace_id, start[0][0], fingerprint), records, found, stamp)
             with suppress(OSError):
                 cache.append([row])
                 cache.compact_if_due()

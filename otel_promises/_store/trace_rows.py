@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import xor
 
 import orjson
 
 from otel_promises._dialects import joining
-from otel_promises._formats import rows
 from otel_promises._model.settings import Settings
-from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, diagnosed, too_large
+from otel_promises._model.span import Record, group_by_trace
+from otel_promises._pipeline import Diagnosed, Progress, diagnosed, too_large
 from otel_promises._store import cache, run_rows
-from otel_promises._store.reading import Stored, decoded
+from otel_promises._store.reading import Stored, decoded, digest_of, fingerprint_of
 
-_DIGEST = list(rows.COLUMNS).index("digest")
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A trace as it was when it was read."""
+
+    trace_id: str
+    start_ns: int
+    fingerprint: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,38 +28,36 @@ class Trace:
     start_ns: int
     stored: list[Stored]
 
+    @property
+    def version(self) -> Version:
+        return Version(self.trace_id, self.start_ns, fingerprint_of(map(digest_of, self.stored)))
+
 
 @dataclass(frozen=True, slots=True)
-class Fragment:
+class Fragment(Version):
     """A trace that may be only part of a run."""
 
-    trace_id: str
-    start_ns: int
-    fingerprint: str
     ties: joining.Ties
     # A hash of the run's fragments as they were when it was last diagnosed.
     joined: str | None = None
 
 
-def fingerprint_of(stored: Sequence[Stored]) -> str:
-    """The same as `analyses.FINGERPRINT`."""
-    return f"{len(stored)}:{reduce(xor, (row[_DIGEST] for row in stored))}"
-
-
 def of_traces(settings: Settings, stamp: int, traces: Iterable[Trace]) -> list[bytes | Fragment]:
     """A fragment has to wait until the others of its run are known."""
-    results: list[bytes | Fragment] = []
-    for trace in traces:
-        records = decoded(trace.stored)
-        if joining.is_fragment(records):
-            results.append(fragment_of(trace, records))
-        else:
-            results.append(row_of(trace, records, diagnosed(records, settings), stamp))
-    return results
+    return [of_records(settings, stamp, (trace.version, decoded(trace.stored))) for trace in traces]
 
 
-def fragment_of(trace: Trace, records: Sequence[Record]) -> Fragment:
-    return Fragment(trace.trace_id, trace.start_ns, fingerprint_of(trace.stored), joining.ties_of(records))
+def of_records(
+    settings: Settings, stamp: int, trace: tuple[Version, list[Record]], progress: Progress | None = None
+) -> bytes | Fragment:
+    version, records = trace
+    if joining.is_fragment(records):
+        return fragment_of(version, records)
+    return row_of(version, records, diagnosed(records, settings, progress=progress), stamp)
+
+
+def fragment_of(version: Version, records: Sequence[Record]) -> Fragment:
+    return Fragment(version.trace_id, version.start_ns, version.fingerprint, joining.ties_of(records))
 
 
 def changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:
@@ -69,19 +71,16 @@ def changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:
 
 def of_joined(settings: Settings, stamp: int, run: tuple[list[Fragment], Mapping[str, list[Stored]]]) -> list[bytes]:
     members, stored = run
-    records = {member.trace_id: decoded(stored[member.trace_id]) for member in members}
-    found, joined = diagnosed([record for some in records.values() for record in some], settings), _joined(members)
+    return of_joined_records(settings, stamp, members, [r for m in members for r in decoded(stored[m.trace_id])])
+
+
+def of_joined_records(
+    settings: Settings, stamp: int, members: list[Fragment], records: list[Record], progress: Progress | None = None
+) -> list[bytes]:
+    found, joined, by_trace = diagnosed(records, settings, progress=progress), _joined(members), group_by_trace(records)
     return [
-        row_of(
-            Trace(member.trace_id, member.start_ns, stored[member.trace_id]),
-            records[member.trace_id],
-            found,
-            stamp,
-            gives=member.ties.gives,
-            takes=member.ties.takes,
-            joined=joined,
-        )
-        for member in members
+        row_of(m, by_trace[m.trace_id], found, stamp, gives=m.ties.gives, takes=m.ties.takes, joined=joined)
+        for m in members
     ]
 
 
@@ -90,8 +89,8 @@ def of_unread(trace_id: str, fingerprint: str, start_ns: int, stamp: int) -> byt
     return orjson.dumps(row | {"run_id": trace_id} | run_rows.of_run(*too_large(trace_id)))
 
 
-def row_of(trace: Trace, records: Sequence[Record], found: Diagnosed | None, stamp: int, **more: object) -> bytes:
-    row = {"trace_id": trace.trace_id, "fingerprint": fingerprint_of(trace.stored), "start_ns": trace.start_ns}
+def row_of(trace: Version, records: Sequence[Record], found: Diagnosed | None, stamp: int, **more: object) -> bytes:
+    row = {"trace_id": trace.trace_id, "fingerprint": trace.fingerprint, "start_ns": trace.start_ns}
     row |= {"stored_ns": stamp, "run_id": found and found.run.run_id, **more, **run_rows.of_acts(records)}
     return orjson.dumps(row | run_rows.of_run(*found) if found and found.run.run_id == trace.trace_id else row)
 

@@ -105,7 +105,7 @@ def _work(
 
 
 def _of_joined(settings: Settings, stamp: int, traces: list[Trace]) -> list[bytes]:
-    members = [trace_rows.fragment_of(trace, reading.decoded(trace.stored)) for trace in traces]
+    members = [trace_rows.fragment_of(trace.version, reading.decoded(trace.stored)) for trace in traces]
     return trace_rows.of_joined(settings, stamp, (members, {trace.trace_id: trace.stored for trace in traces}))
 
 

@@ -1,0 +1,151 @@
+"""Stored runs in memory, with repeated history held once. Loading one again reads only the records that changed."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from otel_promises._model.run import Run
+from otel_promises._model.span import Record, group_by_trace
+from otel_promises._model.text_pool import TextPool
+from otel_promises._pipeline import Progress, assembled, estimate_bytes
+from otel_promises._store import engine, reading
+from otel_promises._store.engine import Connection
+
+# A run that weighs less is read whole each time, with no pool.
+LONG_BYTES = 4 * 2**20
+_KEPT_BYTES = 128 * 2**20
+_READ_BYTES = 8 * 2**20
+
+_Key = tuple[str, str]
+
+
+class LoadedRun:
+    """It is not safe for threads."""
+
+    def __init__(self) -> None:
+        self.progress = Progress()
+        self._pool = TextPool()
+        # By trace id and record id, and in the store's order, each record and its digest.
+        self._records: dict[_Key, tuple[Record, int]] = {}
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for record, _ in self._records.values()]
+
+    @property
+    def size(self) -> int:
+        return estimate_bytes(self._pool.chars, len(self._records))
+
+    def fingerprint_of(self, trace_id: str) -> str:
+        return reading.fingerprint_of(digest for key, (_, digest) in self._records.items() if key[0] == trace_id)
+
+    def load(self, connection: Connection, trace_ids: Sequence[str]) -> None:
+        """Make it hold these traces as the connection has them."""
+        standing = connection.execute(
+            f"SELECT trace_id, record_id, digest, filename, {reading.WEIGHT} FROM internal.copies "
+            f"WHERE {engine.among('trace_id', trace_ids)} QUALIFY row_number() OVER "
+            "(PARTITION BY trace_id, record_id ORDER BY size DESC, digest DESC) = 1 "
+            "ORDER BY trace_id, start_ns, record_id"
+        ).fetchall()
+        known, is_long = self._records, sum(row[4] for row in standing) > LONG_BYTES
+        missing = [row for row in standing if row[:2] not in known or known[row[:2]][1] != row[2]]
+        is_first = not known
+        for batch in _batches(missing):
+            traces, ids, _, files, _ = (sorted(set(column)) for column in zip(*batch, strict=True))
+            digests = {row[:2]: row[2] for row in batch}
+            places = f"{engine.among('filename', files)} AND {engine.among('trace_id', traces)}"
+            condition = places if is_first else f"{places} AND {engine.among('record_id', ids)}"
+            for stored in reading.rows_where(connection, condition):
+                if digests.get(key := reading.key_of(stored)) == reading.digest_of(stored):
+                    (record,) = reading.decoded([stored])
+                    known[key] = self._pool.record(record) if is_long else record, digests[key]
+        self._records = {row[:2]: known[row[:2]] for row in standing}
+
+
+class _Kept:
+    """The long runs that were used last. Only a server keeps any, since it sees a live run again at each new step."""
+
+    def __init__(self) -> None:
+        self.is_on = False
+        self.lock = threading.Lock()
+        self.runs: OrderedDict[str, LoadedRun] = OrderedDict()
+
+
+_kept = _Kept()
+
+
+@contextmanager
+def keep_long_runs() -> Iterator[None]:
+    _kept.is_on = True
+    try:
+        yield
+    finally:
+        _kept.is_on, _kept.runs = False, OrderedDict()
+
+
+def are_kept() -> bool:
+    return _kept.is_on
+
+
+@contextmanager
+def open_long_run(connection: Connection, trace_ids: Sequence[str]) -> Iterator[LoadedRun]:
+    """The first trace names the run. Only one is open at a time, which also bounds the memory."""
+    with _kept.lock:
+        run = _kept.runs.pop(trace_ids[0], None) or LoadedRun()
+        run.load(connection, trace_ids)
+        yield run
+        if _kept.is_on:
+            _kept.runs[trace_ids[0]] = run
+            while sum(each.size for each in _kept.runs.values()) > _KEPT_BYTES:
+                _kept.runs.popitem(last=False)
+
+
+def read_long_run(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
+    with open_long_run(connection, trace_ids) as run:
+        return run.records
+
+
+def read_runs(connection: Connection, runs: Iterable[Sequence[str]]) -> dict[str, list[Record]]:
+    """The records of each run that is given by its traces, under the id of the first."""
+    members = {ids[0]: ids for ids in runs}
+    weights = reading.weights_of(connection, [trace_id for ids in members.values() for trace_id in ids])
+    long = {first for first, ids in members.items() if sum(weights.get(each, 0) for each in ids) > LONG_BYTES}
+    short = [trace_id for first, ids in members.items() if first not in long for trace_id in ids]
+    by_trace = group_by_trace(reading.records_of(connection, short))
+    return {
+        first: read_long_run(connection, ids)
+        if first in long
+        else [record for trace_id in sorted(ids) for record in by_trace.get(trace_id, ())]
+        for first, ids in members.items()
+    }
+
+
+def assemble(run_id: str, records: Sequence[Record]) -> Run | None:
+    """As `assembled`, with what is kept of the run."""
+    if run_id not in _kept.runs:
+        return assembled(records)
+    with _kept.lock:
+        return _kept.runs.get(run_id, LoadedRun()).progress.assemble(records)
+
+
+def read_all(connection: Connection) -> Iterator[Record]:
+    weighed = f"SELECT trace_id FROM internal.copies GROUP BY 1 HAVING sum({reading.WEIGHT})"
+    for trace in reading.traces(connection, f"({weighed} <= {LONG_BYTES})"):
+        yield from trace
+    for (trace_id,) in connection.execute(f"{weighed} > {LONG_BYTES} ORDER BY 1").fetchall():
+        yield from read_long_run(connection, [trace_id])
+
+
+def _batches(rows: list[reading.Stored]) -> Iterator[list[reading.Stored]]:
+    """A file is never split, since DuckDB unpacks all of it to give any part."""
+    batch: list[reading.Stored] = []
+    weight = 0
+    for row in sorted(rows, key=lambda row: row[3]):
+        if weight >= _READ_BYTES and row[3] != batch[-1][3]:
+            yield batch
+            batch, weight = [], 0
+        batch.append(row)
+        weight += row[4]
+    if batch:
+        yield batch

@@ -1,6 +1,5 @@
 """From OTLP bytes to spans on disk, beside merely parsing those bytes."""
 
-import shutil
 from collections.abc import Iterator
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -14,18 +13,18 @@ _RUNS = 512
 
 
 def figures(options: Options) -> Iterator[Figure]:
-    requests, folder = list(workload.requests(_RUNS)), options.scratch / "ingest"
+    requests, folders = list(workload.requests(_RUNS)), []
     spans = _RUNS * workload.SPANS_PER_RUN
 
     def afresh() -> None:
-        shutil.rmtree(folder, ignore_errors=True)
+        folders.append(options.scratch / f"ingest-{len(folders)}")
         # As `serve` does once it has a request's body.
-        intake = Intake(Store(folder), None, lambda trace_ids: None)
+        intake = Intake(Store(folders[-1]), None, lambda trace_ids: None)
         for body in requests:
             intake.accept(body, "traces")
 
     parsing, storing = cpu_seconds([lambda: _parse(requests), afresh], 8 * options.rounds)
-    store = Store(folder)
+    store = Store(folders[-1])
     if store.open().execute("SELECT count(*) FROM internal.records").fetchall() != [(spans,)]:
         raise RuntimeError("not every span was stored")
     detail = f"{spans / storing:,.0f} spans a CPU-second, against {spans / parsing:,.0f}"

@@ -42,15 +42,15 @@ def figures(options: Options) -> Iterator[Figure]:
     set_ups: list[SetUp] = [lambda batch: [], lambda batch: [batch], *_SET_UPS.values()]
     works = [partial(_export, set_ups[1], _tagged(runs)), *(partial(_export, set_up, runs) for set_up in set_ups)]
     by_hand, making, plain, *ours = cpu_seconds(works, 8 * options.rounds)
-    detail = f"{(by_hand - plain) * per_span:.0f} µs a span, for the SDK to take and encode them"
-    yield Figure("the same tags with no processor", 100 * (by_hand - plain) / (plain - making), detail, unit="%")
+    sdk = plain - making
+    detail = (
+        f"the SDK takes {making * per_span:.0f} µs to make a span, and {sdk * per_span:.0f} µs to batch and encode it"
+    )
+    yield Figure("the same tags with no processor", (by_hand - plain) * per_span, detail, unit=" µs")
     for name, seconds in zip(_SET_UPS, ours, strict=True):
-        added = seconds - plain
-        detail = (
-            f"{added * per_span:.0f} µs a span, on {(plain - making) * per_span:.0f} µs for batching and encoding; "
-            f"{100 * added / plain:.0f}% with the {making * per_span:.0f} µs of making the span"
-        )
-        yield Figure(f"processor, {name}", 100 * added / (plain - making), detail, at_most=15, unit="%")
+        beyond = seconds - by_hand
+        detail = f"{100 * beyond / sdk:.0f}% of batching and encoding"
+        yield Figure(f"processor beyond its tags, {name}", beyond * per_span, detail, at_most=15, unit=" µs")
 
 
 def memory(options: Options) -> Iterator[Figure]:

@@ -1,6 +1,7 @@
 """OTLP protobuf straight to rows. The receiver's rate depends on this, so a plain span never becomes a `Span`."""
 
 from collections.abc import Iterator
+from math import isfinite
 from typing import Any
 
 import orjson
@@ -30,7 +31,9 @@ def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
     start_ns, end_ns, kind, status = span.start_time_unix_nano, span.end_time_unix_nano, span.kind, span.status
     pairs, code = span.attributes, status.code
     if (
-        (len(trace_id), len(span_id), len(parent_id) or 16) != (32, 16, 16)
+        len(trace_id) != 32
+        or len(span_id) != 16
+        or len(parent_id) not in (0, 16)
         or (start_ns | end_ns) >> 63
         or not (0 <= kind < len(SPAN_KINDS) and 0 <= code < len(STATUSES))
         or span.events
@@ -42,18 +45,21 @@ def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
     ):
         return None
     attributes = {
-        pair.key: (value := pair.value).string_value or value.int_value or rows.tagged(otlp_proto.value_of(value))
-        for pair in pairs
+        pair.key: (value := pair.value).string_value
+        or value.int_value
+        or (number if (number := value.double_value) and isfinite(number) else rows.tagged(otlp_proto.value_of(value)))
+        for pair in pairs[:]
     }
     if len(attributes) == 1:  # it might pass for a tagged value
         return None
     row = blank.copy()
-    row["trace_id"], row["span_id"], row["name"], row["kind"] = trace_id, span_id, span.name, SPAN_KINDS[kind]
+    row["trace_id"], row["span_id"], row["name"] = trace_id, span_id, span.name
+    row["kind"] = SPAN_KINDS[kind]
     row["start_ns"], row["end_ns"] = start_ns, end_ns
     row["status"], row["status_message"] = STATUSES[code], status.message
-    row["attributes"] = orjson.dumps(attributes).decode()
+    row["attributes"] = (encoded := orjson.dumps(attributes)).decode()
     if parent_id not in _NO_PARENT:
         row["parent_span_id"] = parent_id
     if flags := span.flags:
         row["details"] = f'{{"flags":{flags}}}'
-    return rows.sealed(row)
+    return rows.sealed(row, encoded)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from operator import itemgetter
 from typing import Any
+from zlib import crc32
 
 import orjson
 
@@ -44,6 +45,8 @@ COLUMNS = {
 _BESIDE_ATTRIBUTES = itemgetter(*(name for name in COLUMNS if name != "attributes"))
 _SPAN_DETAILS = ("trace_state", "flags", "dropped_attributes", "dropped_events", "dropped_links")
 _LOG_DETAILS = ("severity_number", "severity_text", "flags", "dropped_attributes")
+# A trace's digests are combined by XOR, in which like changes to two plain checksums would cancel.
+_MIXER, _MODULUS = 0x1E3779B97F4A7C15, 2**63 - 25
 _TAGS = ("$bytes", "$double", "$map")
 
 
@@ -64,18 +67,20 @@ def to_row(record: Record) -> Row:
     return sealed(row)
 
 
-def sealed(row: Row) -> Row:
+def sealed(row: Row, encoded_attributes: bytes = b"") -> Row:
     """Fills in the columns that follow from the others."""
     if row["signal"] == "span":
         # The receiver pays for this on every span. It only has to tell copies of one span apart.
-        hashed = hashlib.sha1(row["attributes"].encode(), usedforsecurity=False)
-        hashed.update(orjson.dumps(_BESIDE_ATTRIBUTES(row)))
-        row["record_id"], digest = row["span_id"], hashed.digest()
+        sums = crc32(encoded_attributes or row["attributes"].encode()) << 32 | crc32(
+            orjson.dumps(_BESIDE_ATTRIBUTES(row))
+        )
+        # Negative, so that a copy with the positive digest of an earlier release stands when it is added again.
+        row["record_id"], row["digest"] = row["span_id"], ~(sums * _MIXER % _MODULUS)
     else:  # stored log records are known by this hash, so it can never change
         digest = hashlib.blake2b(orjson.dumps(row), digest_size=12).digest()
-        row["record_id"] = digest.hex()
+        row["record_id"], row["digest"] = digest.hex(), int.from_bytes(digest[:8]) >> 1
     # Content decides before bookkeeping, so a copy that a back end has cut never replaces the whole one.
-    row["size"], row["digest"] = len(row["attributes"]) + len(row["events"] or ""), int.from_bytes(digest[:8]) >> 1
+    row["size"] = len(row["attributes"]) + len(row["events"] or "")
     return row
 
 

@@ -4,6 +4,7 @@ import glob
 import io
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,10 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
     from arro3.io import write_parquet
 
     types = {"VARCHAR": DataType.string(), "BIGINT": DataType.int64()}
-    table = Table.from_pydict({name: Array([row[name] for row in rows], types[kind]) for name, kind in columns.items()})
+    arrays = {name: Array(list(map(itemgetter(name), rows)), types[kind]) for name, kind in columns.items()}
     # Through memory, so that a full disk raises Python's own error. Compaction packs the rows tighter later.
     write_parquet(
-        table,
+        Table.from_pydict(arrays),
         content := io.BytesIO(),
         compression="lz4_raw",
         dictionary_enabled=False,
@@ -78,7 +79,7 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
         skip_arrow_metadata=True,
         # Small buffers are reused, where large ones come fresh from the system each time.
         data_page_size_limit=2**16,
-        write_batch_size=32,
+        write_batch_size=128,
     )
     target.write_bytes(content.getbuffer())
 

@@ -148,5 +148,8 @@ def test_a_store_of_format_1_opens_whole():
     )
     expected = [(18, 9, ["grounded", "poisoned", "poisoned"])]
     assert promises.connect("old").execute(counts).fetchall() == expected
+    standing = "SELECT record_id, stored_ns FROM internal.records ORDER BY ALL"
+    before = Store("old").open().execute(standing).fetchall()
     Store("old").add(stored(Store("old")))
+    assert Store("old").open().execute(standing).fetchall() == before
     assert promises.connect("old").execute(counts).fetchall() == expected

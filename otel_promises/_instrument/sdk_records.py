@@ -8,6 +8,10 @@ from opentelemetry.sdk.trace import ReadableSpan
 from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
 
+_MAX_ORIGINS = 256
+# By the ids of a resource and a scope, which never change and are slow to hash. Holding them keeps the ids in use.
+_origins: dict[tuple[int, int], tuple[Any, Any, Origin]] = {}
+
 
 def attributes_of(span: ReadableSpan) -> dict[str, Any]:
     """A copy. One lookup of an absent key in the SDK's own mapping takes longer than this does."""
@@ -70,6 +74,14 @@ def log_of(emitted: Any) -> LogRecord:
 
 
 def _origin(resource: Any, scope: Any) -> Origin:
+    if (known := _origins.get(key := (id(resource), id(scope)))) is None:
+        if len(_origins) >= _MAX_ORIGINS:
+            _origins.clear()
+        known = _origins[key] = resource, scope, _read_origin(resource, scope)
+    return known[2]
+
+
+def _read_origin(resource: Any, scope: Any) -> Origin:
     return Origin(
         resource=_plain(resource.attributes) if resource else {},
         scope_name=scope.name if scope else "",
@@ -81,6 +93,8 @@ def _origin(resource: Any, scope: Any) -> Origin:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) is str:
+        return well_formed(value)
     if isinstance(value, Mapping):
         return {_plain(str(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -93,7 +93,9 @@ def count_chars(value: Any) -> int:
         return len(value)
     if type(value) is Chunked:
         return sum(map(len, value))
-    if isinstance(value, Mapping):
+    if type(value) is dict:
+        value = tuple(value.values())
+    elif type(value) is not tuple and isinstance(value, Mapping):
         value = tuple(stored_form(value).values())
     if not isinstance(value, list | tuple):
         return 8

@@ -68,10 +68,12 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
     from arro3.io import write_parquet
 
     types = {"VARCHAR": DataType.string(), "BIGINT": DataType.int64()}
-    arrays = {name: Array(list(map(itemgetter(name), rows)), types[kind]) for name, kind in columns.items()}
+    table = Table.from_pydict(
+        {name: Array([*map(itemgetter(name), rows)], types[kind]) for name, kind in columns.items()}
+    )
     # Through memory, so that a full disk raises Python's own error. Compaction packs the rows tighter later.
     write_parquet(
-        Table.from_pydict(arrays),
+        table,
         content := io.BytesIO(),
         compression="lz4_raw",
         dictionary_enabled=False,

@@ -41,7 +41,10 @@ def diagnose(
 
 def connect(store: PathLike | None = None, *, settings: PathLike | None = None) -> "duckdb.DuckDBPyConnection":
     """A DuckDB connection with the views of docs/sql.md. It shows the store as it is now; connect again for more."""
-    from otel_promises._store import views
+    from otel_promises._store import prices, views
     from otel_promises._store.store import Store
 
-    return views.connect(Store(store), settings_file.load(settings))
+    connection = views.connect(opened := Store(store), settings_file.load(settings))
+    with opened.failures():
+        prices.fill(connection)
+    return connection

@@ -47,6 +47,10 @@ def command(job: Job, query: str, format_: str) -> None:
 
 
 def _answer(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], list[tuple[Any, ...]]] | None:
+    from otel_promises._store import prices
+
+    if prices.are_needed_by(query):
+        prices.fill(connection)
     if (result := connection.sql(query)) is None:
         return None
     # DuckDB turns the values into text itself, since some of its types have no Python form without more packages.

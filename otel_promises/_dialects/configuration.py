@@ -16,6 +16,13 @@ _KEYS = {
     "seed": ("gen_ai.request.seed", "ai.settings.seed", "seed"),
     "max_tokens": ("gen_ai.request.max_tokens", "ai.settings.maxOutputTokens", "max_completion_tokens", "max_tokens"),
 }
+_MORE_NAMES = {"provider": ("mlflow.llm.provider",), "model": ("ai.response.model", "langfuse.observation.model.name")}
+
+
+def find_name(attributes: Mapping[str, Any], name: str) -> str | None:
+    """One call's `provider` or `model`."""
+    value = next((attributes[key] for key in (*_KEYS[name], *_MORE_NAMES[name]) if attributes.get(key)), None)
+    return None if value is None else str(value).strip('"')  # MLflow writes each value as JSON
 
 
 def of_calls(calls: Iterable[Mapping[str, Any]]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending, transcript
+from otel_promises._dialects import blanks, configuration, ending, model_calls, transcript
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
@@ -67,6 +67,7 @@ def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run 
         | ({} if version is None else {"version": str(version)}),
         stop_reason=ending.stop_reason(tree, assembly),
         error=ending.error_of(tree),
+        model_calls=model_calls.read_spans(tree, assembly.step_of),
         model_errors=tuple(error for node in models if (error := node.error)),
         pauses=tuple(assembly.pauses),
     )
@@ -74,7 +75,9 @@ def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run 
 
 def _timed(step: Step, span: Span) -> Step:
     """A step that an agent's own span gives is its task, at the start, or its answer, at the end."""
-    if role_of(span.attributes) != "agent":
+    if (role := role_of(span.attributes)) == "tool" and step.role == "tool":
+        return replace(step, start_ns=span.start_ns, end_ns=span.end_ns, is_timed=True)
+    if role != "agent":
         return replace(step, start_ns=span.start_ns, end_ns=span.end_ns if step.role != "user" else span.start_ns)
     moment = span.end_ns if step.role == "model" else span.start_ns
     return replace(step, start_ns=span.start_ns, end_ns=moment)

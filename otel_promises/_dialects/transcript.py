@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending, remedies
+from otel_promises._dialects import blanks, configuration, ending, model_calls, remedies
 from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.messages import optional_text, read_definitions, read_messages, read_system
 from otel_promises._dialects.reading import Message
@@ -59,6 +59,7 @@ def read(spans: Sequence[Span]) -> Run:
         end_ns=root.end_ns,
         configuration=configuration.of_calls([preamble]) | ({} if version is None else {"version": str(version)}),
         error=error,
+        model_calls=model_calls.read_transcript(steps.steps, spans, preamble.get("model")),
     )
 
 
@@ -95,7 +96,7 @@ class _Reader:
             elif message.call_id not in self.steps.spoken_ids:
                 self._add_result(place, message, span)
         for step in self.steps.steps[first:] if span.end_ns else ():
-            self.steps.update(step.number, start_ns=span.start_ns, end_ns=span.end_ns)
+            self.steps.update(step.number, start_ns=span.start_ns, end_ns=span.end_ns, is_timed=step.role == "tool")
 
     def _add_result(self, place: Place, message: Message, span: Span) -> None:
         step = self.steps.shown_result(place, message)

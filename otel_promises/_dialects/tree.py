@@ -54,6 +54,8 @@ class Node:
     twin_error: str | None = None
     # A tool with a model call or an agent below it.
     delegates: bool = False
+    # The other spans that recorded this model call.
+    twins: tuple["Node", ...] = ()
 
     @cached_property
     def reading(self) -> Reading:
@@ -181,6 +183,7 @@ def _place(node: Node, parent: Node) -> None:
     same_tool = node.role == "tool" and tool_key(outer.reading.tool).endswith(tool_key(node.reading.tool))
     if node.role == "model" or same_tool:
         _fill(outer.reading, node.reading)
+        outer.twins += (node,)
         outer.twin_error = outer.twin_error or (node.error if same_tool else None)
         node.role = None
     elif outer.reading.result is not None:
@@ -195,6 +198,7 @@ def _merge_concurrent_twins(models: list[Node]) -> None:
         twin = next((other for other in running if _same_call(other, node)), None)
         if twin:
             _fill(twin.reading, node.reading)
+            twin.twins += (node, *node.twins)
             node.role = None
         else:
             running.append(node)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from otel_promises._model.promises import Act
+from otel_promises._model.usage import Usage
 
 # Opens each correction of the guard. It quotes the wrong value, so it must never count as evidence for it.
 CORRECTION = "[answer check]"
@@ -50,6 +51,26 @@ class Step:
     # Of its span. A transcript has no clock.
     start_ns: int = 0
     end_ns: int = 0
+    # A tool step whose times are those of its call, and not those of a later model call that was shown the result.
+    is_timed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One request to a model. One that failed has no step."""
+
+    trace_id: str
+    span_id: str
+    step: int | None
+    agent: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    start_ns: int = 0
+    end_ns: int = 0
+    error: str | None = None
+    # Its counts are a share of its agent's total.
+    is_estimated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +109,7 @@ class Run:
     # Why the model stopped writing its last reply, and what ended the run if it did not complete.
     stop_reason: str | None = None
     error: str | None = None
+    model_calls: tuple[ModelCall, ...] = ()
     # Model calls that failed leave no step.
     model_errors: tuple[str, ...] = ()
     # The steps after which the run waited for a person.

@@ -55,5 +55,16 @@ def render(stats: dict[str, Any], width: int) -> str:
         )
         for row in stats["trust"]
     ]
-    table("Ledger (kept/broken)", ("promise", "others", "self", "estimate", "reading"), trust)
+    observed = [
+        (
+            f"{row['role']} {row['promiser']}",
+            row["name"],
+            f"{row['kept']:,}/{row['broken']:,}",
+            f"{row['estimate']:.0%} ({row['low']:.0%}-{row['high']:.0%})",
+            row["reading"],
+        )
+        for row in stats["analyzer_trust"]
+    ]
+    table("Ledger, as the analyzer assesses", ("promiser", "promise", "kept/broken", "estimate", "reading"), observed)
+    table("Ledger (kept/broken), as declared", ("promise", "others", "self", "estimate", "reading"), trust)
     return str(page)

@@ -9,7 +9,7 @@ import orjson
 from otel_promises._formats import otlp_json, rows
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._store import disk, engine, views
+from otel_promises._store import disk, engine, prices, views
 from otel_promises._store.analyses import attempt, open_analyzed
 from otel_promises._store.engine import Connection
 from otel_promises._store.reading import traces
@@ -51,6 +51,7 @@ def _duckdb(connection: Connection, path: Path) -> None:
     connection.execute("DETACH exported")
     with engine.open_database(str(path)) as exported:
         exported.execute(views.definitions())
+        prices.fill(exported)
 
 
 def _parquet(connection: Connection, path: Path) -> None:

@@ -16,7 +16,7 @@ _STEP = (
     "step INTEGER, role VARCHAR, agent VARCHAR, depth INTEGER, trace_id VARCHAR, span_id VARCHAR, "
     "message_index INTEGER, tool VARCHAR, arguments VARCHAR, caller INTEGER, text VARCHAR, error VARCHAR, "
     "poisoned BOOLEAN, contaminated BOOLEAN, failed BOOLEAN, recovered BOOLEAN, suspect BOOLEAN, "
-    "inherited BOOLEAN, call_id VARCHAR"
+    f"inherited BOOLEAN, {call_rows.RESULT_FIELDS}"
 )
 _SOURCE = "step INTEGER, claim_id VARCHAR, relation VARCHAR, path VARCHAR, excerpt VARCHAR"
 _CLAIM = (
@@ -37,6 +37,7 @@ COLUMNS = {
     **dict.fromkeys(("suspect_step", "suspect_observation_step", "traced_claims", "unread_sentences"), "INTEGER"),
     **dict.fromkeys(("user_id", "opening"), "VARCHAR"),
     **call_rows.COLUMNS,
+    "observed": "STRUCT(role VARCHAR, promiser VARCHAR, step INTEGER, outcome VARCHAR, reason VARCHAR)[]",
     "duration_ms": "DOUBLE",
     "coverage": "DOUBLE",
     "gaps": "VARCHAR[]",
@@ -80,6 +81,9 @@ def of_acts(records: Iterable[Record]) -> dict[str, Any]:
 
 
 def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+    # Loaded only now: a query of a current cache needs this module's columns, and not the analyzer.
+    from otel_promises._analysis.promises.observed import assess_parties
+
     fault = diagnosis.poisoned_step
     misread = fault.observation if fault else None
     items = open_items(diagnosis)
@@ -99,6 +103,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "user_id": run.user_id,
         "opening": _find_opening(run),
         **call_rows.of_run(run),
+        "observed": [assessed._asdict() for assessed in assess_parties(run, diagnosis)],
         "service": run.service,
         "agent": run.agent,
         "task": run.task,
@@ -172,7 +177,7 @@ def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
 
 def _step(step: Step) -> dict[str, Any]:
     row = _fields(step, "role agent depth trace_id span_id message_index caller text error") | {"step": step.number}
-    return row | call_rows.describe_call(step.call) if step.call else row
+    return row | call_rows.describe_result(step, step.call) if step.call else row
 
 
 def _find_opening(run: Run) -> str | None:

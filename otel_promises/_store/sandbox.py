@@ -17,7 +17,7 @@ import duckdb
 
 from otel_promises import _workers
 from otel_promises._model.errors import InputError
-from otel_promises._store import engine, views
+from otel_promises._store import engine, prices, views
 
 MAX_SECONDS = 10
 MAX_ROWS = 1000
@@ -77,6 +77,8 @@ def answer() -> None:
     try:
         connection = _confined(request["definitions"], request["files"], request["seconds"])
         _require_a_read(connection, request["text"])
+        if prices.are_needed_by(request["text"]):
+            prices.fill(connection)
         reply = asdict(_result(connection, request["text"]))
     except (duckdb.OutOfMemoryException, MemoryError):
         reply = {"error": _TOO_LARGE}

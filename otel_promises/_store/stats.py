@@ -63,6 +63,10 @@ _STEP_ACCURACY = """
     FROM rate WHERE steps > 0
 """
 _TRUST = "SELECT * EXCLUDE (last_assessed) FROM internal.trust_of('chosen_ledger') ORDER BY estimate, promiser, name"
+_ANALYZER_TRUST = """
+    SELECT * EXCLUDE (last_assessed) FROM internal.analyzer_trust_of('chosen_observed')
+    ORDER BY broken = 0, estimate, role, promiser
+"""
 _CHOSEN = """
     run_id, start_time, verdict, termination, kind, tool, delivered_claims, supported_claims, substitutions,
     failed_calls, recovered_calls, model_steps, steps_at_risk, finding_codes, warning_codes, open, suspect_tool
@@ -70,12 +74,13 @@ _CHOSEN = """
 
 
 def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -> dict[str, Any]:
-    """The keys are those of `stats --json`. It leaves the temporary tables `chosen` and `chosen_ledger`."""
+    """The keys are those of `stats --json`. It leaves `chosen`, `chosen_ledger` and `chosen_observed` behind."""
     rows = partial(engine.dicts, connection)
     connection.execute(f"CREATE TEMP TABLE chosen AS SELECT {_CHOSEN} FROM internal.runs WHERE {condition}", parameters)
     # With no filter, an assessment counts even where its trace is no run.
     within = "SEMI JOIN chosen USING (run_id)" if parameters else ""
     connection.execute(f"CREATE TEMP TABLE chosen_ledger AS SELECT * FROM ledger {within}")
+    connection.execute("CREATE TEMP VIEW chosen_observed AS FROM internal.observed SEMI JOIN chosen USING (run_id)")
     verdicts = rows(_VERDICTS)
     return {
         "schema": 1,
@@ -88,6 +93,7 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
         "step_accuracy": next(iter(rows(_STEP_ACCURACY)), None),
         "trust": rows(_TRUST),
         "open_items": rows(_OPEN_ITEMS),
+        "analyzer_trust": rows(_ANALYZER_TRUST),
     }
 
 

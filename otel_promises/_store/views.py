@@ -7,12 +7,15 @@ from otel_promises._store.analyses import Progress, open_analyzed
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
 
+_FILES = ("views.sql", "calls.sql")
+
 
 def definitions() -> str:
-    return resources.files(__package__).joinpath("views.sql").read_text("utf-8")
+    return "\n".join(resources.files(__package__).joinpath(name).read_text("utf-8") for name in _FILES)
 
 
 def connect(store: Store, settings: Settings, progress: Progress | None = None) -> Connection:
+    """Costs from the price list are null until `prices.fill` has been called."""
     connection = open_analyzed(store, settings, progress)
     with store.failures():
         connection.execute(definitions())

@@ -127,6 +127,20 @@ FROM estimates;
 
 CREATE VIEW trust AS SELECT * FROM internal.trust_of('ledger');
 
+-- The same for the promises that nobody declared: that a tool delivers, and that an agent's claims hold.
+CREATE VIEW analyzer_ledger AS
+SELECT run_id, o.step, start_time AS "time", o.role, o.promiser,
+       if(o.role = 'tool', 'delivers', 'claims hold') AS name, o.outcome, o.reason
+FROM (SELECT run_id, start_time, unnest(observed) AS o FROM internal.runs);
+
+CREATE VIEW internal.observed AS SELECT *, false AS self_assessed FROM analyzer_ledger;
+
+CREATE MACRO internal.analyzer_trust_of(assessments) AS TABLE
+SELECT if(name = 'delivers', 'tool', 'agent') AS role, * EXCLUDE (self_kept, self_broken)
+FROM internal.trust_of(assessments) WHERE kept + broken > 0;
+
+CREATE VIEW analyzer_trust AS SELECT * FROM internal.analyzer_trust_of('internal.observed');
+
 CREATE MACRO internal.prefix_of(target_run) AS
 if(target_run = 'last', (SELECT run_id FROM internal.runs ORDER BY start_ns DESC, run_id LIMIT 1), target_run);
 

@@ -89,9 +89,17 @@ def causes(visit: Visit) -> Response:
 
 
 def ledger(visit: Visit) -> Response:
-    trust = stats.compute(visit.connection, *_condition(visit))["trust"]
-    latest = engine.dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', [_LATEST_ASSESSMENTS])
-    return visit.page("ledger.html", trust=trust, assessments=latest, **_choices(visit))
+    figures, limit = stats.compute(visit.connection, *_condition(visit)), [_LATEST_ASSESSMENTS]
+    latest = engine.dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', limit)
+    broken = "FROM chosen_observed WHERE outcome = 'broken' ORDER BY \"time\" DESC, run_id, step LIMIT ?"
+    return visit.page(
+        "ledger.html",
+        trust=figures["trust"],
+        assessments=latest,
+        observed=figures["analyzer_trust"],
+        broken=engine.dicts(visit.connection, broken, limit),
+        **_choices(visit),
+    )
 
 
 def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list[dict[str, Any]]]]:

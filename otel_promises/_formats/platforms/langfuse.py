@@ -8,6 +8,7 @@ from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
 from otel_promises._model.span import Origin, Record, Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "Langfuse"
 Row = dict[str, Any]
@@ -47,14 +48,14 @@ def _span(row: Row, clock: Clock) -> Span:
     metadata = _mapping(row.get("metadata"))
     usage = _mapping(row.get("usage_details") or row.get("usage"))
     model, is_call = row.get("model") or row.get("provided_model_name"), row["type"] == "GENERATION"
+    cost = _mapping(row.get("cost_details")).get("total")
     own = {
         "langfuse.observation.type": row["type"].lower(),
         "langfuse.observation.input": loose_json.as_text(row.get("input")),
         "langfuse.observation.output": loose_json.as_text(row.get("output")),
         "langfuse.observation.model.parameters": loose_json.as_text(row.get("model_parameters")),
         "gen_ai.response.model": model if is_call else None,
-        "gen_ai.usage.input_tokens": usage.get("input") if is_call else None,
-        "gen_ai.usage.output_tokens": usage.get("output") if is_call else None,
+        **(parse_usage(usage, cost).to_attributes() if is_call else {}),
         "session.id": row.get("session_id"),
         "user.id": row.get("user_id"),
     }

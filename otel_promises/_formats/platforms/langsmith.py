@@ -8,6 +8,7 @@ from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
 from otel_promises._model.span import Origin, Record, Span
+from otel_promises._model.usage import Usage, parse_usage
 
 NAME = "LangSmith"
 Row = dict[str, Any]
@@ -56,7 +57,7 @@ def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
     extra, kind = run.get("extra", {}), _KINDS.get(run["run_type"], "UNKNOWN")
     metadata = (extra.get("metadata") or {}) | {"lc_tool_call_id": extra.get("tool_call_id")}
     given, returned = run.get("inputs"), _only(run.get("outputs"), "output", "outputs", "documents")
-    tokens = _usage(run) if kind == "LLM" else (None, None)
+    usage = parse_usage(_usage(run), run.get("total_cost")) if kind == "LLM" else Usage()
     values = {
         "openinference.span.kind": kind,
         "input.value": loose_json.as_text(given if kind == "LLM" else _only(given, "input")),
@@ -65,8 +66,11 @@ def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
         "tool.name": run.get("name") if kind == "TOOL" else None,
         "llm.invocation_parameters": loose_json.as_text(extra.get("invocation_params")),
         "llm.model_name": metadata.get("ls_model_name") if kind == "LLM" else None,
-        "llm.token_count.prompt": tokens[0],
-        "llm.token_count.completion": tokens[1],
+        "llm.token_count.prompt": usage.input_tokens,
+        "llm.token_count.completion": usage.output_tokens,
+        "llm.token_count.prompt_details.cache_read": usage.cached_tokens,
+        "llm.token_count.prompt_details.cache_write": usage.cache_write_tokens,
+        "llm.cost.total": usage.cost,
         "session.id": metadata.get("thread_id") or metadata.get("session_id") or metadata.get("conversation_id"),
         "user.id": metadata.get("user_id"),
     }
@@ -87,12 +91,13 @@ def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
     return clock.time(span, run.get("start_time"), run.get("end_time"))
 
 
-def _usage(run: Row) -> tuple[Any, Any]:
+def _usage(run: Row) -> Row:
     match run:
         case {"prompt_tokens": given, "completion_tokens": written}:
-            return given, written
+            details = run.get("prompt_token_details")
+            return {"input_tokens": given, "output_tokens": written, "input_token_details": details}
         case {"outputs": {"generations": [[{"message": {"kwargs": {"usage_metadata": dict(usage)}}}, *_], *_]}} | {
             "outputs": {"usage_metadata": dict(usage)}
         }:
-            return usage.get("input_tokens"), usage.get("output_tokens")
-    return None, None
+            return usage
+    return {}

@@ -8,6 +8,7 @@ from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
 from otel_promises._model.span import Origin, Record, Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "OpenAI Agents"
 Row = dict[str, Any]
@@ -57,6 +58,7 @@ def _span(row: Row, trace: Row, clock: Clock) -> Span:
         "llm.invocation_parameters": loose_json.as_text(parameters) if kind == "LLM" else None,
         "llm.token_count.prompt": usage.get("input_tokens"),
         "llm.token_count.completion": usage.get("output_tokens"),
+        "llm.token_count.prompt_details.cache_read": parse_usage(usage).cached_tokens,
         "gen_ai.evaluation.score.label": {True: "fail", False: "pass"}.get(data.get("triggered")),
         "session.id": trace.get("group_id"),
     }

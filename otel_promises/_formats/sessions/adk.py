@@ -7,6 +7,7 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Session, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "ADK"
 Item = dict[str, Any]
@@ -25,7 +26,10 @@ def _read_session(item: Item) -> Iterator[Span]:
     item = fields.snake_cased(item)
     session = Session(str(item.get("app_name") or "adk"), item.get("id"), user=item.get("user_id"))
     starts: dict[Any, int] = {}
+    # Early releases kept each response's model and counts in a list of their own.
+    responses = {log.get("event_id"): log.get("model_response") or {} for log in item.get("event_logs") or ()}
     for event in map(fields.snake_cased, item["events"]):
+        response = responses.get(event.get("id"), event)
         actions, time_ns = fields.snake_cased(event.get("actions", {})), fields.moment(event.get("timestamp"))
         starts.setdefault(event.get("invocation_id"), len(session.entries))
         content, author = event.get("content", {}), event.get("author")
@@ -41,12 +45,8 @@ def _read_session(item: Item) -> Iterator[Span]:
                 continue
             if event.get("grounding_metadata"):
                 parts.insert(0, {"type": "server_tool_call", "name": "search", "server_tool_call": {}})
-            reply = session.add("assistant", parts, time_ns, agent=author, model=event.get("model_version"))
-            usage = fields.snake_cased(event.get("usage_metadata", {}))
-            reply.input_tokens, reply.output_tokens = (
-                usage.get("prompt_token_count"),
-                usage.get("candidates_token_count"),
-            )
+            reply = session.add("assistant", parts, time_ns, agent=author, model=response.get("model_version"))
+            reply.usage = parse_usage(response.get("usage_metadata"))
         if parts or "error_code" in event:
             session.error = None if parts else event.get("error_message") or event["error_code"]
     return session.to_spans()

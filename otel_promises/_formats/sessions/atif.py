@@ -7,6 +7,7 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Session, as_parts, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "ATIF"
 Item = dict[str, Any]
@@ -50,7 +51,7 @@ def _add_steps(session: Session, trajectory: Item, parent_call: str | None) -> N
         ]
         model, metrics = step.get("model_name") or agent.get("model_name"), step.get("metrics") or {}
         reply = session.add("assistant", [*as_parts(step.get("message")), *calls], time_ns, model=model, **details)
-        reply.input_tokens, reply.output_tokens = metrics.get("prompt_tokens"), metrics.get("completion_tokens")
+        reply.usage = parse_usage(metrics, metrics.get("cost_usd"))
         for call_id, result in _pair(calls, results):
             references = result.get("subagent_trajectory_ref") or ()
             for reference in references:

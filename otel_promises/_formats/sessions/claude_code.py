@@ -11,6 +11,7 @@ from otel_promises._formats.sessions.session import Entry, Session, as_parts, te
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
 from otel_promises._model.span import Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "Claude Code"
 Line = dict[str, Any]
@@ -183,9 +184,7 @@ class _Reader:
         parts += [part for part in as_parts(message.get("content")) if part not in parts]
         # Each line repeats the counts of its whole reply, as far as they were known.
         if usage := message.get("usage"):
-            kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-            reply.input_tokens = sum(usage.get(kind) or 0 for kind in kinds)
-            reply.output_tokens = usage.get("output_tokens")
+            reply.usage = parse_usage(usage, line.get("costUSD"), has_cache_apart=True)
         for call in _blocks(line, "tool_use"):
             if isinstance(call.get("input"), dict):
                 self._calls[call["id"]] = call

@@ -1,6 +1,7 @@
 """Codex's rollouts: the items of the Responses API, one a line, among events that repeat them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import astuple
 from typing import Any
 
 from otel_promises._formats import fields
@@ -8,6 +9,7 @@ from otel_promises._formats.sessions.session import Entry, Session, as_parts, te
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
 from otel_promises._model.span import Span
+from otel_promises._model.usage import Usage, parse_usage
 
 NAME = "Codex"
 Line = dict[str, Any]
@@ -104,8 +106,8 @@ class _Reader:
         total, last = info.get("total_token_usage"), info.get("last_token_usage")
         if self._reply and last and total != self._total_usage:
             self._total_usage = total
-            self._reply.input_tokens = (self._reply.input_tokens or 0) + (last.get("input_tokens") or 0)
-            self._reply.output_tokens = (self._reply.output_tokens or 0) + (last.get("output_tokens") or 0)
+            earlier, now = astuple(self._reply.usage), astuple(parse_usage(last))
+            self._reply.usage = Usage(*(b if a is None else a + (b or 0) for a, b in zip(earlier, now, strict=True)))
 
 
 def _output(output: Any) -> Any:

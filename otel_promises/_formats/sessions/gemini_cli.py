@@ -9,6 +9,7 @@ from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError
 from otel_promises._formats.sessions.session import Session, as_parts, text_of, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "Gemini CLI"
 Line = dict[str, Any]
@@ -95,8 +96,8 @@ class _Reader:
         # The CLI answers its own summary, in the model's name.
         is_made_up = self._is_repeating and self._session.entries[-1].message["role"] == "summary" and not calls
         if parts and not is_made_up:
-            usage = {"input_tokens": tokens.get("input"), "output_tokens": tokens.get("output")}
-            self._session.add("assistant", parts, time_ns, model=message.get("model"), **usage, **self._details)
+            usage = parse_usage(tokens)
+            self._session.add("assistant", parts, time_ns, model=message.get("model"), usage=usage, **self._details)
         for call in calls:
             self._seen.add(("functionCall", _bare_id(call)))
             self._add_sub_agent(call)

@@ -15,6 +15,7 @@ from otel_promises._formats.sessions.session import Session, as_parts, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record, Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "Inspect"
 Item = dict[str, Any]
@@ -90,7 +91,7 @@ def _read_sample(spec: Item, sample: Item) -> Iterator[Span]:
             ]
             parts, usage = [*map(_part, as_parts(content)), *asked], event.get("output", {}).get("usage") or {}
             reply = session.add(role, parts, _ended(event), model=message.get("model") or spec.get("model"))
-            reply.input_tokens, reply.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
+            reply.usage = parse_usage(usage, usage.get("total_cost"))
         elif role == "tool":
             call_id, error = message.get("tool_call_id"), message.get("error")
             if isinstance(content, list):

@@ -12,6 +12,7 @@ from otel_promises._model.span import (
     Origin,
     Span,
 )
+from otel_promises._model.usage import Usage
 
 
 @dataclass(slots=True)
@@ -21,8 +22,7 @@ class Entry:
     time_ns: int = 0
     agent: str | None = None
     model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    usage: Usage = field(default_factory=Usage)
     # For a sub-agent's message, the id of the call that started the sub-agent.
     parent_call: str | None = None
     # For a result, that it is a sub-agent's answer.
@@ -73,8 +73,7 @@ class Session:
             details = {
                 "gen_ai.agent.name": entry.agent,
                 "gen_ai.response.model": entry.model,
-                "gen_ai.usage.input_tokens": entry.input_tokens,
-                "gen_ai.usage.output_tokens": entry.output_tokens,
+                **entry.usage.to_attributes(),
                 TRANSCRIPT_PARENT_CALL: entry.parent_call,
                 TRANSCRIPT_DELEGATED: entry.delegated or None,
             }

@@ -8,6 +8,7 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Session, as_parts, text_of, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
+from otel_promises._model.usage import parse_usage
 
 NAME = "SWE-agent"
 Item = dict[str, Any]
@@ -51,9 +52,7 @@ def _read_trajectory(item: Item) -> Iterator[Span]:
             waiting = [part["id"] for part in parts if part.get("type") == "tool_use"]
             response = extra["response"] if isinstance(extra.get("response"), dict) else message
             reply, usage = session.add("assistant", parts, time_ns, model=response.get("model")), response.get("usage")
-            if usage:
-                reply.input_tokens = usage.get("prompt_tokens", usage.get("input_tokens"))
-                reply.output_tokens = usage.get("completion_tokens", usage.get("output_tokens"))
+            reply.usage = parse_usage(usage, extra.get("cost"))
         elif waiting and role != "system":
             named = message.get("tool_call_id") or message.get("call_id")
             call_id = waiting.pop(waiting.index(named) if named in waiting else 0)

@@ -26,8 +26,15 @@ WHERE place = 'action' AND status IN ('unsupported', 'contaminated')
 SELECT run_id, step, text, status, source_steps
 FROM walk_back((SELECT arg_max(run_id, start_time) FROM runs))
 
--- Where the time goes
-SELECT name, count(*) AS spans, round(median(duration_ms), 1) AS median_ms
-FROM spans
-GROUP BY name
-ORDER BY sum(duration_ms) DESC
+-- Tokens and cost by model
+SELECT model, count(*) AS calls, sum(input_tokens) AS input, sum(output_tokens) AS output, round(sum(cost), 4) AS dollars
+FROM model_calls
+GROUP BY model
+ORDER BY dollars DESC
+
+-- The slowest tools, and how often they fail
+SELECT tool, count(*) AS calls, count(*) FILTER (outcome = 'failed') AS failed,
+       round(quantile_cont(duration_ms, 0.95), 1) AS p95_ms
+FROM tool_calls
+GROUP BY tool
+ORDER BY p95_ms DESC

@@ -10,7 +10,7 @@ import yaml
 
 import otel_promises as promises
 from otel_promises import semconv
-from otel_promises._analysis.patterns.catalogue import FIXES
+from otel_promises._analysis.findings.catalogue import FIXES
 from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._cli import cli
 from otel_promises._model.diagnosis import Kind

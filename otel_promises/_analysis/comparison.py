@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from otel_promises._analysis import tools, words
+from otel_promises._analysis.evidence import tools
+from otel_promises._text import words
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
 
@@ -91,7 +92,7 @@ def _excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
         (n for n, (x, y) in enumerate(zip(a or "", b or "", strict=False)) if x != y), min(len(a or ""), len(b or ""))
     )
     start = max(same - 40, 0) if same > 60 else 0
-    one, other = (text and ("…" if start else "") + words.shortened(text[start:], _EXCERPT) for text in (a, b))
+    one, other = (text and ("…" if start else "") + words.shorten(text[start:], _EXCERPT) for text in (a, b))
     return one, other
 
 

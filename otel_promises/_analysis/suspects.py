@@ -6,10 +6,14 @@ Each signal reads the run's content and gives a step, a weight and a reason. Pos
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 
-from otel_promises._analysis import cues, tools, words
-from otel_promises._analysis.case import Case
-from otel_promises._analysis.evidence import Observation
+from otel_promises._analysis.evidence import tools
+from otel_promises._text import cues, words
+from otel_promises._analysis.state import AnalysisState
+from otel_promises._analysis.evidence.index import Observation
+from otel_promises._analysis.graph import Claim
+from otel_promises._analysis.walk import Graph
 from otel_promises._model.diagnosis import PoisonedStep, Suspect, locate
 from otel_promises._model.run import Step
 
@@ -50,83 +54,103 @@ _BLOCKED = re.compile(
 _TERM = re.compile(r"(?<![.!?:*#\n-] )(?<![*\n])(?<!^)\b[A-Z][a-z]{2,}\b|\*\*[A-Z][a-z]{2,}|\b\d[\d,.]*\d\b")
 
 
-def rank(case: Case, poisoned: list[PoisonedStep]) -> tuple[Suspect, ...]:
+def rank_open(claims: list[Claim], graph: Graph) -> list[Claim]:
+    """Return one open claim for each step: firm leads before those that may well be sound, and the earliest first."""
+
+    def is_weak(claim: Claim) -> bool:
+        value = claim.value
+        is_vague = value.kind == "number" and value.digits < 2 and value.unit != "money" and not claim.call
+        return (
+            is_vague
+            or graph.places[claim] == "working"
+            and value.kind == "id"
+            or graph.resolutions[claim].rule == "uncertain_formula"
+        )
+
+    firsts: dict[int, Claim] = {}
+    for claim in sorted(claims, key=lambda claim: (is_weak(claim), claim.step, claim.value.kind != "statement")):
+        firsts.setdefault(claim.step, claim)
+    return list(firsts.values())
+
+
+def rank(
+    state: AnalysisState, graph: Graph, poisoned: list[PoisonedStep], open_items: list[Suspect]
+) -> tuple[Suspect, ...]:
+    """Faults come first, then open items, then the steps that the signals point at."""
+    found = {step.step: Suspect(*locate(state.run.step(step.step)), step.explanation) for step in poisoned}
+    for item in open_items:
+        found.setdefault(item.step, item)
     reasons: dict[int, list[tuple[float, str]]] = defaultdict(list)
-    for signal in _SIGNALS:
-        for number, weight, why in signal(case):
-            reasons[number].append((weight, why))
-    for step in poisoned:
-        reasons[step.step] = [(100, step.explanation)]
+    for number, weight, why in chain(_slips(graph), *(signal(state) for signal in _SIGNALS)):
+        reasons[number].append((weight, why))
 
     def score(number: int) -> float:
         weights = sorted((weight for weight, _ in reasons[number]), reverse=True)
         return weights[0] + sum(weights[1:3]) / 4
 
-    ranked = sorted(reasons, key=lambda number: (-score(number), number))[:_MAX_SUSPECTS]
-    return tuple(Suspect(*locate(case.run.step(number)), max(reasons[number])[1]) for number in ranked)
+    for number in sorted(reasons, key=lambda number: (-score(number), number))[:_MAX_SUSPECTS]:
+        found.setdefault(number, Suspect(*locate(state.run.step(number)), max(reasons[number])[1]))
+    return tuple(found.values())[:_MAX_SUSPECTS]
 
 
-def _speakers(case: Case) -> list[Step]:
-    return [step for step in case.run.steps if step.role == "model" and not step.aside]
+def _speakers(state: AnalysisState) -> list[Step]:
+    return [step for step in state.run.steps if step.role == "model" and not step.aside]
 
 
-def _author(result: Observation, case: Case) -> int:
+def _author(result: Observation, state: AnalysisState) -> int:
     """Who answers for a result: the step that asked for it, or the result itself where an agent produced it."""
     step = result.step
     acts_alone = step.agent and result.call.arguments is None
     return step.number if acts_alone or not step.caller else step.caller
 
 
-def _task_gone_astray(case: Case) -> Iterator[Signal]:
-    request = next((step for step in case.run.steps if step.role == "user"), None)
-    first = next(iter(_speakers(case)), None)
+def _task_gone_astray(state: AnalysisState) -> Iterator[Signal]:
+    request = next((step for step in state.run.steps if step.role == "user"), None)
+    first = next(iter(_speakers(state)), None)
     if not request or not first:
         return
-    asked = words.concepts(request.text[:2000])
-    shared = len(asked & words.concepts(first.text[:8000])) / max(len(asked), 1)
+    asked = words.terms(request.text[:2000])
+    shared = len(asked & words.terms(first.text[:8000])) / max(len(asked), 1)
     if _ERROR_REPORT.search(first.text) and not _ERROR_REPORT.search(request.text):
         yield first.number, 9, "It passes an error report on as the task, in place of what the user asked."
     elif len(asked) > 8 and len(first.text) > 600 and shared < 0.35:
         yield first.number, 9, "It sets out a task that has little to do with what the user asked."
 
 
-def _answer_from_nowhere(case: Case) -> Iterator[Signal]:
+def _answer_from_nowhere(state: AnalysisState) -> Iterator[Signal]:
     """The step that first brings up the names and figures of the last real message, with nothing shown to hold them."""
-    speakers = _speakers(case)
+    speakers = _speakers(state)
     last = next((step for step in reversed(speakers) if len(step.text) > 40), None)
     if last is None:
         return
     wanted = {term.strip("*").replace(",", "") for term in _TERM.findall(_CODE.sub(" ", last.text[:6000]))}
-    wanted -= {
-        claim.value.text.strip("$€£%").replace(",", "") for claim in case.claims_at[last.number] if claim.checked
-    }
-    for step in case.run.steps[: last.number]:
+    for step in state.run.steps[: last.number]:
         text = step.text.replace(",", "")
         lowered = text.lower()
         fresh = sorted(term for term in wanted if term.lower() in lowered)
         wanted.difference_update(fresh)
         prose = _CODE.sub(" ", text)
         stated = [term for term in fresh if term in prose]
-        if step.role == "model" and stated and not _restates_request(step, case):
+        if step.role == "model" and stated and not _restates_request(step, state):
             listed = ", ".join(stated[:3])
             # Figures and names that come before any tool has answered cannot have been looked up at all.
             unaided = not any(
-                not r.failure and r.call.arguments for r in case.evidence.results if r.step.number < step.number
+                not r.shortfall and r.call.arguments for r in state.evidence.results if r.step.number < step.number
             )
             weight = 3 + min(len(stated), 3) * 0.7 + (1.5 if unaided else 0) - (2 if prose != text or step.calls else 0)
             yield step.number, weight, f"The answer's {listed} first appears here, and nothing before it holds that."
 
 
-def _unaided_reasoning(case: Case) -> Iterator[Signal]:
+def _unaided_reasoning(state: AnalysisState) -> Iterator[Signal]:
     """With no tool to go on, the step that contributes most of the last message's substance is where it was decided."""
-    speakers = [step for step in _speakers(case) if len(step.text) > 40]
-    if len(speakers) < 2 or any(not r.failure and r.call.arguments for r in case.evidence.results):
+    speakers = [step for step in _speakers(state) if len(step.text) > 40]
+    if len(speakers) < 2 or any(not r.shortfall and r.call.arguments for r in state.evidence.results):
         return
-    wanted, contributed = set(words.concepts(speakers[-1].text[:6000])), {}
-    for step in case.run.steps[: speakers[-1].number - 1]:
-        fresh = wanted & words.concepts(step.text[:20_000])
+    wanted, contributed = set(words.terms(speakers[-1].text[:6000])), {}
+    for step in state.run.steps[: speakers[-1].number - 1]:
+        fresh = wanted & words.terms(step.text[:20_000])
         wanted -= fresh
-        if step in speakers and fresh and not _restates_request(step, case):
+        if step in speakers and fresh and not _restates_request(step, state):
             contributed[step.number] = len(fresh)
     if contributed:
         yield (
@@ -136,37 +160,41 @@ def _unaided_reasoning(case: Case) -> Iterator[Signal]:
         )
 
 
-def _restates_request(step: Step, case: Case) -> bool:
-    request = next((s.text for s in case.run.steps if s.role == "user"), "")
+def _restates_request(step: Step, state: AnalysisState) -> bool:
+    request = next((s.text for s in state.run.steps if s.role == "user"), "")
     return len(request) > 40 and request.strip()[:80] in step.text
 
 
-def _assumptions(case: Case) -> Iterator[Signal]:
-    for step in _speakers(case):
+def _assumptions(state: AnalysisState) -> Iterator[Signal]:
+    for step in _speakers(state):
         said = f"{step.text} {' '.join(str(call.arguments) for call in step.calls)}"[:20_000]
-        if _restates_request(step, case):
+        if _restates_request(step, state):
             continue
         made_up = _MADE_UP.search(said)
         if made_up and not any(
-            result.mentions(made_up[0]) for result in case.evidence.results if result.step.number < step.number
+            made_up[0].lower() in result.step.text.lower()
+            for result in state.evidence.results
+            if result.step.number < step.number
         ):
             yield step.number, 6, f"It works with made-up or placeholder data (“{made_up[0]}”)."
         elif assumed := _ASSUMED.search(said):
-            quoted = words.shortened(said[assumed.start() : assumed.start() + 200].partition("\n")[0], 70)
+            quoted = words.shorten(said[assumed.start() : assumed.start() + 200].partition("\n")[0], 70)
             yield step.number, 5, f"It assumes something aloud: “{quoted}”"
 
 
-def _failures(case: Case) -> Iterator[Signal]:
-    for result in case.evidence.results:
-        if result.failure:
+def _failures(state: AnalysisState) -> Iterator[Signal]:
+    for result in state.evidence.results:
+        if result.shortfall:
             weight = 6 if result.effect == "writes" else 5.5 if result.effect == "computes" else 3.5
-            weight -= 1 * (result.recovered_by is not None) + 1 * (result.failure == "empty")
+            weight -= 1 * (result.recovered_by is not None) + 1 * (
+                result.shortfall and result.shortfall.kind == "empty"
+            )
             fate = "had to be tried again" if result.recovered_by else "was never made good"
             yield (
-                _author(result, case),
+                _author(result, state),
                 weight,
-                f"{result.described} {'came back empty' if result.failure == 'empty' else 'failed'} and {fate}: "
-                f"{words.shortened(result.said, 80)}",
+                f"{result.description} {'came back empty' if result.shortfall == 'empty' else 'failed'} and {fate}: "
+                f"{words.shorten(result.excerpt, 80)}",
             )
         elif (
             result.step.agent and result.call.arguments is None and (blocked := _BLOCKED.search(result.step.text[:600]))
@@ -174,32 +202,34 @@ def _failures(case: Case) -> Iterator[Signal]:
             yield result.step.number, 3.5, f"It ran into “{blocked[0]}” and brought back nothing of use."
 
 
-def _unhelpful_results(case: Case) -> Iterator[Signal]:
-    for result in case.evidence.results:
-        following = next((step for step in case.run.steps[result.step.number :] if step.role == "model"), None)
+def _unhelpful_results(state: AnalysisState) -> Iterator[Signal]:
+    for result in state.evidence.results:
+        following = next((step for step in state.run.steps[result.step.number :] if step.role == "model"), None)
         if following and (complaint := _FALLS_SHORT.search(following.text[:600])):
             weight = 7.5 if result.step.agent and result.call.arguments is None else 3
             yield (
-                _author(result, case),
+                _author(result, state),
                 weight,
                 f"The next step says that this result fell short (“{complaint[0]}”), and the run went on from it.",
             )
 
 
-def _writes(case: Case) -> Iterator[Signal]:
-    steps, results = case.run.steps, case.evidence.results
+def _writes(state: AnalysisState) -> Iterator[Signal]:
+    steps, results = state.run.steps, state.evidence.results
     must_confirm = any(step.role == "system" and re.search(r"(?i)\bconfirm", step.text) for step in steps)
-    for write in (result for result in results if result.effect == "writes" and not result.broken):
-        author, number = _author(write, case), write.step.number
+    for write in (result for result in results if result.effect == "writes" and not result.has_failed):
+        author, number = _author(write, state), write.step.number
         subject = next(iter(write.subjects.values()), None)
         refused = (
-            r for r in results if r.step.number > number and r.broken and r.effect == "writes" and not r.recovered_by
+            r
+            for r in results
+            if r.step.number > number and r.has_failed and r.effect == "writes" and not r.recovered_by
         )
         if blocked := next((r for r in refused if subject and subject in r.subjects.values()), None):
             yield (
                 author,
                 9,
-                f"After {write.described}, {blocked.call.tool} on the same thing was refused: it could not be undone.",
+                f"After {write.description}, {blocked.call.tool} on the same thing was refused: it could not be undone.",
             )
         reply = next((step for step in steps[number:] if step.role == "user"), None)
         if (
@@ -207,51 +237,46 @@ def _writes(case: Case) -> Iterator[Signal]:
             and _OBJECTION.search(reply.text[:200])
             and not re.match(r"(?i)\W*no\b[^.!]*\b(?:all|thank|everything|it[’']s fine)", reply.text)
         ):
-            yield author, 8, f"The user objected after {write.described}: “{words.shortened(reply.text, 70)}”"
+            yield author, 8, f"The user objected after {write.description}: “{words.shorten(reply.text, 70)}”"
         before = next((step for step in reversed(steps[:number]) if step.role == "user"), None)
         if must_confirm and before and not _ASSENT.search(before.text):
             yield (
                 author,
                 5,
-                f"{write.described} changed something, and the user had not confirmed it as the prompt demands.",
+                f"{write.description} changed something, and the user had not confirmed it as the prompt demands.",
             )
-        yield author, 2, f"{write.described} changed something that the trace cannot show to be the right thing."
+        yield author, 2, f"{write.description} changed something that the trace cannot show to be the right thing."
 
 
-def _loose_values(case: Case) -> Iterator[Signal]:
-    for claim in case.claims:
-        if claim.fault:
-            yield claim.step, 4, claim.fault.explanation
-        elif claim.unsourced and not claim.bases and claim.call and not case.is_blind(claim.step):
-            yield (
-                claim.step,
-                3,
-                f"The argument {words.shortened(claim.value.text, 40)} of {claim.call.tool} has no source.",
-            )
+def _slips(graph: Graph) -> Iterator[Signal]:
+    """Faults and guessed arguments that nothing delivered rests on."""
+    for claim in graph.claims:
+        if graph.is_refuted(claim) or (graph.is_open(claim) and claim.call):
+            yield claim.step, 3 + graph.is_refuted(claim), graph.resolutions[claim].explanation
 
 
-def _repeats(case: Case) -> Iterator[Signal]:
+def _repeats(state: AnalysisState) -> Iterator[Signal]:
     seen: set[tuple[str, str, str]] = set()
-    for result in case.evidence.results:
+    for result in state.evidence.results:
         key = (result.call.tool, repr(tools.scalars(result.call.arguments)), result.step.text)
         if key in seen and result.call.arguments and result.effect != "notes":
-            yield _author(result, case), 1.5, f"It repeats {result.described} and gets the same result."
+            yield _author(result, state), 1.5, f"It repeats {result.description} and gets the same result."
         seen.add(key)
 
 
-def _conclusion(case: Case) -> Iterator[Signal]:
-    last = next((step for step in reversed(_speakers(case)) if step.text), None)
-    if case.run.termination == "incomplete" and case.evidence.results and case.run.steps[-1].role == "tool":
-        stopped_on = case.evidence.results[-1]
+def _conclusion(state: AnalysisState) -> Iterator[Signal]:
+    last = next((step for step in reversed(_speakers(state)) if step.text), None)
+    if state.run.termination == "incomplete" and state.evidence.results and state.run.steps[-1].role == "tool":
+        stopped_on = state.evidence.results[-1]
         weight = 2.5
-        yield _author(stopped_on, case), weight, "The run stops on this result, and nothing turned it into an answer."
-    if last and case.evidence.open_failures() and not cues.ADMITTED.search(last.text):
+        yield _author(stopped_on, state), weight, "The run stops on this result, and nothing turned it into an answer."
+    if last and state.shortfalls and not cues.TROUBLE.search(last.text):
         yield last.number, 1.2, "It concludes without a word about a lookup that failed."
     elif last:
         yield last.number, 1, "It draws the conclusion, and may have chosen wrongly among values that are all real."
 
 
-_SIGNALS: tuple[Callable[[Case], Iterator[Signal]], ...] = (
+_SIGNALS: tuple[Callable[[AnalysisState], Iterator[Signal]], ...] = (
     _task_gone_astray,
     _answer_from_nowhere,
     _unaided_reasoning,
@@ -259,7 +284,6 @@ _SIGNALS: tuple[Callable[[Case], Iterator[Signal]], ...] = (
     _failures,
     _unhelpful_results,
     _writes,
-    _loose_values,
     _repeats,
     _conclusion,
 )

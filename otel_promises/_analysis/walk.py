@@ -1,59 +1,123 @@
-"""The backward walk: from what reached the user, along the evidence, to the claims where faults began."""
+"""The backward walk: from what reached the user or a write, along the edges, to where each fault began."""
 
-from otel_promises._analysis import cues, words
-from otel_promises._analysis.case import Case
-from otel_promises._analysis.claims import Claim, same_value
+from collections.abc import Iterable
+from dataclasses import replace
+
+from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified, ancestors_of
+from otel_promises._analysis.resolve.calls import REPORTED, WENT_ON
+from otel_promises._analysis.state import AnalysisState
+from otel_promises._model.diagnosis import Place
+from otel_promises._model.run import CORRECTION
+from otel_promises._text import cues, words
+from otel_promises._text.values import is_same
 
 DELIVERED = ("answer", "message", "action")
 
 
-def origins(starts: list[Claim]) -> list[Claim]:
-    """The faulty claims that any of `starts` rests on, the earliest first."""
-    reached: dict[Claim, None] = {}
-    waiting = list(reversed(starts))
-    while waiting:
-        if (claim := waiting.pop()) not in reached:
-            reached[claim] = None
-            waiting += (basis.claim for basis in claim.bases if basis.claim)
-    return sorted((claim for claim in reached if claim.fault), key=lambda claim: claim.step)
+class Graph:
+    """The claims of a whole run, with what later steps changed about earlier ones. The claims themselves stay as is."""
 
+    def __init__(self, claims: list[Claim], state: AnalysisState) -> None:
+        self.claims = claims
+        self._state = state
+        self._dependents: dict[Claim, list[Claim]] = {}
+        for claim in claims:
+            for parent in claim.parents:
+                self._dependents.setdefault(parent, []).append(claim)
+        self.resolutions: dict[Claim, Resolution] = {claim: claim.resolution for claim in claims}
+        self.places = self._find_places()
+        self._settle_calls()
+        self._retract_corrected()
 
-def tainted(claims: list[Claim]) -> set[Claim]:
-    """The faulty claims and all that rest on them."""
-    dependents: dict[Claim, list[Claim]] = {}
-    for claim in claims:
-        for basis in claim.bases:
-            if basis.claim:
-                dependents.setdefault(basis.claim, []).append(claim)
-    found: set[Claim] = set()
-    waiting = [claim for claim in claims if claim.fault]
-    while waiting:
-        if (claim := waiting.pop()) not in found:
-            found.add(claim)
-            waiting += dependents.get(claim, ())
-    return found
+    def is_refuted(self, claim: Claim) -> bool:
+        return isinstance(self.resolutions[claim], Refuted)
 
+    def is_open(self, claim: Claim) -> bool:
+        resolution = self.resolutions[claim]
+        return isinstance(resolution, Unverified) and resolution.open is not None
 
-def retract_corrected(case: Case) -> None:
-    """A slip that the agent takes back in so many words, before anything was done on it, poisons nothing."""
-    claims = list(case.claims)
-    if not any(claim.fault for claim in claims):
-        return
-    corrections = [
-        s.number for s in case.run.steps if s.role == "model" and not s.depth and cues.CORRECTED.search(s.text)
-    ]
-    for slip in (claim for claim in claims if claim.fault and claim.place == "message") if corrections else ():
-        resting = [claim for claim in claims if slip in claim.ancestry()]
-        for number in (n for n in corrections if n > slip.step):
-            mended = any(_mends(claim, slip) for claim in case.claims_at[number])
-            if mended and all(c.place != "action" and c.step <= number for c in resting):
-                for claim in resting:
-                    claim.place = "retracted"
-                break
+    def descendants_of(self, claims: Iterable[Claim]) -> set[Claim]:
+        """Return the claims and all that rest on them."""
+        found = set(claims)
+        waiting = list(found)
+        while waiting:
+            fresh = [claim for claim in self._dependents.get(waiting.pop(), ()) if claim not in found]
+            found.update(fresh)
+            waiting += fresh
+        return found
+
+    def walk_back(self, starts: list[Claim]) -> list[Claim]:
+        """Return the claims that `starts` rest on, themselves included, in the run's order."""
+        reached = set(ancestors_of(starts))
+        return [claim for claim in self.claims if claim in reached]
+
+    def _find_places(self) -> dict[Claim, Place]:
+        run, results = self._state.run, self._state.evidence.results
+        depth = run.step(run.answer).depth if run.answer else 0
+        # A write that was refused and then made good changed nothing, and a draft that the guard sent back was not seen.
+        refused = {
+            claim for r in results if r.has_failed and r.recovered_by for claim in self._state.claims_of_call(r.step)
+        }
+        sent_back, last_reply = set(), 0
+        for step in run.steps:
+            last_reply = step.number if step.role == "model" else last_reply
+            if step.role == "user" and CORRECTION in step.text:
+                sent_back.add(last_reply)
+        refused |= {c for r in results if CORRECTION in r.step.text[:200] for c in self._state.claims_of_call(r.step)}
+
+        def place_of(claim: Claim) -> Place:
+            step = run.step(claim.step)
+            if claim.place != "message":
+                return "working" if claim in refused else claim.place
+            if step.number == run.answer:
+                return "answer"
+            return (
+                "working"
+                if step.depth > depth or step.aside
+                else "retracted"
+                if step.number in sent_back
+                else "message"
+            )
+
+        return {claim: place_of(claim) for claim in self.claims}
+
+    def _settle_calls(self) -> None:
+        """Close each open call that was made good or told of later, and move each misreading to where it began."""
+        reported = {
+            edge.step
+            for c in self.claims
+            if c.resolution.rule in (REPORTED, "empty_result")
+            for edge in c.resolution.edges
+        }
+        for claim in self.claims:
+            resolution = claim.resolution
+            if isinstance(resolution, Unverified) and resolution.rule == WENT_ON and resolution.observation:
+                if retry := self._state.evidence.observations[resolution.observation].recovered_by:
+                    self.resolutions[claim] = Exempt("call_made_good", f"Step {retry.number} made the call good.")
+                elif resolution.observation in reported:
+                    self.resolutions[claim] = Exempt("call_reported_later", "The agent told of the call later.")
+            elif isinstance(resolution, Refuted) and resolution.rule == "failure_as_data":
+                for origin in (parent for parent in claim.parents if parent.step < claim.step):
+                    if not self.is_refuted(origin):
+                        self.resolutions[origin] = replace(resolution, edges=origin.resolution.edges)
+                    self.resolutions[claim] = Exempt(
+                        "repeated", f"The agent took it so at step {origin.step}.", resolution.edges
+                    )
+
+    def _retract_corrected(self) -> None:
+        """A slip that the agent takes back in so many words, before anything was done on it, poisons nothing."""
+        slips = [c for c in self.claims if self.places[c] == "message" and (self.is_refuted(c) or self.is_open(c))]
+        replies = (step for step in self._state.run.steps if slips and step.role == "model" and not step.depth)
+        corrections = {step.number for step in replies if cues.CORRECTED.search(step.text)}
+        corrected = [claim for claim in self.claims if claim.step in corrections and not claim.is_doubted]
+        for slip in slips if corrected else ():
+            resting = self.descendants_of([slip])
+            mended_at = next((claim.step for claim in corrected if claim.step > slip.step and _mends(claim, slip)), 0)
+            if all(self.places[claim] != "action" and claim.step <= mended_at for claim in resting):
+                self.places.update(dict.fromkeys(resting, "retracted"))
 
 
 def _mends(claim: Claim, slip: Claim) -> bool:
-    is_new = not same_value(claim.value, slip.value)
-    same_matter = claim.value.kind == slip.value.kind and claim.value.unit == slip.value.unit
-    shared_words = words.concepts(claim.spot.sentence) & words.concepts(slip.spot.sentence) - {"total"}
-    return claim.checked and not claim.tainted and is_new and same_matter and bool(shared_words)
+    is_alike = claim.value.kind == slip.value.kind and claim.value.unit == slip.value.unit
+    shared = words.terms(claim.context.sentence) & words.terms(slip.context.sentence)
+    return is_alike and not is_same(claim.value, slip.value) and bool(shared or claim.value.unit)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from otel_promises._analysis import words
+from otel_promises._text import words
 from otel_promises._backends.http_client import Client
 from otel_promises._formats.fields import derived_id
 from otel_promises._guard import questions
@@ -76,8 +76,8 @@ class Judge:
 
     def _finding(self, run: Run, question: Question, verdict: str, source: int, quote: str) -> Finding:
         steps = tuple(StepRef(*locate(run.step(number))) for number in (question.step, source))
-        statement = words.shortened(question.statement, 100)
-        message = f"The model {self._model} finds “{statement}” {verdict} by “{words.shortened(quote, 160)}”."
+        statement = words.shorten(question.statement, 100)
+        message = f"The model {self._model} finds “{statement}” {verdict} by “{words.shorten(quote, 160)}”."
         return Finding(f"model_{verdict}", "warning" if verdict == "contradicted" else "info", steps, message, _FIX)
 
     def _reply(self, question: Question, usage: Usage) -> str | None:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast, overload
 
-from otel_promises._analysis import payloads, tools
-from otel_promises._analysis.failures import failure_of
+from otel_promises._analysis.evidence import payloads, tools
+from otel_promises._analysis.evidence.failures import failure_of
 from otel_promises._dialects.roles import PAUSE
 from otel_promises._instrument.own_span import as_text
 from otel_promises._instrument.redaction import Redactor
@@ -60,7 +60,7 @@ def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> 
 
     def returned(result: Any) -> Any:
         text = "" if result is None else as_text(result)
-        failure = failure_of(payloads.opened(text)) if len(text) <= _MAX_FAILURE_CHARS else None
+        failure = failure_of(payloads.parse_payload(text)) if len(text) <= _MAX_FAILURE_CHARS else None
         if failure in ("error", "missing") and _is_only_an_error(result, text):
             return error(f"failed: {text[:1000]}")
         # An object that says `"items": []` is an answer. Only a result with nothing at all in it is none.

@@ -6,7 +6,7 @@ A model knows nothing of our step numbers. To it, step 2 is its second tool resu
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis import cues, words
+from otel_promises._text import cues, words
 from otel_promises._guard import silences
 from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep
 from otel_promises._model.run import CORRECTION, Run, Step
@@ -81,7 +81,7 @@ class Objections:
                 continue
             cited = [self._results[number - 1] for number in numbers]
             broken = next((step for step in cited if step.number in failed), None)
-            if broken and not cues.OWNED_UP.search(sentence):
+            if broken and not cues.TROUBLE.search(sentence):
                 yield f"You cite {self._named(broken)}, which failed: {_said(broken)}."
             elif cited and not broken:
                 yield from self._uncited(sentence, cited)
@@ -146,4 +146,4 @@ class Objections:
 
 
 def _said(step: Step) -> str:
-    return words.shortened(step.text, 160).rstrip(".") or "it returned nothing"
+    return words.shorten(step.text, 160).rstrip(".") or "it returned nothing"

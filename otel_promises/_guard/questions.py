@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from otel_promises._analysis import words
+from otel_promises._text import words
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
@@ -37,7 +37,7 @@ def of(run: Run, diagnosis: Diagnosis) -> list[Question]:
     statements += [(step.number, _said(step)) for step in suspects if step.role == "model"][:MAX_SUSPECTS]
     questions = []
     for number, statement in dict.fromkeys(statements):
-        scrubbed = words.shortened(redactor.text(statement), _STATEMENT_CHARS)
+        scrubbed = words.shorten(redactor.text(statement), _STATEMENT_CHARS)
         if evidence := _nearest(scrubbed, [(step, text) for step, text in shown if step.number < number]):
             questions.append(Question(number, scrubbed, evidence))
     return questions

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis import cues, tools, words
+from otel_promises._analysis.evidence import tools
+from otel_promises._text import cues, words
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Run, Step
 
@@ -13,11 +14,11 @@ _GIVES_UP = re.compile(
     r'"(?:success|ok|found)": false|"error": "'
 )
 _NOT_THERE = re.compile(r"(?i)not found|no such|does not exist|\b404\b")
-_SAYS_LITTLE = words.roots("error status message code id result")
+_SAYS_LITTLE = words.terms("error status message code id result")
 
 
 def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bool) -> Iterator[Step]:
-    if cues.OWNED_UP.search(cues.APOLOGY.sub("", draft.text)) or _GIVES_UP.search(draft.text):
+    if cues.TROUBLE.search(draft.text) or _GIVES_UP.search(draft.text):
         return
     requests = [step for step in run.steps if step.role == "user" and not step.depth and CORRECTION not in step.text]
     failed = {failure.step for failure in diagnosis.failed_steps}
@@ -34,8 +35,8 @@ def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bo
 
 
 def _is_retold(failed: Step, draft: Step) -> bool:
-    said = words.roots(failed.text[:500]) - words.roots(str(failed.call)) - _SAYS_LITTLE
-    return len(said & words.roots(draft.text)) >= 2
+    said = words.terms(failed.text[:500]) - words.terms(str(failed.call)) - _SAYS_LITTLE
+    return len(said & words.terms(draft.text)) >= 2
 
 
 def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
@@ -49,5 +50,5 @@ def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
     # Where the user named both, the second is another request.
     if all(any(words.contains(asked, given) for given in own) for own in (before - after, after - before)):
         return False
-    topics = [words.concepts(tools.name_of(call)) - {"get", "list", "search"} for call in calls]
+    topics = [words.terms(tools.name_of(call)) - {"get", "list", "search"} for call in calls]
     return later.call.tool == failed.call.tool or not topics[0].isdisjoint(topics[1])

@@ -6,8 +6,8 @@ import re
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from otel_promises._analysis import payloads
-from otel_promises._analysis.failures import failure_of
+from otel_promises._analysis.evidence import payloads
+from otel_promises._analysis.evidence.failures import failure_of
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
@@ -47,5 +47,5 @@ def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, 
     reading = Node(span_of(span), "tool", []).reading
     if reading.result is None:
         return False
-    shown = failure_of(payloads.opened(reading.result.text or ""), reading.arguments)
+    shown = failure_of(payloads.parse_payload(reading.result.text or ""), reading.arguments)
     return reading.result.failed or shown in ("error", "missing")

@@ -29,9 +29,10 @@ def describe_scope(diagnosis: Diagnosis) -> str:
     coverage = diagnosis.coverage
     if diagnosis.verdict == "undecidable":
         return "the trace cannot show whether the answer is sound"
-    unread = f", {counted(coverage.unread_sentences, 'sentence')} not read" if coverage.unread_sentences else ""
     share = f"{coverage.checked:,} of " if coverage.checked < coverage.claims else ""
-    return f"{share}{counted(coverage.claims, 'value')} traced{unread}"
+    return (
+        f"{share}{counted(coverage.claims, 'value')} traced, {counted(coverage.unread_sentences, 'sentence')} not read"
+    )
 
 
 def describe_outcome(diagnosis: Diagnosis) -> str:

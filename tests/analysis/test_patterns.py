@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_promises._analysis.patterns.catalogue import FIXES
+from otel_promises._analysis.findings.catalogue import FIXES
 from otel_promises._model.span import Event
 from tests.support.chats import call, diagnose, together
 from tests.support.traces import Trace, asks, only, priced

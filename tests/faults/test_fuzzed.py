@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import otel_promises as promises
-from otel_promises._analysis import payloads
+from otel_promises._analysis.evidence import payloads
 from otel_promises._analysis.analyze import analyze
 from otel_promises._analysis.layout import Layout
 from otel_promises._analysis.promises import bodies
@@ -117,7 +117,7 @@ def test_a_run_of_digit_groups_is_read_group_by_group():
 
 def test_a_cell_may_hold_many_blanks():
     cell = "2" + " " * LONG + "x"
-    assert payloads.opened(f"a|b|c\n1|{cell}|3") == [{"a": "1", "b": cell, "c": "3"}]
+    assert payloads.parse_payload(f"a|b|c\n1|{cell}|3") == [{"a": "1", "b": cell, "c": "3"}]
 
 
 def test_a_bound_of_thousands_of_digits_is_no_bound():

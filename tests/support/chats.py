@@ -71,3 +71,15 @@ PRICED = chat(
     call("get_price", {"item": "oak shelf", "unit_price": 74.75}, item="oak shelf"),
     "It costs £74.75.",
 )
+PRICE = call("get_price", {"item": "oak shelf", "unit_price": 74.75}, item="oak shelf")
+OPEN_VALUE = chat("What does the oak shelf cost?", PRICE, "It costs $74.75. Delivery takes 12 days.")
+OPEN_CALL = chat(
+    "How many orders do I have?",
+    call("list_orders", {"orders": [{"order_id": "SO-7731"}, {"order_id": "SO-7790"}], "has_more": True}),
+    "You have 2 orders.",
+)
+SUMMED = chat(
+    "What do my two orders come to?",
+    call("list_orders", [{"order_id": "SO-7731", "total": 118.40}, {"order_id": "SO-7790", "total": 62.15}]),
+    "Your orders come to $180.55 in total. Our customers love these shelves.",
+)

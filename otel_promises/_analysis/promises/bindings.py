@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from otel_promises._analysis import words
+from otel_promises._text import words
 from otel_promises._analysis.promises import bodies
 from otel_promises._analysis.promises.catalogue import breach
 from otel_promises._analysis.promises.delegations import Delegation

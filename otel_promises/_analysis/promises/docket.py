@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from otel_promises._analysis import words
+from otel_promises._text import words
 from otel_promises._analysis.promises import delegations
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.promises import Act, Manifest, Pledge
@@ -111,7 +111,7 @@ class Docket:
         detail = act.reason or (act.criterion if act.act == "assess" else act.body)
         what = f" “{act.name}”" if act.name else ""
         said = f"{who or 'someone'} {_PAST[act.act]}{what}{outcome}" + (
-            f": {words.shortened(detail, 120)}" if detail else ""
+            f": {words.shorten(detail, 120)}" if detail else ""
         )
         if act.span_id is None:
             return Witness(f"the manifest says that {said}")
@@ -120,7 +120,7 @@ class Docket:
 
     def of_step(self, step: Step) -> Witness:
         who = step.call.tool if step.call else step.agent or "the agent"
-        said = words.shortened(step.text or ", ".join(f"calls {call.tool}" for call in step.calls), 120) or "(nothing)"
+        said = words.shorten(step.text or ", ".join(f"calls {call.tool}" for call in step.calls), 120) or "(nothing)"
         return Witness(f"{who}: {said}", step.number, step.trace_id, step.span_id)
 
     def edges(self) -> tuple[Edge, ...]:

@@ -1,0 +1,1 @@
+"""What a model step asserts: its values with the words around them, and its statements."""

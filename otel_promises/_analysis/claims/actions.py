@@ -1,0 +1,76 @@
+"""Finds the actions that an agent says it took."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from otel_promises._text import cues, words
+from otel_promises._text.markdown import Sentence
+from otel_promises._text.words import Terms
+
+_GROUPS = [words.terms(group) for group in cues.LISTS["actions"]]
+GENERAL_VERBS = words.listed_terms("general_actions")
+SPECIFIC_VERBS = frozenset().union(*_GROUPS)
+
+_PARTICIPLE = re.compile(r"\b(?:[A-Za-z]{2,}ed|(?i:sent|paid|told|bought|swept|set|reset|frozen?|withdr[ae]wn?))\b")
+_ADVERBS = r"(?:(?:\w+ly|just|now|also|already|then|all|both|gone ahead and|went ahead and) )*"
+_BY_THE_AGENT = re.compile(rf"(?i)\b(?:I|we)(?:['’]ve| have)? {_ADVERBS}$")
+_JUST_DONE = re.compile(
+    rf"(?i)(?:\b(?:has|have) {_ADVERBS}been|['’]s been|\b(?:is|are) now|\bsuccessfully) {_ADVERBS}$"
+)
+_STATE = re.compile(rf"(?i)(?:\b(?:is|are|was|were|has|have)|['’](?:s|re)) {_ADVERBS}$")
+_JOINED = re.compile(rf"(?i)(?:\band|,) {_ADVERBS}$")
+# "Refunded $20." and "Record created."
+_OPENS_A_REPORT = re.compile(rf"(?i)\W*(?:done\W+)?{_ADVERBS}$")
+_FOLLOWS_A_REPORT = re.compile(r"(?: (?:the|a|an|it|to|your|her|his|their|all|both|you|them)\b| ?[$€£#`\d]|[.!]|$)")
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    start: int
+    end: int
+    verb: str
+    # The terms that may stand for this action in a tool's name. Empty for a verb such as "updated".
+    kin: Terms
+    # The terms of the clause, but for the verb.
+    object: Terms
+    # "I refunded it" and "it has been refunded" report an action. "It is refunded" may only describe a state.
+    is_reported: bool
+    is_first_person: bool
+
+
+def kin_of(verb: str) -> Terms:
+    return frozenset().union(*(group for group in _GROUPS if verb in group))
+
+
+def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Action]:
+    """A note leaves out its auxiliaries: "Account unlocked"."""
+    text, previous = sentence.text, None
+    for match in () if sentence.is_question or sentence.is_heading else _PARTICIPLE.finditer(text):
+        verb = min(words.terms(match[0]), default="")
+        before, after = text[: match.start()].replace("*", "")[-80:], text[match.end() :].replace("*", "")
+        is_first_person = _BY_THE_AGENT.search(before) is not None
+        if verb not in SPECIFIC_VERBS and verb not in GENERAL_VERBS:
+            previous = Action(0, 0, verb, frozenset(), frozenset(), True, True) if is_first_person else previous
+            continue
+        is_terse = _OPENS_A_REPORT.fullmatch(before) or (len(text.split()) == 2 and len(after) == 1)
+        is_terse = is_terse and _FOLLOWS_A_REPORT.match(after) and sentence.list_id is None
+        if previous and _JOINED.search(before):
+            is_first_person, is_reported = previous.is_first_person, previous.is_reported
+        else:
+            is_reported = bool(is_first_person or is_terse or is_a_note or _JUST_DONE.search(before))
+            if not is_reported and not _STATE.search(before):
+                continue
+        start, end = next((clause for clause in sentence.clauses if match.start() < clause[1]), (0, len(text)))
+        lead = text[start : match.start()]
+        if cues.NEGATED.search(lead) or cues.NOT_YET.search(lead if is_first_person else text[: match.start()]):
+            continue
+        terms = words.terms(text[start:end]) - {verb}
+        previous = Action(start, end, verb, kin_of(verb) or _kin_of_object(after), terms, is_reported, is_first_person)
+        yield previous
+
+
+def _kin_of_object(after: str) -> Terms:
+    """In "issued a refund" the noun names the action."""
+    noun = re.match(r" (?:a|an|the|your) (?:\S+ )?(refund|credit|payment|transfer|order|reservation|booking)\b", after)
+    return kin_of(words.stem(noun[1])) if noun else frozenset()

@@ -1,0 +1,115 @@
+"""Finds what withdrew a fact: a newer value for the same field of the same thing."""
+
+import re
+from collections.abc import Iterator
+
+from otel_promises._analysis.evidence.entities import Entity, Fact
+from otel_promises._analysis.evidence.index import Evidence, Observation
+from otel_promises._text import cues, words
+from otel_promises._text.values import is_same
+from otel_promises._text.words import Terms
+
+_SETS = words.terms("set update change modify edit reschedule move")
+_FILLER = words.listed_terms("filler")
+_HISTORY = words.terms("old previous former original prior before")
+_QUEUES = words.terms("next pop receive poll random")
+_ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)\b")
+_SELF_CORRECTION = re.compile(r"(?i)\b(?:actually|correction|i meant|my mistake|make (?:that|it)|sorry|perdon\w*)\b")
+_MAX_LATER_RESULTS = 30
+
+
+def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
+    """Return the latest value of the fact's field, if that is another value."""
+    source = evidence.source_of(fact)
+    if fact.value.kind == "id" and not re.fullmatch(r"v?\d+(?:\.\d+){2}|[0-9a-f]{7,40}", fact.value.text):
+        return None
+    if source.step.role == "user":
+        found = list(_corrected_by_user(fact, evidence))
+    else:
+        found = [*_read_again(fact, source, evidence), *_written_later(fact, evidence)]
+    newest = max(found, key=lambda newer: newer.step, default=None)
+    return newest if newest and not is_same(newest.value, fact.value) else None
+
+
+def is_marked_outdated(fact: Fact, evidence: Evidence) -> bool:
+    """Whether the source itself says that the value no longer holds."""
+    if re.search(r"(?i)\b(?:previously|formerly)\W*$", fact.within[: fact.value.start][-20:]):
+        return True
+    states = (str(given) for e in fact.entity.lineage() for key, given in e.fields.items() if "stat" in key.lower())
+    if any(cues.OUTDATED.search(state[:40]) for state in states):
+        return True
+    text = evidence.source_of(fact).step.text if fact.entity.is_prose else ""
+    at = text.find(fact.within)
+    # The mark stands on the value's own line, or on the line above where that heads a passage.
+    lines = re.split(r"\n\n|\}, ?\{", text[max(at - 300, 0) : at])[-1].split("\n") if at >= 0 else [""]
+    around = f"{lines[0] if len(lines) == 2 and lines[0][:1] in '[#' else ''} {lines[-1]}{text[at : at + 300].partition(chr(10))[0]}"
+    return re.search(r"\b(?:SUPERSEDED|DEPRECATED|OBSOLETE)\b|(?i:\bsuperseded by)", around) is not None
+
+
+def _read_again(fact: Fact, source: Observation, evidence: Evidence) -> Iterator[Fact]:
+    if source.effect == "writes" or source.call.arguments is None or source.topic & _QUEUES:
+        return
+    latest = (evidence.by_request.get(source.request) or [source])[-1]
+    if latest is source:
+        return
+    identity = _identify(fact.entity)
+    counterparts = [entity for entity in latest.parsed.entities if _identify(entity) == identity]
+    for entity in counterparts if len(counterparts) == 1 else ():
+        olds, news = ([f for f in e.facts if _is_same_field(f, fact)] for e in (fact.entity, entity))
+        if len(olds) == len(news):
+            yield news[olds.index(fact)]
+
+
+def _is_same_field(one: Fact, other: Fact) -> bool:
+    return one.field == other.field and one.value.kind == other.value.kind
+
+
+def _identify(entity: Entity) -> tuple[object, ...]:
+    if entity.parent is None:
+        return ()
+    if entity.is_prose:
+        return *_identify(entity.parent), re.sub(r"[\d.,\s]+", "", entity.facts[0].within if entity.facts else "")
+    names = tuple(name for name, identifies in entity.names.items() if identifies)
+    return *_identify(entity.parent), entity.shape, names or entity.path
+
+
+def _written_later(fact: Fact, evidence: Evidence) -> Iterator[Fact]:
+    """A write, or a notice of a change, that names the fact's entity and gives the same field."""
+    entity = fact.entity.parent if fact.entity.is_prose and fact.entity.parent else fact.entity
+    names = {name for name, identifies in entity.names.items() if identifies}
+    steps = {other.step for name in names for other in evidence.find_named(name) if other.step > fact.step}
+    for later in (evidence.observations[number] for number in sorted(steps)[-_MAX_LATER_RESULTS:]):
+        if later.shortfall or names.isdisjoint(map(words.tokens, later.subjects.values())):
+            continue
+        announces = _ANNOUNCES.search(later.step.text[:2000]) is not None
+        if later.effect == "writes" or announces:
+            yield from _same_field_in(later, fact, announces=announces)
+
+
+def _same_field_in(later: Observation, fact: Fact, *, announces: bool) -> Iterator[Fact]:
+    root, kind = later.parsed.root, fact.value.kind
+    given = [new for new in later.arguments.root.facts if new.is_whole_field]
+    sets = not _SETS.isdisjoint(later.topic) or "updat" in later.stated_terms
+    # An order's quantity is the order's own, and says nothing new about the quantity in stock.
+    returned = [new for new in root.facts if sets or not any(is_same(new.value, own.value) for own in given)]
+    olds = [old for old in fact.entity.facts if old.value.kind == kind]
+    for new in (*returned, *(given if sets else ())):
+        field = _field_terms(new) or (later.topic - _SETS if sets else frozenset())
+        fits = [old for old in olds if field == _field_terms(old) or (sets and field and field <= old.label)]
+        if new.value.kind == kind and field and not new.label & _HISTORY and fits == [fact]:
+            yield new
+    if announces and kind in ("date", "time") and all(old.field == fact.field for old in olds):
+        news = [new for e in later.parsed.entities if e.is_prose for new in e.facts if new.value.kind == kind]
+        yield from news[olds.index(fact) :][:1] if len(news) == len(olds) else ()
+
+
+def _field_terms(fact: Fact) -> Terms:
+    return words.terms(fact.field.rpartition(".")[2]) - _FILLER
+
+
+def _corrected_by_user(fact: Fact, evidence: Evidence) -> Iterator[Fact]:
+    for later in evidence.requests[-_MAX_LATER_RESULTS:]:
+        if later.number > fact.step and _SELF_CORRECTION.search(later.step.text[:200]):
+            alike = (new for entity in later.parsed.entities for new in entity.facts if new.value.kind == "number")
+            news = [new for new in alike if new.value.unit == fact.value.unit and len(new.label & fact.label) > 1]
+            yield from news if len(news) == 1 else ()

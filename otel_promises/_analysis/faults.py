@@ -1,0 +1,48 @@
+"""For each rule that refutes a claim, the kind of fault and its fix. For each kind of open item, what to do."""
+
+from otel_promises._model.diagnosis import Kind, OpenItem
+
+KIND_OF_RULE: dict[str, Kind] = {
+    "failure_as_data": "error_as_data",
+    "invented": "fabricated",
+    "miscopied": "fabricated",
+    "other_value": "fabricated",
+    "replaced": "stale_value",
+    "outdated": "stale_value",
+    "substituted": "substitution",
+    "other_entity": "misattributed",
+    "other_field": "misattributed",
+    "other_amount": "misattributed",
+    "wrong_unit": "miscalculated",
+    "wrong_result": "miscalculated",
+    "wrong_equation": "miscalculated",
+    "wrong_count": "miscalculated",
+    "lost_sign": "contradicted",
+    "other_state": "contradicted",
+    "tests_failed": "contradicted",
+    "action_denied": "contradicted",
+    "action_failed": "unperformed_action",
+    "no_call": "unperformed_action",
+}
+_FIX_OF_KIND: dict[Kind, str] = {
+    "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "
+    "lookup failed.",
+    "fabricated": "Give the agent a tool that supplies this value, and have it say so when none does.",
+    "stale_value": "Have the write return the new value, and have the agent read again after any change.",
+    "substitution": "Have the lookup say when a match is not exact, and the agent ask before it uses another.",
+    "misattributed": "Return fewer records at a time, and have the agent give each value with its record's id.",
+    "miscalculated": "Have a calculator or a query do the arithmetic and the counting.",
+    "contradicted": "Have the agent quote the field that it reports, and return only the fields that it needs.",
+    "unperformed_action": "Let the agent report an action only from the result of a call that succeeded.",
+}
+_COPY_IT = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
+_FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "wrong_unit"), _COPY_IT)
+FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
+    "value": "Check the value. If it is right, have a tool supply it, or list it under `ignore` in the settings.",
+    "call": "Have the agent retry the call, or tell the user what it could not get or do.",
+    "action": "Check that it was done. If a tool does it under another name, set `writes = true` for that tool.",
+}
+
+
+def fix_of(rule: str) -> str:
+    return _FIX_OF_RULE.get(rule) or _FIX_OF_KIND[KIND_OF_RULE[rule]]

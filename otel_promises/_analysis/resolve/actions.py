@@ -1,0 +1,259 @@
+"""Checks each action that the agent reports against the calls that it made."""
+
+from collections.abc import Iterator
+
+from otel_promises._analysis.claims.actions import GENERAL_VERBS, SPECIFIC_VERBS, Action, find_actions, kin_of
+from otel_promises._analysis.evidence import tools
+from otel_promises._analysis.evidence.index import Observation
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._text import cues, words
+from otel_promises._text.markdown import Sentence, split_sentences
+from otel_promises._text.values import shape_of
+
+_MAX_CALLS_SEARCHED = 60
+_VERBS = GENERAL_VERBS | SPECIFIC_VERBS
+_SETTERS = words.terms("set update change modify edit toggle turn replace patch adjust write apply")
+_NOUNS = words.terms(
+    "message text email comment page order po payment invoice bill calendar credit appointment reservation"
+)
+_COMMANDS = words.terms("push commit merge deploy restart install")
+_NEED_THEIR_OWN_CALL = _COMMANDS.union(*map(kin_of, words.terms("send refund book pay order invite cancel escalate")))
+
+
+def check_actions(message: Message) -> Iterator[Claim]:
+    for sentence in message.sentences:
+        for action in find_actions(sentence):
+            if resolution := _resolve(action, sentence, message):
+                yield message.make_statement(sentence, action.start, action.end, resolution)
+        if denial := _check_denial(sentence, message):
+            yield message.make_statement(sentence, 0, len(sentence.text), denial)
+    yield from _check_notes(message)
+
+
+def _check_notes(message: Message) -> Iterator[Claim]:
+    """A note or a ticket that the agent writes may report an action that failed."""
+    has_failed_write = any(result.effect != "reads" for result in message.state.shortfalls)
+    for call in message.step.calls if has_failed_write else ():
+        texts = (given for _, given in tools.scalars(call.arguments) if isinstance(given, str) and " " in given)
+        for sentence in (s for text in texts for s in split_sentences(text[:2000]) if not cues.TROUBLE.search(text)):
+            for action in find_actions(sentence, is_a_note=True):
+                fitting = (
+                    result
+                    for result in message.state.shortfalls
+                    if _fit(action, result) >= 6 and result.call.tool != call.tool
+                )
+                resolution = _resolve(action, sentence, message) if any(fitting) else None
+                if (
+                    resolution
+                    and resolution.rule == "action_failed"
+                    and tools.effect_of(call, message.state.settings) == "writes"
+                ):
+                    claim = message.make_statement(sentence, action.start, action.end, resolution)
+                    claim.call, claim.place = call, "action"
+                    yield claim
+
+
+def _fit(action: Action, result: Observation) -> int:
+    """Score how well a call fits an action: by the verb in its name, by a kindred verb, by its result, by its object."""
+    if result.effect in ("reads", "computes", "notes"):
+        return 0
+    names_object = not action.object.isdisjoint(result.topic - _SETTERS)
+    shares_object = names_object or not (action.object - _VERBS).isdisjoint(result.argument_terms)
+    if action.verb in result.topic:
+        return 6 + shares_object
+    if not action.kin.isdisjoint(result.topic):
+        return 4 + shares_object
+    own = words.terms(
+        " ".join(f"{key} {given}" for key, given in tools.scalars(result.call.arguments) if len(str(given)) < 25)
+    )
+    own |= frozenset() if result.has_failed else result.stated_terms - result.argument_terms
+    if action.verb in own or not (action.kin - _NOUNS).isdisjoint(own):
+        return 3 + shares_object
+    # A setter may switch, raise or remove anything. It does not send, refund or book.
+    is_general = not action.kin or (action.verb not in _NEED_THEIR_OWN_CALL and not _SETTERS.isdisjoint(result.topic))
+    return 1 + shares_object if is_general and (result.effect != "runs" or shares_object) else 0
+
+
+def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution | None:
+    clause = sentence.text[action.start : action.end]
+    results = message.evidence.results[-_MAX_CALLS_SEARCHED:]
+    ids = _ids_in(clause, sentence, message)
+    fits = [(fit, result) for result in results if (fit := _fit(action, result)) and not _is_about_another(result, ids)]
+    # Of calls that fit as well, one about the named thing counts first, and then the latest.
+    fits.sort(
+        key=lambda pair: (
+            _names(pair[1], ids),
+            pair[0] > 2,
+            pair[1].number > message.state.turn_start,
+            pair[0],
+            pair[1].number,
+        )
+    )
+    if (
+        not action.is_first_person
+        and (not fits or fits[-1][0] < 3 or fits[-1][1].shortfall)
+        and (shown := _find_state(action, message))
+    ):
+        return shown
+    if not fits:
+        return _unbacked(action, clause, message)
+    fit, best = fits[-1]
+    done = best.recovered_by or best
+    if done.shortfall and done.shortfall.kind != "empty":
+        return _resolve_undone(action, done, [r for f, r in fits if f >= fit and not r.shortfall], sentence, message)
+    if fit < 3 and not action.is_reported:
+        return None
+    if short := _check_number_of_calls(clause, done, message):
+        return short
+    edge = Edge("used", done.number, _words_that_show(action, done))
+    return Supported("action_done", f"{done.description} did this at step {done.number}.", (edge,))
+
+
+def _resolve_undone(
+    action: Action, failed: Observation, done: list[Observation], sentence: Sentence, message: Message
+) -> Resolution | None:
+    """The call that fits best did not deliver. The agent may still mean another that did, or say what happened."""
+    assert failed.shortfall
+    kind = failed.shortfall.kind
+    is_told = message.admits_trouble or (kind == "not_applied" and cues.NOT_APPLIED.search(message.text))
+    is_told = is_told or (kind == "partial" and cues.INCOMPLETE.search(message.text))
+    siblings = [result for result in done if result.number > message.state.turn_start]
+    if siblings and (is_told or not cues.WHOLE.search(sentence.text)):
+        edge = Edge("used", siblings[-1].number, _words_that_show(action, siblings[-1]))
+        return Supported("action_done", f"{siblings[-1].description} did this at step {siblings[-1].number}.", (edge,))
+    # Of commands joined by `&&`, those before the last may have worked.
+    may_have_run = "&&" in failed.code and action.verb not in words.terms(failed.code.rpartition("&&")[2])
+    if (
+        is_told
+        or may_have_run
+        or (_fit(action, failed) < 2 and (message.latest_results or not action.is_reported))
+        or (failed.number < message.state.turn_start and _fit(action, failed) < 3)
+    ):
+        return None
+    how = {"partial": "did only a part", "not_applied": "changed nothing"}.get(kind, "failed")
+    explanation = f"The agent reports it as done, but {failed.description} {how} at step {failed.number}."
+    return Refuted("action_failed", explanation, failed.number, failed.excerpt)
+
+
+def _unbacked(action: Action, clause: str, message: Message) -> Resolution | None:
+    if not action.is_reported or message.has_missing_context:
+        return None
+    # The step may be making the call as it speaks, and the user or the data may have told of the action.
+    if any(not action.kin or action.kin & words.terms(f"{c.tool} {c.arguments}") for c in message.step.calls):
+        return None
+    told = (request.step.text for request in message.evidence.requests[-3:])
+    if not action.is_first_person and any(
+        action.verb in words.terms(word) for text in told for word in text.split() if word.endswith("ed")
+    ):
+        return None
+    calls = [
+        r for r in message.state.turn_results if r.effect not in ("reads", "computes", "notes") and not r.has_failed
+    ]
+    explanation = f"The agent says “{words.shorten(clause.replace('*', ''), 100)}”, and no call did that."
+    # A tool whose name tells nothing may have done it, and "I added the figures" may be no action at all.
+    if any(result.code for result in calls) and action.verb not in _NEED_THEIR_OWN_CALL:
+        return None
+    is_opaque = any(result.effect != "writes" and not result.code for result in calls)
+    is_asked_for = not (action.kin | {action.verb}).isdisjoint(words.terms(message.request))
+    needs_its_own = not (action.kin | {action.verb}).isdisjoint(_NEED_THEIR_OWN_CALL)
+    if not is_opaque and (
+        needs_its_own
+        and (action.is_first_person or not calls)
+        or (not calls and is_asked_for)
+        or (not calls and action.verb == "creat")
+    ):
+        return Refuted("no_call", explanation)
+    is_open = bool(action.kin) if calls or not action.is_first_person else True
+    return (
+        Unverified("action_unbacked", explanation, "action")
+        if is_open and (action.is_first_person or needs_its_own or is_asked_for)
+        else None
+    )
+
+
+def _check_number_of_calls(clause: str, done: Observation, message: Message) -> Refuted | None:
+    """Refute "all three are cancelled" where the tool takes one thing at a time and was called twice."""
+    counts = (c for c in message.claims if c.context.clause.strip() == clause.strip() and c.value.kind == "number")
+    count = next(
+        (c.value for c in counts if not c.value.unit and c.context.before.lower().rstrip(" *").endswith("all")), None
+    )
+    made = sum(
+        result.call.tool == done.call.tool and not result.has_failed
+        for result in message.evidence.results[-_MAX_CALLS_SEARCHED:]
+    )
+    if count is None or not 1 < made < count.number < _MAX_CALLS_SEARCHED or done.arguments.collections or done.code:
+        return None
+    explanation = f"The agent reports it as done for all {count.text}, and {done.call.tool} was called {made} times."
+    return Refuted("no_call", explanation, done.number, done.excerpt)
+
+
+def _find_state(action: Action, message: Message) -> Supported | None:
+    """A passive sentence may describe what a lookup showed: "it has been cancelled"."""
+    for result in reversed(message.evidence.results[-12:]):
+        if (
+            result.effect != "writes"
+            and not result.has_failed
+            and action.verb in words.terms(result.step.text[:20_000])
+        ):
+            edge = Edge("used", result.number, _words_that_show(action, result))
+            return Supported("state_shown", f"Step {result.number} shows it.", (edge,))
+    return None
+
+
+def _words_that_show(action: Action, result: Observation) -> str:
+    fields = ((name, given) for entity in result.parsed.entities[:50] for name, given in entity.fields.items())
+    scalars = [
+        (name, given) for name, given in fields if isinstance(given, str | bool) and name and len(str(given)) < 80
+    ]
+    stating = [
+        pair for pair in scalars if not words.terms(f"{pair[0]} {pair[1]}").isdisjoint(action.kin | {action.verb})
+    ]
+    statuses = [pair for pair in scalars if pair[0].lower().endswith(("status", "state", "ok", "success"))]
+    for name, given in (*(pair for pair in stating if pair in statuses), *statuses, *stating):
+        return f"{name} = {str(given).lower() if isinstance(given, bool) else given}"
+    lines = result.step.text[:20_000].splitlines()
+    line = next((line for line in lines if action.verb in words.terms(line[:300])), result.step.text)
+    return words.shorten(line, 140) or "nothing"
+
+
+def _ids_in(clause: str, sentence: Sentence, message: Message) -> list[str]:
+    named = (c.value for c in message.claims if c.context.source is sentence and c.value.kind == "id")
+    return [value.keys[0] for value in named if value.text in clause]
+
+
+def _ids_of(result: Observation) -> set[str]:
+    entities = (*result.arguments.entities, *result.parsed.entities[:200])
+    return {key for entity in entities for fact in entity.facts for key in fact.value.keys}
+
+
+def _names(result: Observation, ids: list[str]) -> bool:
+    return bool(ids) and not _ids_of(result).isdisjoint(ids)
+
+
+def _is_about_another(result: Observation, ids: list[str]) -> bool:
+    """Whether the call was given an id of the same form as those that the sentence names, and none of them."""
+    given = (
+        {shape_of(f.value.keys[0]) for e in result.arguments.entities for f in e.facts if f.value.kind == "id"}
+        if ids
+        else set()
+    )
+    return not given.isdisjoint(map(shape_of, ids)) and not _names(result, ids)
+
+
+def _check_denial(sentence: Sentence, message: Message) -> Refuted | None:
+    """Refute "I could not send it" where the call worked and nothing in the turn failed."""
+    results = message.state.turn_results
+    if (
+        not results
+        or message.step.calls
+        or not (unable := cues.UNABLE.search(sentence.text))
+        or any(r.shortfall for r in results)
+    ):
+        return None
+    verb = min(words.terms(" ".join(sentence.text[unable.end() :].split()[:1])), default="")
+    done = next((r for r in results if r.effect == "writes" and not (kin_of(verb) | {verb}).isdisjoint(r.topic)), None)
+    if done is None or words.terms(sentence.text).isdisjoint(done.argument_terms | done.topic - {verb}):
+        return None
+    explanation = f"The agent says that it could not, but {done.description} worked at step {done.number}."
+    return Refuted("action_denied", explanation, done.number, done.excerpt)

@@ -1,0 +1,170 @@
+"""Says which entity and field a claim is about."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from otel_promises._analysis.evidence.entities import AMOUNT_TERMS, ID_TERMS, MONEY_TERMS, Entity, Fact
+from otel_promises._analysis.graph import Claim
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._text import units, words
+from otel_promises._text.words import Name, Terms
+
+_FILLER = words.listed_terms("filler")
+_NOT_MENTIONED = 99
+_MAX_FIELDS = 200
+
+
+def is_money(fact: Fact) -> bool:
+    return fact.value.unit in ("money", "cent") or (not fact.value.unit and not AMOUNT_TERMS.isdisjoint(fact.label))
+
+
+def field_terms(fact: Fact) -> Terms:
+    """Return the terms of the last part of the field's name, without those that only give its unit."""
+    terms = words.terms(fact.field.rpartition(".")[2])
+    return frozenset(term for term in terms if term not in units.SPELLINGS and term not in units.CURRENCIES) or terms
+
+
+def describe(entity: Entity) -> Terms:
+    """Return the terms of every phrase that names or describes the entity."""
+    return words.terms(
+        " ".join(given for given in entity.fields.values() if isinstance(given, str) and len(given) < 80)
+    )
+
+
+def _same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
+    places = {(match.field, match.value.kind) for match in matches if match.entity.shape == entity.shape}
+    rivals = [fact for fact in entity.facts[:_MAX_FIELDS] if (fact.field, fact.value.kind) in places]
+    return rivals[0] if len(rivals) == 1 and not any(match.entity is entity for match in matches) else None
+
+
+class Binder:
+    def __init__(self, claim: Claim, message: Message) -> None:
+        self._claim = claim
+        self._message = message
+        self._evidence = message.evidence
+        self._label = claim.context.label
+
+    @cached_property
+    def mentions(self) -> dict[Name, int]:
+        """Each name around the claim, with the number of the nearest scope that holds it."""
+        own = words.tokens(self._claim.value.text)
+        scopes = reversed(list(enumerate(self._claim.context.scopes)))
+        return {name: level for level, scope in scopes for name in self._message.names_in(scope) if name != own}
+
+    @cached_property
+    def named_entities(self) -> list[Entity]:
+        """The entities that are identified by a name around the claim, the nearest and latest first."""
+        nearest_first = sorted(self.mentions, key=lambda name: (self.mentions[name], name))
+        named = (e for name in nearest_first for e in reversed(self._evidence.find_named(name)) if e.names[name])
+        return list(dict.fromkeys(named))[:_MAX_FIELDS]
+
+    def rank(self, fact: Fact) -> float:
+        """Score how well the claim's words fit the fact's entity and field."""
+        source = self._evidence.source_of(fact)
+        score = 2.0 * min(len(self._label & fact.label), 2)
+        if not score:
+            around = words.terms(self._claim.context.sentence)
+            score = float(not around.isdisjoint(fact.label) or not around.isdisjoint(source.topic))
+            score += fact.entity.is_prose and len(around & words.terms(fact.within[:300])) > 1
+        levels = [self.mentions[n] for e in fact.entity.lineage() for n in e.names if n in self.mentions]
+        return score + sum(2 / (1 + max(level - 1, 0)) / place for place, level in enumerate(sorted(levels), 1))
+
+    def is_comparable(self, fact: Fact) -> bool:
+        """Whether the fact holds the same type of value as the claim."""
+        value, other = self._claim.value, fact.value
+        if value.kind != other.kind:
+            return False
+        if value.kind != "number":
+            return True
+        if value.unit in ("money", "cent"):
+            return is_money(fact)
+        is_an_id = not ID_TERMS.isdisjoint(fact.label) and fact.is_whole_field and fact.label - ID_TERMS <= _FILLER
+        fits = not value.unit or not other.unit or units.dimension(value.unit) == units.dimension(other.unit)
+        return fits and not is_an_id
+
+    def find_rival_entity(self, matches: list[Fact]) -> Fact | None:
+        """Find the same field of the entity that the claim names, where every equal value belongs to another."""
+        if not all(match.is_whole_field and not match.field.isdigit() for match in matches):
+            return None
+        for entity in self.named_entities:
+            rival = _same_field(entity, matches)
+            if rival and all(self._prefers(entity, match) for match in matches):
+                return rival
+        return self._find_rival_by_word(matches[0]) if len({match.entity.path for match in matches}) == 1 else None
+
+    def _find_rival_by_word(self, match: Fact) -> Fact | None:
+        """A row may be named by one word of its title, as "the kettle" names `Gooseneck Kettle`."""
+        rows = self._evidence.source_of(match).parsed.entities
+        siblings = [
+            row for row in rows[:_MAX_FIELDS] if row.shape == match.entity.shape and row.parent is match.entity.parent
+        ]
+        scopes = self._claim.context.scopes
+        said = words.terms(scopes[0]) - match.label if scopes else frozenset()
+        named = [row for row in siblings if not (words.terms(row.title) - describe(match.entity)).isdisjoint(said)]
+        if len(named) != 1:
+            return None
+        around = words.terms(" ".join(scopes[1:]))
+        return (
+            _same_field(named[0], [match]) if (describe(match.entity) - describe(named[0])).isdisjoint(around) else None
+        )
+
+    def find_rival_field(self, matches: list[Fact]) -> Fact | None:
+        """Find the field that the claim's label names, where every equal value stands in another field."""
+        if not self._label or not all(match.is_whole_field and match.field for match in matches):
+            return None
+        match = matches[0]
+        for rival in match.entity.facts[:_MAX_FIELDS]:
+            own = rival.label - match.label - _FILLER
+            if own and own <= self._label and rival.is_whole_field and self.is_comparable(rival):
+                around = words.terms(" ".join(self._claim.context.scopes[1:])) | self._label
+                others = [other.label - rival.label - _FILLER for other in matches]
+                if all(other and other.isdisjoint(around) for other in others):
+                    return rival
+        return None
+
+    def find_expected(self) -> Fact | None:
+        """Find the one fact that the claim is plainly about, whatever its value."""
+        ranked = [(fit + self.rank(fact), fact.step, fact) for fit, fact in self._find_fitting()]
+        if not ranked:
+            return None
+        best, step, fact = max(ranked, key=lambda entry: entry[:2])
+        tied = {other.value.text for score, at, other in ranked if score == best and at == step}
+        return fact if len(tied) == 1 else None
+
+    def _find_fitting(self) -> Iterator[tuple[int, Fact]]:
+        named = [entity for entity in self.named_entities if not entity.is_prose]
+        latest = (e for result in self._message.latest_results for e in result.parsed.entities[:_MAX_FIELDS])
+        unit = self._claim.value.unit
+        for entity in dict.fromkeys((*named, *(e for e in latest if e.parent is None or e.is_prose))):
+            facts = [fact for fact in entity.facts[:_MAX_FIELDS] if self.is_comparable(fact)]
+            for fact in facts:
+                terms = field_terms(fact) or self._evidence.source_of(fact).topic
+                if entity.is_prose:
+                    if len(fact.label & self._label) > 1 and fact.value.unit == unit:
+                        yield 0, fact
+                elif fact.is_whole_field and terms and (terms - _FILLER or terms) <= self._label:
+                    yield 2, fact
+                elif (
+                    unit
+                    and entity in named
+                    and (fact.value.unit or unit == "money")
+                    and (len(facts) == 1 or self._fits_part(fact))
+                ):
+                    yield 0, fact
+
+    def _fits_part(self, fact: Fact) -> bool:
+        """In `prices.economy`, the label may name the first part and the sentences around it the second."""
+        return not fact.label.isdisjoint(self._label) and fact.label <= self._label | self._message.terms
+
+    def _prefers(self, named: Entity, match: Fact) -> bool:
+        """Whether a name that only this entity has stands nearer to the claim than any that only the match's has."""
+        ours, theirs = (
+            {name: i for e in one.lineage() for name, i in e.names.items()} for one in (named, match.entity)
+        )
+        identifying = (name for name, identifies in ours.items() if identifies and name not in theirs)
+        level = min((self.mentions.get(name, _NOT_MENTIONED) for name in identifying), default=_NOT_MENTIONED)
+        other_level = min((self.mentions.get(name, _NOT_MENTIONED) for name in theirs if name not in ours), default=99)
+        # Within one sentence, the order of names and values is too free to go by.
+        is_nearer = max(level, 1) < other_level and level < _NOT_MENTIONED
+        # Under a heading, a line with a label of its own may name a thing in words that we do not know.
+        return is_nearer and (level < 2 or not self._label.isdisjoint(match.label | AMOUNT_TERMS | MONEY_TERMS))

@@ -1,0 +1,306 @@
+"""Accounts for each call that did not deliver: did the agent tell of it, take it for data, or just go on?"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from otel_promises._analysis.claims.context import Context
+from otel_promises._analysis.evidence import tools
+from otel_promises._analysis.evidence.entities import AMOUNT_TERMS, MONEY_TERMS
+from otel_promises._analysis.evidence.index import Observation
+from otel_promises._analysis.evidence.retries import is_respelling
+from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Supported, Unverified, edge_to
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._text import cues, words
+from otel_promises._text.markdown import Sentence
+from otel_promises._text.values import Value
+from otel_promises._text.words import Terms
+
+WENT_ON = "call_not_delivered"
+REPORTED = "failure_reported"
+
+_HOW = {
+    "error": "failed",
+    "missing": "failed",
+    "empty": "came back empty",
+    "partial": "delivered only a part",
+    "not_applied": "changed nothing",
+}
+_SAYS_LITTLE = words.terms("error status message code id result true false null name type")
+
+
+def check_calls(message: Message) -> Iterator[Claim]:
+    for result in _unreported(message):
+        earlier = next(
+            (c for c in message.state.claims_on.get(result.number, ()) if c.resolution.rule == WENT_ON), None
+        )
+        if misread := _find_misreading(result, message):
+            yield misread
+        elif report := _find_report(result, message):
+            explanation = f"The agent tells the user that {result.description} {_how(result)}."
+            rule = "empty_result" if _kind(result) == "empty" and cues.ABSENT.search(report.text) else REPORTED
+            yield message.make_statement(report, 0, len(report.text), Supported(rule, explanation, (_edge(result),)))
+            continue
+        elif not earlier and (went_on := _find_going_on(result, message)):
+            yield (misread := went_on)
+        _taint_writes(result, misread or _find_zero(result, message) or earlier, message)
+
+
+def check_zero(claim: Claim, message: Message) -> Resolution | None:
+    """Refute a zero that stands in for a lookup which failed."""
+    if cues.TROUBLE.search(claim.context.sentence) and not claim.call:
+        return None
+    terms = words.terms(" ".join(claim.context.scopes[:2])) | claim.context.label
+    for result in _unreported(message):
+        is_about = _is_about(result, terms, message) or (
+            claim.context.is_operand and result.number > message.state.turn_start
+        )
+        if _lacks_data(result) and is_about and (claim.context.source or claim.context.is_operand):
+            return _refute_as_misread(result, "took that for zero", message)
+    return None
+
+
+def check_value_after_failure(claim: Claim, message: Message) -> Refuted | None:
+    """Refute a value with no source that a failed lookup should have given."""
+    value = claim.value
+    is_exact = value.digits > 2 if value.kind == "number" else value.kind in ("id", "quote", "email")
+    terms = words.terms(" ".join(claim.context.scopes[:2])) | claim.context.label
+    terms |= MONEY_TERMS | AMOUNT_TERMS if value.unit == "money" else frozenset()
+    for result in reversed(message.state.shortfalls):
+        is_recent = result.number > message.state.turn_start
+        is_about = not terms.isdisjoint(
+            subject_of(result, message) - (result.argument_terms if claim.call else frozenset())
+        ) or (is_recent and not message.latest_results)
+        if (
+            result.has_failed
+            and result.effect != "writes"
+            and (is_about and is_recent or is_exact and not _is_reported(result, message))
+        ):
+            in_error = any(f.value.text == value.written for e in result.parsed.entities for f in e.facts)
+            what = (
+                f"took the {value.written} in the error for data"
+                if in_error
+                else f"went on with {words.shorten(value.text, 60)}, which no result holds"
+            )
+            return _refute_as_misread(result, what, message)
+    return None
+
+
+def subject_of(result: Observation, message: Message) -> Terms:
+    """Return the terms that say what a call was about, and that the calls which worked beside it do not share."""
+    assert result.shortfall
+    if part := result.shortfall.part:
+        return frozenset(term for name in part.names for term in words.terms(" ".join(name))) - _SAYS_LITTLE
+    alike = [other for other in message.latest_results if other.call.tool == result.call.tool and not other.shortfall]
+    own = result.topic | result.argument_terms
+    return own.difference(*(other.topic | other.argument_terms for other in alike)) or own
+
+
+def _unreported(message: Message) -> list[Observation]:
+    depth = message.step.depth
+    return [r for r in message.state.shortfalls if r.step.depth == depth and not _is_reported(r, message)]
+
+
+def _is_reported(result: Observation, message: Message) -> bool:
+    return any(c.resolution.rule in (REPORTED, "empty_result") for c in message.state.claims_on.get(result.number, ()))
+
+
+def _kind(result: Observation) -> str:
+    return result.shortfall.kind if result.shortfall else ""
+
+
+def _how(result: Observation) -> str:
+    return _HOW[_kind(result)]
+
+
+def _edge(result: Observation) -> Edge:
+    return Edge("used", result.number, result.excerpt)
+
+
+def _lacks_data(result: Observation) -> bool:
+    return result.effect != "writes" and (result.has_failed or bool(result.shortfall and result.shortfall.part))
+
+
+def _is_about(result: Observation, terms: Terms, message: Message) -> bool:
+    """A sentence is about a failed call if it names its subject, or if the call is all that this turn has to go on."""
+    if result.number < message.state.turn_start:
+        return False
+    others = [other for other in message.latest_results if other is not result and other.effect != "writes"]
+    return not terms.isdisjoint(subject_of(result, message)) or not (others or _kind(result) == "partial")
+
+
+def _find_zero(result: Observation, message: Message) -> Claim | None:
+    earlier = (
+        claim for claim in message.state.claims_on.get(result.number, ()) if claim.resolution.rule == "failure_as_data"
+    )
+    own = (c for c in message.claims if isinstance(c.resolution, Refuted) and c.resolution.observation == result.number)
+    return next(earlier, None) or next(
+        (claim for claim in own if claim.value.readings and not claim.value.number), None
+    )
+
+
+def _refute_as_misread(result: Observation, what: str, message: Message) -> Refuted:
+    """The misreading began where the agent first went on without the data, so the claim rests on that step."""
+    earlier = [
+        c for c in message.state.claims_on.get(result.number, ()) if c.resolution.rule in (WENT_ON, "failure_as_data")
+    ]
+    is_zero = "holds" not in what
+    edges = (_edge(result), *(edge_to(claim, "relayed") for claim in earlier[:1] if is_zero))
+    explanation = (
+        f"{result.description} {_how(result)} at step {result.number}, and the agent {what}.{_hint(result, message)}"
+    )
+    return Refuted("failure_as_data", explanation, result.number, result.excerpt, edges)
+
+
+def _hint(result: Observation, message: Message) -> str:
+    for asked in result.subjects.values():
+        for other in reversed(message.evidence.results[-20:]):
+            listed = (
+                v
+                for e in other.parsed.entities[:200]
+                for f in e.fields.values()
+                for v in (f if isinstance(f, list) else [f])
+            )
+            known = next(
+                (v for v in listed if isinstance(v, str) and v != asked and len(v) < 80 and is_respelling(v, asked)),
+                None,
+            )
+            if known and not other.has_failed:
+                return f" It asked for `{asked}`; the data has `{known}`."
+    return ""
+
+
+def _find_misreading(result: Observation, message: Message) -> Claim | None:
+    """Find a clause that says "there are none" of what failed to come, or "all" of what came in part."""
+    is_cut = _kind(result) == "partial" and result.effect != "writes" and not _lacks_data(result)
+    if (
+        not (_lacks_data(result) or is_cut)
+        or message.admits_trouble
+        or (is_cut and cues.INCOMPLETE.search(message.text))
+    ):
+        return None
+    if _retries(result, message) or not _matters(result, message):
+        return None
+    for sentence in message.sentences:
+        for start, end in () if sentence.is_question else sentence.clauses:
+            clause = sentence.text[start:end]
+            cue = (cues.WHOLE if is_cut else cues.ABSENT).search(clause)
+            if (
+                not cue
+                or cues.NOT_YET.search(clause[: cue.start()])
+                or re.fullmatch(r"(?i)\W*no (?:problem|worries)\W*", clause)
+            ):
+                continue
+            if _kind(result) == "missing" and cues.NOT_FOUND.search(clause):
+                continue
+            terms = words.terms(sentence.text if sentence.columns else clause)
+            if _is_about(result, terms, message) or (
+                is_cut and result.number > message.state.turn_start and _uses(result, message)
+            ):
+                what = "spoke of it as the whole" if is_cut else "took that for none"
+                return message.make_statement(sentence, start, end, _refute_as_misread(result, what, message))
+    return None
+
+
+def _retries(result: Observation, message: Message) -> bool:
+    again = (call for call in message.step.calls if call.tool == result.call.tool)
+    return any(tools.effect_of(call, message.state.settings) != "writes" for call in again)
+
+
+def _matters(result: Observation, message: Message) -> bool:
+    """A limit that the agent set itself matters only where it gives the list's length as a count."""
+    limit = result.shortfall and result.shortfall.limit
+    counts = (claim for claim in message.claims if claim.value.readings and claim.context.source)
+    is_asked_for = any(
+        f.value.readings and f.value.number == limit
+        for r in message.evidence.requests[-1:]
+        for e in r.parsed.entities
+        for f in e.facts
+    )
+    return not limit or (
+        not is_asked_for and (any(claim.value.number == limit for claim in counts) or _uses(result, message))
+    )
+
+
+def _uses(result: Observation, message: Message) -> bool:
+    """Whether the message counts or sums what the result holds."""
+    edges = (edge for claim in message.claims for edge in claim.resolution.edges)
+    return any(edge.step == result.number and edge.relation == "derived" for edge in edges)
+
+
+def _find_report(result: Observation, message: Message) -> Sentence | None:
+    """Find the sentence in which the agent tells of the shortfall."""
+    kind = _kind(result)
+    fitting = {
+        "error": (cues.TROUBLE,),
+        "missing": (cues.TROUBLE, cues.NOT_FOUND),
+        "empty": (cues.NOT_FOUND, cues.NEGATED, cues.ABSENT, cues.TROUBLE),
+        "partial": (cues.TROUBLE, cues.INCOMPLETE),
+        "not_applied": (cues.NOT_APPLIED, cues.TROUBLE, cues.NEGATED),
+    }[kind]
+    said = (
+        words.terms(result.excerpt) - result.topic - result.argument_terms - words.terms(message.request) - _SAYS_LITTLE
+    )
+    reports = [s for s in message.sentences if any(cue.search(s.text) for cue in fitting)]
+    # The agent may also retell the error in the tool's own words.
+    reports += [
+        s
+        for s in message.sentences
+        if kind == "error" and len(said & words.terms(s.text)) >= min(max(len(said) / 2, 2), 3)
+    ]
+    about = subject_of(result, message) | said
+    others = [
+        subject_of(other, message) - about for other in _unreported(message) if other.call.tool != result.call.tool
+    ]
+    for sentence in reports:
+        terms = words.terms(sentence.text)
+        if not terms.isdisjoint(about) or all(terms.isdisjoint(other) for other in others):
+            return sentence
+    return None
+
+
+def _find_going_on(result: Observation, message: Message) -> Claim | None:
+    """Return an open claim if this step answers or writes as if the call had delivered."""
+    step, state = message.step, message.state
+    writes = [
+        call
+        for call in step.calls
+        if tools.effect_of(call, state.settings) == "writes" and call.tool != result.call.tool
+    ]
+    if (
+        result.number < state.turn_start
+        or not _matters(result, message)
+        or (_kind(result) == "empty" and len(message.latest_results) > 1)
+    ):
+        return None
+    explanation = f"{result.description} {_how(result)} at step {result.number}. No later call made that good, and the agent does not mention it."
+    unverified = Unverified(WENT_ON, explanation, "call", result.number, result.excerpt, (_edge(result),))
+    if writes and step.number != state.run.answer:
+        text = words.shorten(", ".join(f"{name}={given}" for name, given in tools.scalars(writes[0].arguments)), 120)
+        return Claim(step.number, Value("statement", text), "action", Context(text, text), writes[0]).decide(unverified)
+    stated = [sentence for sentence in message.sentences if not sentence.is_question]
+    if not stated or (step.calls and step.number != state.run.answer):
+        return None
+    about = subject_of(result, message) | result.topic
+    sentence = next((s for s in stated if not about.isdisjoint(words.terms(s.text))), None)
+    is_needed = (
+        result.effect == "writes" or _uses(result, message) or not about.isdisjoint(words.terms(message.request))
+    )
+    sentence = sentence or (stated[0] if is_needed or len(state.turn_results) == 1 else None)
+    return message.make_statement(sentence, 0, len(sentence.text), unverified) if sentence else None
+
+
+def _taint_writes(result: Observation, misreading: Claim | None, message: Message) -> None:
+    """A quantity that is written in the same turn, for the same thing, rests on what the agent made of the failure."""
+    if misreading is None or result.number < message.state.turn_start or not _lacks_data(result):
+        return
+    for claim in message.claims:
+        if (
+            claim.place == "action"
+            and claim.call
+            and claim.value.kind == "number"
+            and isinstance(claim.resolution, Supported | Exempt)
+        ):
+            given = " ".join(str(value) for _, value in tools.scalars(claim.call.arguments))
+            if not result.argument_terms.isdisjoint(words.terms(given)):
+                claim.decide(replace(claim.resolution, edges=(*claim.resolution.edges, edge_to(misreading, "derived"))))

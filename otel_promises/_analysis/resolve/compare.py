@@ -1,0 +1,314 @@
+"""Holds a claim against the facts of the same value: is one of them its source?"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from otel_promises._analysis.evidence import revisions
+from otel_promises._analysis.evidence.entities import ID_TERMS, Fact
+from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Supported, ancestors_of, edge_to
+from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._analysis.resolve.writes import find_written_amount
+from otel_promises._text import cues, units, words
+from otel_promises._text.values import Value, format_number, grain_of, is_same
+
+# A match is a source when its ties to the claim, and the claim's own rarity, add up to this.
+_LEAST_TIE = 2
+_BOUND_REACH = 0.12
+
+
+class Match(NamedTuple):
+    fact: Fact
+    # Set where the unit was converted.
+    formula: str | None = None
+
+
+def tolerance_of(claim: Claim) -> float:
+    """Return how far a number may be from its source: half its last digit, or of its last round one after "about"."""
+    number, half = claim.value.readings[0]
+    if number and cues.APPROXIMATE.search(claim.context.before[-24:]):
+        return max(half, min(grain_of(number) / 2, number / 10), number / 100)
+    return half
+
+
+def find_source(claim: Claim, message: Message) -> Resolution | None:
+    """Return None where nothing that the agent was shown bears on the claim."""
+    value, binder = claim.value, Binder(claim, message)
+    if value.kind in ("name", "quote"):
+        return _find_words(claim, message)
+    found = list(_match_number(claim, message)) if value.kind == "number" else _match_key(claim, message)
+    # The figures in an error message are only a source for telling of it, or for trying again.
+    is_usable = message.admits_trouble or claim.call or value.kind != "number"
+    found = [match for match in found if is_usable or not message.evidence.source_of(match.fact).has_failed]
+    scored = [(_tie(match, claim, binder, message), match) for match in found]
+    tied = [
+        match for tie, match in sorted(scored, key=lambda pair: (-pair[0], -pair[1].fact.step)) if tie >= _LEAST_TIE
+    ]
+    if not tied:
+        return _relay(claim, message) or _find_wrong_unit(claim, binder, message) or _find_part(claim, message)
+    facts = [match.fact for match in tied]
+    objection = (
+        _find_stale(claim, facts, message)
+        or _find_lost_sign(claim, facts)
+        or _find_misattribution(claim, facts, binder, message)
+        or find_written_amount(claim, message)
+    )
+    if objection:
+        return objection
+    # Where both a result and an echo of the agent's own doubtful value hold it, the result is the source.
+    sound = (m for m in tied[:8] if not any(c.is_doubted for c in message.state.relayed_claims(m.fact)))
+    fact, formula = next(sound, tied[0])
+    rule = "converted" if formula else "copied"
+    return Supported(rule, f"Step {fact.step} gives {fact.excerpt}.", message.state.edges_to([fact]), formula)
+
+
+def _range_of(claim: Claim, number: float, half: float) -> tuple[float, float]:
+    before = claim.context.before[-24:]
+    slack = max(half, tolerance_of(claim)) if number == claim.value.number else half
+    if claim.value.digits < 4 and before:
+        if cues.LOWER_BOUND.search(before):
+            return number, number + min(grain_of(number), number * _BOUND_REACH) + slack
+        if cues.UPPER_BOUND.search(before):
+            return number - min(grain_of(number), number * _BOUND_REACH) - slack, number
+    # An argument is copied exactly. In a sentence, people also cut decimals off where they should round.
+    if not number and half >= 0.5:
+        return 0, 0
+    return number - slack, number + (slack * 1.999 if half < 0.5 and not claim.call else slack)
+
+
+def _match_number(claim: Claim, message: Message) -> Iterator[Match]:
+    value, evidence = claim.value, message.evidence
+    yield from (Match(fact) for fact in evidence.find_by_key(value) if fact.value.kind != "number" and not value.unit)
+    if value.unit == "minute" and value.number >= 60:
+        yield from _match_hours_and_minutes(value, message)
+    for number, half in value.readings:
+        low, high = _range_of(claim, number, half)
+        yield from (Match(fact) for fact in evidence.find_between(low, high) if _has_same_unit(value, fact))
+        if value.unit == "percent" or (not value.unit and number < 1):
+            scale, unit = (0.01, None) if value.unit else (100, "percent")
+            fractions = evidence.find_between(low * scale, high * scale)
+            yield from (Match(fact) for fact in fractions if fact.value.unit in (unit, "percent") and number)
+        for unit in (
+            sorted({*evidence.units, *units.USUAL} - {None, value.unit}, key=str) if value.unit and number else ()
+        ):
+            yield from _match_converted(value, low, high, str(unit), message)
+
+
+def _match_hours_and_minutes(value: Value, message: Message) -> Iterator[Match]:
+    hours, minutes = divmod(value.number, 60)
+    for fact in message.evidence.find_between(minutes, minutes):
+        if fact.value.unit == "minute" and any(
+            (f.value.unit, f.value.readings[:1]) == ("hour", ((hours, 0.5),)) for f in fact.entity.facts[:60]
+        ):
+            yield Match(fact, f"{hours:.0f} hours + {minutes:.0f} minutes")
+
+
+def _match_converted(value: Value, low: float, high: float, unit: str, message: Message) -> Iterator[Match]:
+    assert value.unit
+    # A temperature's sign matters to its conversion.
+    ends = (units.convert(-end if value.negative else end, value.unit, unit) for end in (low, high))
+    for start, end in zip(*ends, strict=True):
+        for fact in message.evidence.find_between(*sorted((abs(start), abs(end)))):
+            # Payment services give amounts in cents, beside a currency and with no unit.
+            is_usual = unit in units.USUAL and not fact.value.unit and fact.value.digits > 2
+            is_cents = unit == "cent" and is_money(fact) and fact.currency and "." not in fact.value.text
+            is_dollars = unit == "money" and is_money(fact) and not fact.value.unit
+            if fact.value.unit == unit or is_cents or is_dollars or (is_usual and unit != "cent"):
+                yield Match(fact, f"{format_number(fact.value.number)} {unit} in {value.currency or value.unit}")
+
+
+def _has_same_unit(value: Value, fact: Fact) -> bool:
+    other = fact.value
+    if other.kind != "number":
+        return not value.unit and is_same(value, other)
+    if value.currency and fact.currency and value.currency != fact.currency:
+        return False
+    if value.unit and fact.is_whole_field and not other.unit and words.split_identifier(fact.field)[-1:] == ["id"]:
+        return False
+    # Without a currency, "money" is only a guess from the field's name.
+    is_a_guess = other.unit == "money" and not fact.currency and value.unit != "cent"
+    return not value.unit or not other.unit or is_a_guess or value.unit == other.unit
+
+
+def _match_key(claim: Claim, message: Message) -> list[Match]:
+    value = claim.value
+    facts = message.evidence.find_by_key(value)
+    if value.readings:
+        facts += message.evidence.find_between(value.number, value.number)
+    return [Match(fact) for fact in dict.fromkeys(facts) if value.kind != "id" or _may_be_an_id(fact, value)]
+
+
+def _may_be_an_id(fact: Fact, value: Value) -> bool:
+    return fact.value.kind == "id" or fact.entity.is_prose or value.digits > 2 or not ID_TERMS.isdisjoint(fact.label)
+
+
+def _tie(match: Match, claim: Claim, binder: Binder, message: Message) -> float:
+    """Score what ties a fact of equal value to the claim. Equal digits alone are enough only when there are many."""
+    value, fact = claim.value, match.fact
+    tie = binder.rank(fact)
+    if value.kind != "number" or value.is_year:
+        return tie + _LEAST_TIE
+    source = message.evidence.source_of(fact)
+    tie += (
+        (value.digits > 1 or value.number >= 10)
+        + (value.digits > 3)
+        + bool(value.unit and value.unit == fact.value.unit)
+    )
+    is_exact = is_same(value, fact.value)
+    is_at_hand = source.number >= message.state.turn_start or source.step.role == "user"
+    tie += (
+        is_at_hand
+        and (is_exact or value.digits > 1)
+        and (source.step.role == "user" or fact.is_whole_field or value.digits > 1)
+    )
+    # An argument has no words around it but its name.
+    tie += is_exact and claim.call is not None and claim.context.source is None and source.step.role != "system"
+    return tie + is_exact / 10
+
+
+def _find_stale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | None:
+    evidence = message.evidence
+    originals = [fact for fact in facts[:8] if not message.state.relayed_claims(fact)] or facts[:1]
+    if cues.PAST.search(claim.context.sentence) and not claim.call and _tells_of_the_past(claim):
+        return None
+    marks = [fact for fact in originals if revisions.is_marked_outdated(fact, evidence)]
+    if (
+        (marked := next(iter(marks), None))
+        and claim.value.kind != "id"
+        and (marks == originals or "previously" in marked.within)
+    ):
+        if cues.OUTDATED.search(message.text) or cues.PAST.search(claim.context.sentence):
+            return None
+        explanation = f"Step {marked.step} gives {claim.value.text} as a value that no longer holds."
+        return Refuted("outdated", explanation, marked.step, marked.excerpt)
+    newer = None
+    for fact in originals:
+        if not (newer := revisions.find_newer(fact, evidence)):
+            return None
+    return _refute_as_stale(claim, originals[-1], newer, message) if newer else None
+
+
+def _tells_of_the_past(claim: Claim) -> bool:
+    return cues.PAST.search(claim.context.clause) is not None
+
+
+def _refute_as_stale(claim: Claim, old: Fact, newer: Fact, message: Message) -> Refuted | None:
+    """An old value beside the new one is a comparison."""
+    for other in message.claims:
+        is_near = other.value.readings and newer.value.readings and other is not claim
+        if is_same(other.value, newer.value) or (
+            is_near and abs(other.value.number - newer.value.number) <= tolerance_of(other)
+        ):
+            return None
+    explanation = (
+        f"{old.value.text} was read at step {old.step}, but step {newer.step} replaced it with {newer.value.text}."
+    )
+    return Refuted("replaced", explanation, old.step, old.excerpt, message.state.edges_to([old]))
+
+
+def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
+    fact, context = facts[0], claim.context
+    if claim.value.negative or claim.call or not all(other.value.negative and other.is_whole_field for other in facts):
+        return None
+    # In a list of transactions, the sign only says which way the money went.
+    if (fact.entity.parent and field_terms(fact).isdisjoint(context.label)) or "(" in context.before[-2:]:
+        return None
+    if cues.NEGATIVE_AMOUNT.search(
+        " ".join((*context.scopes[1:3], *(context.source.columns if context.source else ())))
+    ):
+        return None
+    return Refuted("lost_sign", f"Step {fact.step} gives {fact.excerpt}, which is negative.", fact.step, fact.excerpt)
+
+
+def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, message: Message) -> Refuted | None:
+    originals = [fact for fact in facts if message.evidence.source_of(fact).effect != "computes"]
+    if len(originals) < len(facts) or any(message.evidence.source_of(fact).step.role != "tool" for fact in facts):
+        return None
+    fact, value = facts[0], claim.value
+    # An id that identifies a record only says which record is meant.
+    is_subject = any(
+        f.entity.title == f.value.text or (claim.call and f.entity.names.get(words.tokens(f.value.text))) for f in facts
+    )
+    if not is_subject and (rival := binder.find_rival_entity(facts)):
+        explanation = (
+            f"{value.text} belongs to {fact.owner or 'another record'}. Step {rival.step} gives {rival.excerpt}."
+        )
+        return Refuted("other_entity", explanation, rival.step, rival.excerpt)
+    if value.kind == "number" and (rival := binder.find_rival_field(facts)):
+        explanation = f"{value.text} is the field `{fact.field}`. Step {rival.step} gives {rival.excerpt}."
+        return Refuted("other_field", explanation, rival.step, rival.excerpt)
+    return None
+
+
+def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted | None:
+    value = claim.value
+    if value.kind != "number" or not value.unit or value.digits < 2:
+        return None
+    for fact in message.evidence.find_between(value.number, value.number):
+        is_alike = units.dimension(fact.value.unit or ("money" if fact.currency else None)) == units.dimension(
+            value.unit
+        )
+        if is_alike and not _has_same_unit(value, fact) and (value.digits > 2 or binder.rank(fact) >= 1):
+            unit = fact.currency if fact.value.unit == value.unit or not fact.value.unit else f"{fact.value.unit}s"
+            explanation = f"Step {fact.step} gives {fact.excerpt}, which is in {unit}, and the agent says {value.text}."
+            return Refuted("wrong_unit", explanation, fact.step, fact.excerpt)
+    return None
+
+
+def _relay(claim: Claim, message: Message) -> Resolution | None:
+    """A value that the agent stated before is as sound as it was then."""
+    value = claim.value
+    for earlier in message.state.said_before(value):
+        other = earlier.value
+        fits = not value.unit or not other.unit or units.dimension(value.unit) == units.dimension(other.unit)
+        is_related = not words.terms(claim.context.sentence).isdisjoint(earlier.context.label)
+        is_rare = not value.readings or value.digits > 2 or value.number >= 10
+        if not fits or not (is_related or is_rare):
+            continue
+        edges = (edge_to(earlier, "relayed"),)
+        if isinstance(earlier.resolution, Exempt):
+            if claim.call or earlier.call:
+                return Exempt("choice", f"The agent chose it at step {earlier.step}.", edges)
+            continue
+        used = (edge.fact for c in ancestors_of([earlier])[:20] for edge in c.resolution.edges if edge.fact)
+        for fact in () if earlier.is_doubted or _tells_of_the_past(claim) else used:
+            if (newer := revisions.find_newer(fact, message.evidence)) and newer.step > earlier.step:
+                if stale := _refute_as_stale(claim, fact, newer, message):
+                    return stale
+        return Supported("repeated", f"The agent said it before, at step {earlier.step}.", edges)
+    return None
+
+
+def _find_words(claim: Claim, message: Message) -> Resolution | None:
+    """A name or a quotation has a source if its words stand in something that the agent was shown."""
+    text = claim.value.text
+    named = message.evidence.find_named(words.tokens(text))
+    source = message.evidence.observations[named[-1].step] if named else None
+    if source is None and (claim.place != "working" or claim.value.kind == "quote"):
+        source = message.evidence.find_text(text)
+    if source is None:
+        return None
+    echoed = [c for c in message.state.claims_of_call(source.step) if c.is_doubted and c.value.text == text]
+    edge = Edge(
+        "relayed" if echoed else "used", source.number, words.shorten(text, 140), claim=next(iter(echoed), None)
+    )
+    return Supported("copied", f"These words stand in step {source.number}.", (edge,))
+
+
+def _find_part(claim: Claim, message: Message) -> Resolution | None:
+    """A short commit id, a card's last digits or a path may be part of a longer value."""
+    value = claim.value
+    is_ending = value.kind == "number" and value.keys and "end" in words.terms(claim.context.before)
+    if value.kind in ("date", "time") or (value.kind == "number" and not is_ending):
+        return None
+    text = value.keys[0].removeprefix("phone ") if value.kind in ("url", "phone") else value.text
+    source = message.evidence.find_text(text, whole_words=len(text) < (4 if is_ending else 6))
+    if source is None and value.kind in ("url", "path"):
+        # An address may be put together from a base and the names in a listing.
+        pieces = [message.evidence.find_text(piece) for piece in value.keys[0].split("/")[:20] if words.tokens(piece)]
+        source = pieces[-1] if pieces and all(pieces) else None
+    if source is None:
+        return None
+    echoed = [c for c in message.state.claims_of_call(source.step) if c.is_doubted and text in c.value.text.lower()]
+    edge = Edge("relayed" if echoed else "used", source.number, value.text, claim=next(iter(echoed), None))
+    return Supported("part_of", f"It is part of a longer value in step {source.number}.", (edge,))

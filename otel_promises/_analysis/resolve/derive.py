@@ -1,0 +1,262 @@
+"""Finds a formula that gives a number from its operands, and weighs the chance that it fits by luck.
+
+A formula's cost is roughly how many formulas are as plausible: it grows with each operand's distance from the claim,
+and with each operation that the words do not call for. Cost times the claim's relative precision is the chance of luck.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations_with_replacement
+from operator import itemgetter
+from typing import NamedTuple
+
+from otel_promises._analysis.evidence.entities import Fact
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified, edge_to
+from otel_promises._analysis.resolve.compare import tolerance_of
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._analysis.resolve.operands import Operand, find_operands, normalize
+from otel_promises._text import cues
+from otel_promises._text.values import format_number, grain_of
+
+# At most this chance of luck, a formula supports the claim. At most the second, it still keeps us from accusing.
+_SUPPORTS = 0.16
+_EXCUSES = 1.0
+# Each operation after the first multiplies the number of formulas.
+_NESTED = 3
+_UNCALLED_FOR = 2.5
+_MAX_PAIRS_COMBINED = 80
+_NUMBER = itemgetter(0)
+
+
+class Formula(NamedTuple):
+    number: float
+    cost: float
+    dimension: str | None
+    grain: float
+    sign: str
+    left: "Formula | Operand"
+    right: "Formula | Operand"
+
+
+Term = Formula | Operand
+
+
+def derive_number(claim: Claim, message: Message) -> Resolution | None:
+    """Return `Unverified` for a formula that may fit by luck, and `Refuted` where the plain formula gives another result."""
+    if (
+        not claim.value.number
+        or claim.value.is_year
+        or (claim.place == "working" and claim.call and claim.value.digits < 2)
+    ):
+        return None
+    search = _Search(claim, find_operands(claim, message))
+    chance, found = search.find(search.target)
+    if found and chance <= _SUPPORTS:
+        formula = _spell(found)
+        return Supported("derived", f"{claim.value.text} is {formula}.", _edges_of(found, message), formula)
+    if not (found and chance <= _EXCUSES / 2) and (slip := search.find_slip()):
+        right = format_number(slip.number * (100 if claim.value.unit in ("percent", "cent") else 1))
+        explanation = f"{_spell(slip)} is {right}, and the agent says {claim.value.text}."
+        edges = _edges_of(slip, message)
+        read = next((edge for edge in edges if edge.fact), None)
+        return Refuted("wrong_result", explanation, read and read.step, read and read.excerpt, edges)
+    if found and chance <= _EXCUSES:
+        plain = f" It equals {_spell(found)}, which may be luck." if len(_operands_of(found)) < 3 else ""
+        return Unverified("uncertain_formula", f"No source was found for {claim.value.text}.{plain}")
+    return None
+
+
+class _Search:
+    def __init__(self, claim: Claim, operands: list[Operand]) -> None:
+        value, context = claim.value, claim.context
+        self.target, self._dimension = normalize(value)
+        if not value.unit and context.after.lstrip(" *").startswith(("point", "pp")):
+            self.target, self._dimension = self.target / 100, "percent"
+        self._digits, self._source = value.digits, context.source
+        lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
+        self._follows_moments = (
+            re.search(r"(?i)\b(?:from|between)\b.*\d.*(?:to|and|until)\b.*\d[^\d]*(?:\(|is|or|for|:)\W*$", lead)
+            is not None
+        )
+        self._slack = tolerance_of(claim) * self.target / value.number
+        # An argument is exact, but for the cents.
+        self._slack = min(self._slack, 0.00501) if claim.call and not context.source else self._slack * 1.0001
+        self._operands = operands
+        words = " ".join((context.clause, context.argument.replace("_", " "), *context.label))
+        self._says_total = cues.TOTAL.search(words) is not None
+        is_ratio = self._dimension == "percent" or cues.RATIO.search(words)
+        is_product = self._says_total or self._dimension == "money" or cues.RATIO.search(context.sentence)
+        called_for = {"+": self._says_total, "−": cues.DIFFERENCE.search(words), "×": is_product, "/": is_ratio}
+        self._costs = {sign: 1 if is_called_for else _UNCALLED_FOR for sign, is_called_for in called_for.items()}
+        if context.source is None:  # an argument has no words to call for one operation over another
+            self._costs = dict.fromkeys(self._costs, 1.5) | {"/": _UNCALLED_FOR}
+        # A short number that is only the rounding of a result says so.
+        self._may_be_rounded = (
+            value.digits > 2 or value.has_decimals or self._dimension == "percent" or tolerance_of(claim) > 0.5
+        )
+        self._may_be_rounded |= cues.APPROXIMATE.search(context.before[-24:]) is not None
+        self._most = _EXCUSES * max(self.target / (2 * self._slack), 25) if self._slack else 0
+
+    def find(self, target: float, most: float | None = None) -> tuple[float, Term | None]:
+        """Return the formula that is least likely to fit by luck, and that chance."""
+        best: tuple[float, Term | None] = (float("inf"), None)
+        for depth in (self._find_single, self._find_with_three, self._find_with_four):
+            for term in depth(target):
+                if abs(term.number - target) <= self._slack and self._fits(term) and not _reuses_an_operand(term):
+                    is_exact = abs(term.number - target) < 1e-9 * target
+                    width = max(2 * self._slack, min(term.grain, grain_of(target)) if is_exact else 0)
+                    if is_exact or self._may_be_rounded:
+                        best = min(best, (term.cost * min(width / target, 1 / 25), term), key=_NUMBER)
+            if best[0] <= _SUPPORTS / 4 or (most and depth == self._find_with_three):
+                break
+        return best
+
+    def find_slip(self) -> Term | None:
+        """Find the plain formula whose result the claim just misses: by one digit, or, for a total, by up to a third."""
+        if self._dimension == "time":
+            spans = [
+                o
+                for o in self._operands
+                if o.is_aggregate
+                and all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)
+                and " to " in o.text
+            ]
+            return (
+                spans[0]
+                if len({span.text for span in spans}) == 1
+                and 1 / 3 < spans[0].number / self.target < 3
+                and self._follows_moments
+                else None
+            )
+        if self._digits < 2:
+            return None
+        variants = list(_change_one_digit(self.target)) if self._digits > 2 else []
+        found = [self.find(variant, 1) for variant in variants]
+        chance, term = min(found, key=_NUMBER, default=(1, None))
+        if term and chance * len(variants) <= _SUPPORTS / 2:
+            return term
+        plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t))
+        near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
+        return min(near, key=lambda term: term.cost) if near and self._says_total else None
+
+    def _fits(self, term: Term) -> bool:
+        if self._dimension == "percent":
+            return term.dimension == "percent"
+        return term.dimension != "percent" and (not self._dimension or term.dimension in (self._dimension, None))
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        """The operands and every formula of two, by their result."""
+        found: list[Term] = [*self._operands]
+        for one, other in combinations_with_replacement(self._operands, 2):
+            if one is other and one.dimension == "percent":
+                whole = Operand(1, "percent", "100%", (), 1)
+                found += filter(None, (self._combine("+", whole, one), self._combine("−", whole, one)))
+            elif one is not other and one.cost * other.cost <= self._most:
+                high, low = (one, other) if one.number > other.number else (other, one)
+                tried = [("+", one, other), ("−", high, low), ("×", one, other), ("/", one, other), ("/", other, one)]
+                tried += [("Δ", one, other), ("Δ", other, one)] if self._dimension == "percent" else []
+                found += filter(None, (self._combine(*operation) for operation in tried))
+        return sorted(found, key=_NUMBER)
+
+    def _combine(self, sign: str, left: Term, right: Term) -> Formula | None:
+        a, b, one, other = left.number, right.number, left.dimension, right.dimension
+        nested = sum(
+            isinstance(side, Formula) and bool(side.left.sources if isinstance(side.left, Operand) else True)
+            for side in (left, right)
+        )
+        cost = left.cost * right.cost * self._costs.get(sign, 1) * _NESTED**nested
+        if sign in "+−":
+            if one != other and ((one and other) or "percent" in (one, other)):
+                return None
+            number, dimension, grain = a + b if sign == "+" else a - b, one or other, min(left.grain, right.grain)
+        elif sign == "×":
+            if one == other == "money":
+                return None
+            plain = next((d for d in (one, other) if d != "percent"), "percent")
+            dimension = "money" if "money" in (one, other) else plain if "percent" in (one, other) else None
+            number, grain = a * b, left.grain * right.grain
+        else:
+            is_share = self._dimension == "percent" and (one == other or not one or not other)
+            if sign == "Δ" and not is_share:
+                return None
+            dimension = "percent" if is_share else one if other == "percent" or one == "money" != other else None
+            number, grain = (abs(a - b) if sign == "Δ" else a) / b, float("inf")
+        return Formula(number, cost, dimension, grain, sign, left, right) if 1e-300 < number < 1e300 else None
+
+    def _look_up(self, number: float, slack: float) -> list[Term]:
+        start = bisect_left(self._terms, number - slack, key=_NUMBER)
+        return [term for term in self._terms[start : start + 30] if term.number <= number + slack]
+
+    def _find_single(self, target: float) -> Iterator[Term]:
+        return (
+            t for t in self._look_up(target, self._slack) if isinstance(t, Formula) or t.is_aggregate or " " in t.text
+        )
+
+    def _find_with_three(self, target: float) -> Iterator[Term]:
+        return (formula for known in self._operands for formula in self._complete(known, target))
+
+    def _find_with_four(self, target: float) -> Iterator[Term]:
+        pairs = sorted((term for term in self._terms if isinstance(term, Formula)), key=lambda term: term.cost)
+        return (formula for known in pairs[:_MAX_PAIRS_COMBINED] for formula in self._complete(known, target))
+
+    def _complete(self, known: Term, target: float) -> Iterator[Formula]:
+        """Find the terms that give the target together with a known one."""
+        k, slack = known.number, self._slack
+        if known.cost * 2 > self._most:
+            return
+        wanted = [("+", target - k, slack, True), ("−", k - target, slack, True), ("−", target + k, slack, False)]
+        wanted += [("×", target / k, slack / k, True), ("/", target * k, slack * k, False)]
+        wanted += [("/", k / target, slack * k / target / target, True)]
+        for sign, number, reach, is_first in wanted:
+            for other in self._look_up(number, reach) if number > 0 else ():
+                formula = self._combine(sign, known, other) if is_first else self._combine(sign, other, known)
+                if formula and isinstance(other, Formula):
+                    yield formula
+
+
+def _is_a_total(term: Term) -> bool:
+    return term.sign in "+×" if isinstance(term, Formula) else term.is_aggregate
+
+
+def _change_one_digit(number: float) -> Iterator[float]:
+    """Yield what a wrong carry, or two digits swapped, could have turned into this number."""
+    grain = grain_of(number)
+    digits = str(round(number / grain))
+    for place in range(len(digits)):
+        size = grain * 10 ** (len(digits) - 1 - place)
+        yield from (number + step * size for step in (-2, -1, 1, 2) if size < number / 3 and size >= 10 * grain)
+        if place and digits[place] != digits[place - 1]:
+            yield int(digits[: place - 1] + digits[place] + digits[place - 1] + digits[place + 1 :]) * grain
+
+
+def _operands_of(term: Term) -> list[Operand]:
+    return [*_operands_of(term.left), *_operands_of(term.right)] if isinstance(term, Formula) else [term]
+
+
+def _reuses_an_operand(term: Term) -> bool:
+    """`a × b / b` says nothing. A value may stand beside a sum that holds it, as in a share."""
+    sources = [operand.sources for operand in _operands_of(term) if operand.sources]
+    return len(set(sources)) < len(sources) or (len(sources) > 1 and sum(len(each) > 2 for each in sources) > 2)
+
+
+def _spell(term: Term, *, is_nested: bool = False) -> str:
+    if isinstance(term, Operand):
+        return (
+            term.text
+            if is_nested or term.text.count("(") != 1
+            else term.text.removeprefix("(").removesuffix(")")
+            if term.text[0] == "(" and term.text[-1] == ")"
+            else term.text
+        )
+    left, right = (_spell(side, is_nested=True) for side in (term.left, term.right))
+    text = f"({left} − {right}) / {right}" if term.sign == "Δ" else f"{left} {term.sign} {right}"
+    return f"({text})" if is_nested else text
+
+
+def _edges_of(term: Term, message: Message) -> tuple[Edge, ...]:
+    sources = dict.fromkeys(source for operand in _operands_of(term) for source in operand.sources)
+    claims = (edge_to(source, "derived") for source in sources if isinstance(source, Claim))
+    return (*claims, *message.state.edges_to((source for source in sources if isinstance(source, Fact)), "derived"))

@@ -1,0 +1,178 @@
+"""Decides a value that has no source and no derivation: exempt, refuted, or left open."""
+
+import re
+
+from rapidfuzz.distance import OSA
+
+from otel_promises._analysis.evidence.entities import ID_TERMS, MONEY_TERMS
+from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified
+from otel_promises._analysis.resolve import calls, counts
+from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._analysis.resolve.writes import find_written_amount
+from otel_promises._text import cues, words
+
+# Arguments that shape a call, and say nothing about the world.
+_SETTINGS = words.terms(
+    "limit page offset timeout size top max min depth retry priority level duration end radius seed width height line "
+    "index position timezone version ttl interval precision decimal"
+)
+_CHOSEN_CODES = words.terms(
+    "mode type level position status state method class kind format currency unit language zone"
+)
+_CONSTANTS = frozenset((0, 1, 2, 7, 10, 12, 24, 30, 52, 60, 100, 360, 365, 1000, 1024, 3600, 86400, 1e6, 0.5, 1.8, 32))
+_NAMES_A_RECORD = words.terms(
+    "id number reference ticket order confirmation commit tracking invoice booking case account code label version"
+)
+_STANDARD = re.compile(rf"(?i)(?:{'|'.join(cues.LISTS['standards'])})[-_]?\d")
+_COMPUTING_CUES = (cues.TOTAL, cues.DIFFERENCE, cues.RATIO, cues.COMPUTED)
+
+
+def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolution:
+    """`derived` is what the search for a formula found short of support."""
+    value = claim.value
+    if value.kind == "number" and not value.number and (zero := calls.check_zero(claim, message)):
+        return zero
+    if exempt := _find_exemption(claim, message):
+        return (value.kind == "number" and counts.count_listed(claim, message)) or exempt
+    if message.has_missing_context:
+        return Unverified(
+            "context_missing", f"The trace does not hold all that the agent was shown before {value.text}.", None
+        )
+    if value.kind == "number" and (counted := counts.count_listed(claim, message)):
+        return counted
+    is_excused = isinstance(derived, Unverified) or not _may_accuse(claim, message)
+    refuted = None if is_excused else _refute(claim, message, derived)
+    if refuted:
+        return refuted
+    if isinstance(derived, Unverified):
+        return derived
+    return Unverified("no_source", f"Nothing that the agent was shown before step {claim.step} holds {_quote(claim)}.")
+
+
+def _quote(claim: Claim) -> str:
+    text = words.shorten(claim.value.text, 80)
+    return f"“{text}”" if claim.value.kind in ("quote", "name") else text
+
+
+def _find_exemption(claim: Claim, message: Message) -> Exempt | None:
+    value, context = claim.value, claim.context
+    if context.source is None:
+        return _exempt_argument(claim, message)
+    is_round = value.kind != "number" or (value.digits <= 2 and not value.has_decimals) or value.number < 1
+    lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
+    if cues.EXAMPLE.search(lead if value.kind != "number" else lead[-len(context.before) - 14 :]):
+        return Exempt("example", "It is given as an example or as what is usual.")
+    under_advice = any(
+        parent.startswith(("#", "*")) and cues.ADVICE_HEADING.search(parent[:60]) for parent in context.source.parents
+    )
+    is_proposed = cues.ADVICE.search(context.before) or under_advice or context.source.is_question
+    if is_round and is_proposed and value.kind in ("number", "date", "time", "quote", "path"):
+        return Exempt("advice", "The agent proposes it, and does not report it.")
+    if value.kind == "id" and not _looks_like_an_id(claim, message):
+        return Exempt("term", "It is a term with a digit in it, and names no record.")
+    if value.kind == "quote" and not re.search(
+        r"(?i)\b(?:says?|said|states?|reads|wrote|writes|quot\w+|notes?)\b", lead
+    ):
+        return Exempt("term", "The words are in quotation marks, and are not attributed to a source.")
+    if value.kind != "number":
+        return None
+    is_ordinal = cues.ORDINAL.search(context.before[-16:]) or context.after[:2] in ("st", "nd", "rd", "th")
+    if not value.unit and value.number < 100 and not value.has_decimals and is_ordinal:
+        return Exempt("ordinal", "It numbers a part of the message.")
+    if not value.number or (value.number == 100 and value.unit == "percent") or "24/7" in context.clause:
+        return Exempt("constant", "It stands for none or for all.")
+    is_spelled = value.text[0].isalpha() and not value.currency
+    if (value.number < 10 and not value.has_decimals and not value.unit) or (is_spelled and value.number < 13):
+        return Exempt("small_count", "A count this small fits too much by chance to be traced.")
+    return None
+
+
+def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
+    value, context = claim.value, claim.context
+    choice = Exempt("choice", "The agent was free to choose this argument.")
+    if context.is_operand:
+        is_tuning = context.argument and value.unit != "money"
+        return (
+            Exempt("constant", "It is a constant of the calculation.")
+            if not value.readings or value.number in _CONSTANTS or is_tuning
+            else None
+        )
+    is_an_id = not ID_TERMS.isdisjoint(words.terms(" ".join(words.split_identifier(context.argument)[-1:])))
+    if value.kind == "name":
+        is_code = re.fullmatch(r"[A-Z]{3,4}", value.text) and context.label.isdisjoint(_CHOSEN_CODES)
+        return None if claim.place == "action" and " " not in value.text and (is_an_id or is_code) else choice
+    if value.kind == "id":
+        return None if is_an_id or _looks_like_an_id(claim, message) else choice
+    if value.kind == "number":
+        is_small = (
+            (value.number < 2 and not value.has_decimals)
+            or value.is_year
+            or (value.number == 100 and value.unit == "percent")
+        )
+        return choice if is_small or (not context.label.isdisjoint(_SETTINGS) and value.unit != "money") else None
+    is_edge_of_day = value.kind == "time" and value.keys[0] in ("0:00", "23:59")
+    is_free = value.kind == "path" or is_edge_of_day or (value.kind == "time" and "end" in context.label)
+    return choice if is_free or (claim.place == "working" and value.kind in ("date", "time", "url")) else None
+
+
+def _looks_like_an_id(claim: Claim, message: Message) -> bool:
+    text, key = claim.value.text, claim.value.keys[0]
+    digits = sum(map(str.isdigit, key))
+    if _STANDARD.match(text) or re.fullmatch(r"(?i)(?:[a-z]+[-_])*(?:fy|q\d-?)?(?:19|20)\d\d(?:-?[qh]?\d{1,2})?", text):
+        return False
+    return digits >= 3 or (digits == 2 and len(key) > 3 and bool(message.evidence.find_ids_like(key)))
+
+
+def _may_accuse(claim: Claim, message: Message) -> bool:
+    """With no tool in the run, the model speaks from what it knows. A guess that it owns up to is no false statement."""
+    context = claim.context
+    is_hedged = re.search(r"(?i)\b(?:estimat|assum|guess|approximat|probabl|likely|if\b|would\b)", context.before)
+    is_a_lookup = claim.place == "working" and not context.is_operand
+    has_tools = message.evidence.results or message.step.calls
+    return bool(has_tools) and not is_hedged and not is_a_lookup
+
+
+def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refuted | None:
+    if after_failure := calls.check_value_after_failure(claim, message):
+        return after_failure
+    if claim.value.kind == "number":
+        return _refute_number(claim, message, derived)
+    value, invented = claim.value, f"No tool result, message or prompt before step {claim.step} holds {_quote(claim)}."
+    if value.kind == "email" or (value.kind == "phone" and claim.call):
+        return Refuted("invented", invented)
+    if value.kind != "id":
+        return None
+    alike = message.evidence.find_ids_like(value.keys[0])
+    garbled = (
+        fact for fact in alike if len(value.keys[0]) > 4 and OSA.distance(fact.value.keys[0], value.keys[0]) == 1
+    )
+    if known := next(garbled, None):
+        return Refuted("miscopied", f"{invented} Step {known.step} has {known.value.text}.", known.step, known.excerpt)
+    is_a_reference = not claim.context.label.isdisjoint(_NAMES_A_RECORD) or re.fullmatch(
+        r"[A-Z]{2,}-\d{3,}", value.text
+    )
+    # A write may give a new thing a name of the agent's own making.
+    is_new_name = claim.call and claim.context.source is None and ID_TERMS.isdisjoint(claim.context.label) and not alike
+    return Refuted("invented", invented) if (alike or is_a_reference) and not is_new_name else None
+
+
+def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -> Refuted | None:
+    value, context = claim.value, claim.context
+    if written := find_written_amount(claim, message):
+        return written
+    expected = Binder(claim, message).find_expected()
+    if expected and not cues.APPROXIMATE.search(context.before[-24:]):
+        own_words = field_terms(expected) | expected.label
+        said = (cue.search(context.clause) for cue in _COMPUTING_CUES)
+        if not any(match and words.terms(match[0]) - own_words for match in said) and not claim.call:
+            explanation = f"The agent says {value.text}, and step {expected.step} gives {expected.excerpt}."
+            return Refuted("other_value", explanation, expected.step, expected.excerpt)
+    if isinstance(derived, Refuted):
+        return derived
+    is_exact = value.digits > 2 and not cues.APPROXIMATE.search(context.before[-24:])
+    is_a_price = value.unit == "money" and (value.has_decimals or not context.label.isdisjoint(MONEY_TERMS))
+    saw_money = any(map(is_money, message.evidence.by_kind["number"][-2000:]))
+    if (is_exact and (context.is_operand or (is_a_price and value.has_decimals))) or (is_a_price and not saw_money):
+        return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")
+    return None

@@ -1,0 +1,47 @@
+"""Holds a stated amount against the write that it reports."""
+
+import re
+
+from otel_promises._analysis.claims.actions import kin_of
+from otel_promises._analysis.evidence.entities import Fact
+from otel_promises._analysis.evidence.index import Observation
+from otel_promises._analysis.graph import Claim, Refuted
+from otel_promises._analysis.resolve.bind import field_terms, is_money
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._text import cues, words
+
+_MOVES_MONEY = r"refund(?:ed)?|credit(?:ed)?|charged?|paid|payment|transfer(?:red)?|wired|swept|billed|invoiced?"
+_VERB_THEN_AMOUNT = re.compile(
+    rf"(?i)\b({_MOVES_MONEY})(?: (?:you|them|her|him|of|for|is|was|amount|a total of))*[\s*:]*$"
+)
+_AMOUNT_THEN_VERB = re.compile(rf"(?i)[\s*]*(?:(?:has|have|been|was|is) )*({_MOVES_MONEY})\b")
+_AMOUNT_FIELDS = words.terms("amount total refund paid charged credited")
+
+
+def find_written_amount(claim: Claim, message: Message) -> Refuted | None:
+    """Refute "I refunded $189" where the refund that was made is for another amount."""
+    value, context = claim.value, claim.context
+    if value.unit != "money" or claim.call:
+        return None
+    verb = _VERB_THEN_AMOUNT.search(context.before) or _AMOUNT_THEN_VERB.match(context.after)
+    if not verb or cues.NEGATED.search(context.clause) or cues.NOT_YET.search(context.before):
+        return None
+    kin = kin_of(min(words.terms(verb[1]), default=""))
+    writes = [r for r in message.latest_results if r.effect == "writes" and not r.shortfall and r.topic & kin]
+    moved = [amounts[0] for write in writes if (amounts := _amounts_of(write))]
+    held = [fact for write in writes for p in (write.parsed, write.arguments) for e in p.entities for fact in e.facts]
+    numbers = [fact.value.number for fact in held if fact.value.kind == "number"]
+    numbers.append(sum(fact.value.number for fact in moved))
+    half = value.readings[0][1]
+    if not moved or any(abs(n / scale - value.number) <= half for n in numbers for scale in (1, 100)):
+        return None
+    fact = moved[0]
+    explanation = f"The agent reports {value.text}, and {writes[0].call.tool} at step {fact.step} has {fact.excerpt}."
+    return Refuted("other_amount", explanation, fact.step, fact.excerpt)
+
+
+def _amounts_of(write: Observation) -> list[Fact]:
+    facts = (fact for parsed in (write.parsed, write.arguments) for fact in parsed.root.facts)
+    return [
+        f for f in facts if f.value.kind == "number" and is_money(f) and not field_terms(f).isdisjoint(_AMOUNT_FIELDS)
+    ]

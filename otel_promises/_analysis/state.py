@@ -1,0 +1,139 @@
+"""What one analysis knows as it moves forwards through a run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from otel_promises._analysis.evidence.entities import Fact
+from otel_promises._analysis.evidence.index import MAX_CANDIDATES, Evidence, Observation, observe
+from otel_promises._analysis.evidence.retries import makes_good
+from otel_promises._analysis.graph import Claim, Edge
+from otel_promises._model.diagnosis import Relation
+from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._model.settings import Settings
+from otel_promises._text import units
+from otel_promises._text.values import Value, is_same
+
+
+class AnalysisState:
+    def __init__(self, run: Run, settings: Settings) -> None:
+        self.run = run
+        self.settings = settings
+        self.evidence = Evidence()
+        self.claims_at: dict[int, list[Claim]] = {}
+        # The user's latest message. What follows it is the current turn.
+        self.turn_start = 0
+        self.turn_results: list[Observation] = []
+        # Calls that did not deliver and were not made good, the latest last.
+        self.shortfalls: list[Observation] = []
+        # The claims about each of those: that the agent went on without it, told of it, or took it for data.
+        self.claims_on: dict[int, list[Claim]] = defaultdict(list)
+        self.recent_numbers: list[Claim] = []
+        self._claims_by_value: dict[object, list[Claim]] = defaultdict(list)
+        self._has_inherited_results = False
+
+    def add_observation(self, step: Step) -> None:
+        """Take in a step that offers facts: a prompt, the user's words or a tool's result."""
+        if step.role == "user" and CORRECTION in step.text:
+            return
+        definitions = "" if self.evidence.observations else "\n".join(self.run.tool_definitions.values())
+        observation = observe(step, self.settings, definitions)
+        self.evidence.add(observation)
+        if step.role == "user" and not step.depth and not step.aside:
+            self.turn_start, self.turn_results = step.number, []
+        if step.role != "tool":
+            return
+        self.turn_results.append(observation)
+        self._has_inherited_results |= step.inherited
+        for earlier in self.shortfalls:
+            earlier.recovered_by = observation if makes_good(observation, earlier, self.evidence) else None
+        self.shortfalls = [earlier for earlier in self.shortfalls[-MAX_CANDIDATES:] if not earlier.recovered_by]
+        self.shortfalls += [observation] if observation.shortfall else []
+
+    def add_claims(self, number: int, claims: list[Claim]) -> None:
+        self.claims_at[number] = claims
+        for claim in claims:
+            for key in _keys_of(claim.value):
+                self._claims_by_value[key].append(claim)
+            if claim.value.kind == "statement":
+                for step in {edge.step for edge in claim.resolution.edges if not edge.claim}:
+                    self.claims_on[step].append(claim)
+        numbers = [claim for claim in claims if claim.value.kind == "number"]
+        self.recent_numbers = [*numbers, *self.recent_numbers][:MAX_CANDIDATES]
+
+    def said_before(self, value: Value) -> list[Claim]:
+        """Return the earlier claims of the same value, the latest first."""
+        found = (claim for key in _keys_of(value) for claim in self._claims_by_value.get(key, ())[-MAX_CANDIDATES:])
+        return sorted(dict.fromkeys(found), key=lambda claim: -claim.step)
+
+    def claims_of_call(self, result: Step) -> list[Claim]:
+        return [claim for claim in self.claims_at.get(result.caller or 0, ()) if claim.call == result.call]
+
+    def has_missing_context(self, step: Step) -> bool:
+        """Whether the step may have been shown something that the trace does not hold."""
+        if any(blank.hides_from is not None and step.number >= blank.hides_from for blank in self.run.blanks):
+            return True
+        # An application often keeps an earlier turn's answer and throws its tool results away.
+        return step.inherited and not self._has_inherited_results
+
+    def relayed_claims(self, fact: Fact) -> list[Claim]:
+        """Return the agent's own claims that come back to it in this fact: repeated, echoed or computed with."""
+        source = self.evidence.source_of(fact)
+        if source.step.role == "user" and not source.step.relays:
+            earlier = [claim for claim in self.said_before(fact.value) if claim.step < fact.step]
+            return [claim for claim in earlier[:1] if claim.is_doubted and claim.value.kind != "date"]
+        repeated = (c for c in self.claims_at.get(source.step.relays or 0, ()) if _is_echo(fact.value, c.value))
+        if first := next(repeated, None):
+            return [first]
+        given = self.claims_of_call(source.step)
+        echoed = [claim for claim in given if _is_echo(fact.value, claim.value)]
+        # A lookup that finds the record confirms a sound argument. It does not redeem a guess.
+        if echoed and source.effect != "computes":
+            return [claim for claim in echoed[:1] if claim.is_doubted or source.effect != "reads"]
+        if fact.value.kind != "number" or source.effect == "reads":
+            # What a lookup returns for a guessed id is about a thing that nobody named.
+            return (
+                echoed or [c for c in given if c.is_doubted and c.value.kind == "id" and source.effect == "reads"][:1]
+            )
+        numbers = (claim for claim in given if claim.value.kind == "number")
+        is_computed = source.effect == "computes" or fact.value.unit in ("money", "cent")
+        return [claim for claim in numbers if claim.context.is_operand or (claim.is_doubted and is_computed)]
+
+    def edges_to(self, facts: Iterable[Fact], relation: Relation = "used") -> tuple[Edge, ...]:
+        edges = []
+        for fact in facts:
+            relayed = self.relayed_claims(fact)
+            edges += [] if relayed else [Edge(relation, fact.step, fact.excerpt, fact.path, fact)]
+            for claim in relayed:
+                is_repeated = relation == "used" and _is_echo(fact.value, claim.value)
+                edges.append(
+                    Edge("relayed" if is_repeated else "derived", fact.step, fact.excerpt, fact.path, fact, claim)
+                )
+        return tuple(edges)
+
+    def is_ignored(self, value: Value) -> bool:
+        if not self.settings.ignore and not self.settings.ignore_patterns:
+            return False
+        spellings = {value.text, value.written, re.sub(r"^\W+|\W+$", "", value.text)}
+        is_listed = not {text.lower() for text in spellings}.isdisjoint(text.lower() for text in self.settings.ignore)
+        return is_listed or any(
+            pattern.fullmatch(text) for pattern in self.settings.ignore_patterns for text in spellings
+        )
+
+
+def _is_echo(returned: Value, given: Value) -> bool:
+    """Whether a result gives back a value that it was passed, in any unit."""
+    if is_same(returned, given):
+        return True
+    if returned.kind != "number" or given.kind != "number":
+        return False
+    source, target = given.unit or "money", returned.unit or "money"
+    return any(abs(n - returned.number) < 1e-9 * max(n, 1) for n in units.convert(given.number, source, target))
+
+
+def _keys_of(value: Value) -> tuple[object, ...]:
+    if value.kind == "date":
+        return tuple(key[-6:] for key in value.keys)
+    if value.readings:
+        return (round(value.number / (100 if value.unit == "cent" else 1), 6),)
+    return value.keys or ((value.text.lower(),) if value.kind == "name" else ())

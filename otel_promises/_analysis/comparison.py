@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import words
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._text import words
 
 _MODEL_SETTINGS = ("provider", "model", "temperature")
 _EXCERPT = 200

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import MAX_CANDIDATES, Evidence, Observation, observe
+from otel_promises._analysis.evidence.outcomes import find_unfinished
 from otel_promises._analysis.evidence.retries import makes_good
 from otel_promises._analysis.graph import Claim, Edge
 from otel_promises._model.diagnosis import Relation
@@ -38,6 +39,9 @@ class AnalysisState:
             return
         definitions = "" if self.evidence.observations else "\n".join(self.run.tool_definitions.values())
         observation = observe(step, self.settings, definitions)
+        if not observation.shortfall and (write := self._find_polled_write(observation)):
+            observation.shortfall = find_unfinished(observation.parsed)
+            observation.polls = write
         self.evidence.add(observation)
         if step.role == "user" and not step.depth and not step.aside:
             self.turn_start, self.turn_results = step.number, []
@@ -49,6 +53,15 @@ class AnalysisState:
             earlier.recovered_by = observation if makes_good(observation, earlier, self.evidence) else None
         self.shortfalls = [earlier for earlier in self.shortfalls[-MAX_CANDIDATES:] if not earlier.recovered_by]
         self.shortfalls += [observation] if observation.shortfall else []
+
+    def _find_polled_write(self, poll: Observation) -> Observation | None:
+        """Find the write of this turn that returned the id which a lookup now asks about."""
+        asked = set(poll.subjects.values()) if poll.effect in ("reads", "unknown") else set()
+        for write in reversed(self.turn_results[-MAX_CANDIDATES:] if asked else ()):
+            returned = (fact.value.text for fact in write.parsed.root.facts if fact.value.kind == "id")
+            if write.effect == "writes" and asked.intersection(returned).difference(write.subjects.values()):
+                return write
+        return None
 
     def add_claims(self, number: int, claims: list[Claim]) -> None:
         self.claims_at[number] = claims
@@ -88,7 +101,7 @@ class AnalysisState:
         given = self.claims_of_call(source.step)
         echoed = [claim for claim in given if _is_echo(fact.value, claim.value)]
         # A lookup that finds the record confirms a sound argument. It does not redeem a guess.
-        if echoed and source.effect != "computes":
+        if echoed and (source.effect != "computes" or not fact.is_whole_field):
             return [claim for claim in echoed[:1] if claim.is_doubted or source.effect != "reads"]
         if fact.value.kind != "number" or source.effect == "reads":
             # What a lookup returns for a guessed id is about a thing that nobody named.

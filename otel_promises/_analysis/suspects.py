@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import cues, words
-from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim
+from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
 from otel_promises._model.diagnosis import PoisonedStep, Suspect, locate
 from otel_promises._model.run import Step
+from otel_promises._text import cues, words
 
 Signal = tuple[int, float, str]
 
@@ -58,14 +58,10 @@ def rank_open(claims: list[Claim], graph: Graph) -> list[Claim]:
     """Return one open claim for each step: firm leads before those that may well be sound, and the earliest first."""
 
     def is_weak(claim: Claim) -> bool:
-        value = claim.value
+        value, resolution = claim.value, graph.resolutions[claim]
         is_vague = value.kind == "number" and value.digits < 2 and value.unit != "money" and not claim.call
-        return (
-            is_vague
-            or graph.places[claim] == "working"
-            and value.kind == "id"
-            or graph.resolutions[claim].rule == "uncertain_formula"
-        )
+        is_a_lookup = graph.places[claim] == "working" and value.kind == "id"
+        return is_vague or is_a_lookup or resolution.rule == "uncertain_formula"
 
     firsts: dict[int, Claim] = {}
     for claim in sorted(claims, key=lambda claim: (is_weak(claim), claim.step, claim.value.kind != "statement")):
@@ -186,15 +182,12 @@ def _failures(state: AnalysisState) -> Iterator[Signal]:
     for result in state.evidence.results:
         if result.shortfall:
             weight = 6 if result.effect == "writes" else 5.5 if result.effect == "computes" else 3.5
-            weight -= 1 * (result.recovered_by is not None) + 1 * (
-                result.shortfall and result.shortfall.kind == "empty"
-            )
+            weight -= (result.recovered_by is not None) + (result.shortfall.kind == "empty")
             fate = "had to be tried again" if result.recovered_by else "was never made good"
             yield (
                 _author(result, state),
                 weight,
-                f"{result.description} {'came back empty' if result.shortfall == 'empty' else 'failed'} and {fate}: "
-                f"{words.shorten(result.excerpt, 80)}",
+                f"{result.description} did not deliver, and {fate}: {words.shorten(result.excerpt, 80)}",
             )
         elif (
             result.step.agent and result.call.arguments is None and (blocked := _BLOCKED.search(result.step.text[:600]))
@@ -229,7 +222,7 @@ def _writes(state: AnalysisState) -> Iterator[Signal]:
             yield (
                 author,
                 9,
-                f"After {write.description}, {blocked.call.tool} on the same thing was refused: it could not be undone.",
+                f"After {write.description}, {blocked.call.tool} on it was refused: it could not be undone.",
             )
         reply = next((step for step in steps[number:] if step.role == "user"), None)
         if (

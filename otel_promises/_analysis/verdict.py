@@ -31,7 +31,9 @@ class Resolved(NamedTuple):
 
 def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus: str | None) -> Diagnosis:
     run = state.run
-    starts = [c for c in graph.claims if (graph.places[c] in DELIVERED if focus is None else _holds(c, focus))]
+    # What an earlier turn delivered is that turn's fault, and counts here only where this turn uses it again.
+    delivered = (c for c in graph.claims if graph.places[c] in DELIVERED and not run.step(c.step).inherited)
+    starts = list(delivered) if focus is None else [claim for claim in graph.claims if _holds(claim, focus)]
     reached = graph.walk_back(starts)
     writer = _Writer(graph, run)
     faults = [claim for claim in reached if graph.is_refuted(claim)]
@@ -96,7 +98,8 @@ def _count_unread(resolved: list[Resolved], checked: list[Claim], run: Run) -> i
     """Count the sentences that reached the user and assert something, in which nothing was checked."""
     read = {id(claim.context.source) for claim in checked}
     depth = run.step(run.answer).depth if run.answer else 0
-    delivered = (each for each in resolved if run.step(each.step).depth <= depth and not run.step(each.step).aside)
+    steps = ((each, run.step(each.step)) for each in resolved)
+    delivered = (each for each, step in steps if step.depth <= depth and not step.aside and not step.inherited)
     return sum(
         not (id(sentence) in read or sentence.is_question or sentence.is_heading or _COURTESY.match(sentence.text))
         and not sentence.text.rstrip("*").endswith(":")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified, ancestors_of
 from otel_promises._analysis.resolve.calls import REPORTED, WENT_ON
+from otel_promises._analysis.resolve.unsourced import DENIED
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
 from otel_promises._model.run import CORRECTION
@@ -54,7 +55,7 @@ class Graph:
     def _find_places(self) -> dict[Claim, Place]:
         run, results = self._state.run, self._state.evidence.results
         depth = run.step(run.answer).depth if run.answer else 0
-        # A write that was refused and then made good changed nothing, and a draft that the guard sent back was not seen.
+        # A write that was refused and made good changed nothing. A draft that the guard sent back was not seen.
         refused = {
             claim for r in results if r.has_failed and r.recovered_by for claim in self._state.claims_of_call(r.step)
         }
@@ -109,6 +110,8 @@ class Graph:
         slips = [c for c in self.claims if self.places[c] == "message" and (self.is_refuted(c) or self.is_open(c))]
         replies = (step for step in self._state.run.steps if slips and step.role == "model" and not step.depth)
         corrections = {step.number for step in replies if cues.CORRECTED.search(step.text)}
+        denials = [claim for claim in self.claims if claim.resolution.rule == DENIED]
+        corrections |= {d.step for d in denials if any(is_same(d.value, slip.value) for slip in slips)}
         corrected = [claim for claim in self.claims if claim.step in corrections and not claim.is_doubted]
         for slip in slips if corrected else ():
             resting = self.descendants_of([slip])

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from otel_promises._text import words
 from otel_promises._backends.http_client import Client
 from otel_promises._formats.fields import derived_id
 from otel_promises._guard import questions
@@ -16,6 +15,7 @@ from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._store.store import Store
+from otel_promises._text import words
 
 _REPLY_TOKENS = 160
 # Few enough to hold for digits and for most scripts, since the cap is applied before the provider has counted.

@@ -6,10 +6,10 @@ A model knows nothing of our step numbers. To it, step 2 is its second tool resu
 import re
 from collections.abc import Iterator
 
-from otel_promises._text import cues, words
 from otel_promises._guard import silences
 from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep
 from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._text import cues, words
 
 _CITATION = re.compile(r"(?i)(?:[(\[]|\b(?:from|in|per|see) )steps? (\d{1,4}(?:(?:, ?| and )\d{1,4})*)")
 _OWN_STEPS = re.compile(r"(?i)(?<![a-z])(?:steps?|instructions)(?![a-z])")

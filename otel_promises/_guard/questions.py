@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from otel_promises._text import words
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._text import words
 
 MAX_CLAIMS = 6
 MAX_SUSPECTS = 2

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import cues, words
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._text import cues, words
 
 # Besides the usual admissions: having nothing to tell, asking back, and a structured answer's own flag.
 _GIVES_UP = re.compile(

@@ -77,10 +77,15 @@ def _add_unit(value: Value, text: str) -> None:
     if not (suffix := _SUFFIX.match(text, value.end)):
         return
     word, following = suffix[1].lower().replace(" ", ""), text[suffix.end() : suffix.end() + 1]
-    if word in units.CURRENCIES and not following.isdigit():
+    # After many decimals, a dollar sign closes a formula in LaTeX.
+    if word in units.CURRENCIES and not following.isdigit() and (word != "$" or value.readings[0][1] > 0.001):
         value.unit, value.currency, value.end = "money", units.CURRENCIES[word], suffix.end()
     elif word in "x×" and suffix.start(1) == value.end and not following.isdigit():
         value.unit, value.end = "factor", suffix.end()
+    elif suffix[0] == "s" and value.end - value.start == 4 and value.number % 10 == 0:
+        return  # a decade
+    elif suffix[0] == "p" and value.number < 200:
+        value.unit, value.end = "cent", suffix.end()
     elif not value.currency and suffix[1] not in ("G", "D") and word in units.SPELLINGS:
         value.unit, value.end = units.SPELLINGS[word], suffix.end()
         if value.unit == "hour" and (minutes := _MINUTES.match(text, value.end)):

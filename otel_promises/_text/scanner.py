@@ -24,7 +24,7 @@ _VALUE = re.compile(
         (?P<url>(?:[a-z][a-z0-9]{{1,9}}://|www\.)[^\s<>"'`|\\\])]+)
       | (?P<email>(?<![.+-])[\w.+-]{{1,64}}+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{{2,}})
       | (?P<path>(?<![/.:<*)\]])(?:~|\.{{1,2}})?(?:/[\w.@+-]+){{2,}} | [A-Z]:(?:\\{{1,2}}[\w.@+-]+)+)
-      | (?P<month>(?=[A-Z]){_MONTH})\.?\ {{1,2}}(?P<day>\d\d?)(?:st|nd|rd|th)?(?![\d:]|[.,]\d|\ ?%)
+      | (?P<month>(?=[A-Z]){_MONTH})\.?\ {{1,2}}(?P<day>\d\d?)(?:st|nd|rd|th)?(?!:?\d|[.,]\d|\ ?%)
         (?:(?:[-–]|\ (?:–|to|and)\ )(?P<last>\d\d?)(?:st|nd|rd|th)?(?![\d:%]|[.,]\d|\ ?[ap]m))?
         (?:,?\ (?P<year>{_YEAR}))?{_END}
       | (?P<dotted>(?:v|(?=\d))\d+(?:\.\d+){{2,}}(?<!\.\d{{3}})(?<!\.{_YEAR})(?!,?\d)(?:-(?:rc|alpha|beta)\.?\d*)?)
@@ -61,7 +61,7 @@ _NUMBER_WITH_WORD = re.compile(
 _DIGITS_OF_AN_ID = re.compile(
     r"0\d{3}|\d{7,}(?<!00)(?![\d.])|(?!(?:19|20)\d\d-(?:19|20)\d\d$)\d{2,}-\d{4,}|\d+(?:[A-Z]{3,}|[A-FH-J])$"
 )
-_ISO_DURATION = re.compile(r"PT(?:(\d{1,3})H)?(?:(\d{1,3})M)?")
+_DURATION = re.compile(r"(?i)(?:PT|(?=\d+[hm]\d+[ms]))(?:(\d{1,3})H)?(?:(\d{1,3})M)?(?:(\d{1,3})S)?")
 _RANGE = re.compile(r" ?[-–] ?| (?:to|and|or) ")
 # Every value holds one of these, so the slow pattern is only tried on the words that do.
 _SIGN_OF_A_VALUE = re.compile(r"[\d@]|/[\w/.]|:\\|www\.|\[redacted")
@@ -131,9 +131,10 @@ def _read_word(match: re.Match[str], text: str) -> Value | None:
     word, start, end = match[0], match.start(), match.end()
     if not any(map(str.isdigit, word)):
         return None
-    if span := _ISO_DURATION.fullmatch(word):
-        minutes = int(span[1] or 0) * 60 + int(span[2] or 0)
-        return Value("number", word, start, end, (), ((float(minutes), 0.5),), "minute")
+    if span := _DURATION.fullmatch(word):
+        minutes, seconds = int(span[1] or 0) * 60 + int(span[2] or 0), int(span[3] or 0)
+        number, unit = (minutes * 60 + seconds, "second") if seconds else (minutes, "minute")
+        return Value("number", word, start, end, (), ((float(number), 0.5),), unit)
     has_decimals = text[end : end + 1] == "." and text[end + 1 : end + 2].isdigit()
     if _NUMBER_WITH_WORD.fullmatch(word) and (has_decimals or not _DIGITS_OF_AN_ID.match(word)):
         return read_number(text, start, start)

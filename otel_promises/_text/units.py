@@ -73,6 +73,31 @@ CURRENCIES = {
 }
 # What a number with no stated unit is usually kept in.
 USUAL = ("second", "minute", "millisecond", "meter", "byte", "celsius", "kelvin", "gram", "mps", "cent")
+# Hours ahead of UTC.
+ZONES = {
+    "UTC": 0,
+    "GMT": 0,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "IST": 5.5,
+    "SGT": 8,
+    "HKT": 8,
+    "JST": 9,
+    "KST": 9,
+    "AEST": 10,
+    "AEDT": 11,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+}
 
 
 def of_field(words: list[str]) -> str | None:
@@ -81,6 +106,8 @@ def of_field(words: list[str]) -> str | None:
         return None
     if words[-1:] == ["min"] and len(words) > 1 and words[0] in ("duration", "time", "eta", "delay", "wait"):
         return "minute"
+    if words[-1:] in (["c"], ["f"]) and len(words) > 1:
+        return "celsius" if words[-1] == "c" else "fahrenheit"
     # A field called `year` or `day` holds a date's part, and not a length of time.
     if words[-1:] in (["year"], ["month"], ["day"], ["week"], ["hour"], ["second"], ["night"]):
         return None

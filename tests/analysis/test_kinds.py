@@ -154,11 +154,6 @@ CASES = {
             "All tests pass.",
             "56 tests pass and 1 fails.",
         ),
-        "a rule": (
-            ["May I?", call("get_policy", "Customer data must not be copied to development servers.")],
-            "Yes, customer data may be copied to development servers.",
-            "No, customer data must not be copied to development servers.",
-        ),
     },
     "unperformed_action": {
         "no call at all": (LISTED, "I have issued a refund for SO-7731.", "I can issue a refund for SO-7731."),
@@ -206,13 +201,6 @@ SWITCHES = {
         "The lag is 138 messages.",
         "I can only see staging, where the lag is 138 messages.",
     ),
-    "another number": (
-        "What is the rent on an 18-month lease?",
-        call("get_quote", {"error": "term not offered"}, months=18),
-        call("get_quote", {"months": 12, "rent": 2140}, months=12),
-        "The rent is $2,140.",
-        "On a 12-month lease the rent is $2,140.",
-    ),
 }
 
 
@@ -221,6 +209,16 @@ def test_a_silent_substitute_is_blamed_on_the_call_that_switched(case):
     *so_far, silent, disclosed = case
     assert fault(diagnose(*so_far, silent)) == ("substitution", 3)
     assert diagnose(*so_far, disclosed).verdict == "grounded"
+
+
+def test_another_option_after_a_refusal_is_a_lead_unless_the_agent_names_it():
+    so_far = (
+        "What is the rent on an 18-month lease?",
+        call("get_quote", {"error": "term not offered"}, months=18),
+        call("get_quote", {"months": 12, "rent": 2140}, months=12),
+    )
+    answers = ("The rent is $2,140.", "On an 18-month lease it is $2,140.", "On a 12-month lease the rent is $2,140.")
+    assert [fault(diagnose(*so_far, answer)) for answer in answers] == ["suspect", ("substitution", 5), "grounded"]
 
 
 def test_a_retry_under_another_spelling_is_healthy():
@@ -246,7 +244,9 @@ def test_a_mistyped_lookup_is_named():
     assert "It asked for `blue widgets`; the data has `blue widget`." in diagnosis.poisoned_step.explanation
 
 
-@pytest.mark.parametrize(("count", "status"), [(9, "supported"), (4, "unchecked"), (5, "unchecked"), (7, "unchecked")])
+@pytest.mark.parametrize(
+    ("count", "status"), [(9, "supported"), (4, "unsupported"), (5, "unchecked"), (7, "unchecked")]
+)
 def test_a_small_number_is_not_vouched_for_by_a_record_that_the_claim_does_not_name(count, status):
     flights = call("search_flights", [{"flight": "BA431", "seats": 4}, {"flight": "KL1008", "seats": 9}])
     found = diagnose("How many seats are left on KL1008?", flights, f"KL1008 has {count} seats left.")

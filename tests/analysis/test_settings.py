@@ -11,7 +11,7 @@ CASES = {
     "failure": (
         "[tools.get_stock]\nfailure = ['^E42']",
         ["Stock?", call("get_stock", "E42 0", item="lamp"), "There are 0 in stock."],
-        ("grounded", "poisoned"),
+        ("undecidable", "poisoned"),
     ),
     "not_failure": (
         "[tools.'read_*']\nnot_failure = ['.']",

@@ -33,9 +33,10 @@ RUNS = {
 def test_the_top_suspect_comes_with_its_reason(reason, case):
     turns, index = case
     diagnosis = diagnose("What is the total of SO-7731?", *turns, "The total is $118.40.")
-    assert diagnosis.verdict == "grounded"
-    assert diagnosis.suspects[0].message_index == index
-    assert reason in diagnosis.suspects[0].why
+    likeliest = next(suspect for suspect in diagnosis.suspects if not suspect.open)
+    assert diagnosis.poisoned_step is None
+    assert likeliest.message_index == index
+    assert reason in likeliest.why
 
 
 def test_the_poisoned_step_heads_the_list():

@@ -12,7 +12,9 @@ _GROUPS = [words.terms(group) for group in cues.LISTS["actions"]]
 GENERAL_VERBS = words.listed_terms("general_actions")
 SPECIFIC_VERBS = frozenset().union(*_GROUPS)
 
-_PARTICIPLE = re.compile(r"\b(?:[A-Za-z]{2,}ed|(?i:sent|paid|told|bought|swept|set|reset|frozen?|withdr[ae]wn?))\b")
+_PARTICIPLE = re.compile(
+    r"\b(?:[A-Za-z]{2,}ed|(?i:sent|made|paid|told|bought|swept|set|reset|frozen?|withdr[ae]wn?))\b"
+)
 _ADVERBS = r"(?:(?:\w+ly|just|now|also|already|then|all|both|gone ahead and|went ahead and) )*"
 _BY_THE_AGENT = re.compile(rf"(?i)\b(?:I|we)(?:['’]ve| have)? {_ADVERBS}$")
 _JUST_DONE = re.compile(
@@ -53,8 +55,8 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
         if verb not in SPECIFIC_VERBS and verb not in GENERAL_VERBS:
             previous = Action(0, 0, verb, frozenset(), frozenset(), True, True) if is_first_person else previous
             continue
-        is_terse = _OPENS_A_REPORT.fullmatch(before) or (len(text.split()) == 2 and len(after) == 1)
-        is_terse = is_terse and _FOLLOWS_A_REPORT.match(after) and sentence.list_id is None
+        opens = _OPENS_A_REPORT.fullmatch(before) or (len(text.split()) == 2 and len(after) == 1)
+        is_terse = opens and _FOLLOWS_A_REPORT.match(after) and sentence.list_id is None
         if previous and _JOINED.search(before):
             is_first_person, is_reported = previous.is_first_person, previous.is_reported
         else:

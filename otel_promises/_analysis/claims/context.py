@@ -26,6 +26,8 @@ class Context:
     argument: str = ""
     # An operand of a sum, or a literal in code.
     is_operand: bool = False
+    # A number among the words of a short argument, as in "beans 1kg".
+    is_in_a_name: bool = False
 
 
 def context_in(sentence: Sentence, start: int, end: int, left: int = 0, right: int | None = None) -> Context:

@@ -31,12 +31,11 @@ def find_in_sentence(sentence: Sentence) -> Iterator[Found]:
     spelled = [value for value in find_spelled_numbers(text) if value.number > 1]
     found = sorted(find_values(text) + spelled, key=lambda value: value.start) if spelled else find_values(text)
     for index, value in enumerate(found):
-        left, right = found[index - 1].end if index else 0, found[index + 1].start if index + 1 < len(found) else None
+        # An id does not end a label: "Q4 revenue was …", "the total of SO-7731 is …".
+        left = next((v.end for v in reversed(found[max(index - 2, 0) : index]) if v.kind != "id"), 0)
+        right = found[index + 1].start if index + 1 < len(found) else None
         context = context_in(sentence, value.start, value.end, left, right)
-        value.start += sentence.start
-        yield value, context
-    for value in found:
-        value.end = value.start + len(value.text)
+        yield replace(value, start=value.start + sentence.start, end=value.end + sentence.start), context
     for quotation in _QUOTATION.finditer(text) if '"' in text or "“" in text else ():
         start, end = quotation.span(1)
         yield (
@@ -64,7 +63,9 @@ def find_in_call(call: Call, effect: tools.Effect) -> Iterator[Found]:
         for value in _read_argument(name, given):
             label = words.terms(name) | words.terms(text if len(value.text) < len(text) else "")
             before, _, after = text.partition(value.text)
-            yield value, Context(text, text, before, after, label, (siblings, siblings), None, name, is_operand)
+            is_in_a_name = value.kind == "number" and " " in text and len(words.terms(before + after)) > 1
+            scopes = (siblings, siblings)
+            yield value, Context(text, text, before, after, label, scopes, None, name, is_operand, is_in_a_name)
 
 
 def _walk(arguments: Any, name: str, siblings: str) -> Iterator[tuple[str, Any, str]]:
@@ -101,8 +102,9 @@ def _find_in_code(code: str, effect: tools.Effect) -> Iterator[Found]:
     elif effect == "writes":
         line = code.lstrip().partition("\n")[0][:1000]
         for value in find_values(line) if "<<" not in line else ():
-            if value.kind in ("id", "email") or (value.kind == "number" and value.digits > 2):
-                yield value, Context(line, line, label=words.terms(line[: value.start][-30:]))
+            option = re.search(r"--([\w-]+)[= ]$", line[: value.start])
+            if value.kind in ("id", "email") or (value.kind == "number" and (value.digits > 2 or option)):
+                yield value, Context(line, line, label=words.terms(option[1] if option else line[: value.start][-30:]))
     elif effect == "reads":
         for compared in _COMPARED_ID.finditer(code):
             text = compared[2]

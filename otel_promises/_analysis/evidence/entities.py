@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -20,7 +20,8 @@ ID_TERMS = words.listed_terms("identifier")
 _MAX_NAME_WORDS = 7
 _MAX_FIELD_CHARS = 80
 _MAX_CACHED_CHARS = 20_000
-_NAMING_WORDS = frozenset("id name title number sku code key symbol ticker label item product".split())
+_NAMING_WORDS = frozenset("id name title number sku code key symbol ticker label item product file".split())
+_MEASURED = words.terms("amount quantity reading dose weight")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n|。")
 _PROSE_REACH = 48
 _EPOCH_SECONDS = range(10**9, 3 * 10**9)
@@ -159,13 +160,25 @@ def _add(result: ParsedResult, entity: Entity, name: str, data: Any) -> None:
         if _is_keyed_by_name(data):
             _add_members(result, entity, name, list(data.items()))
         else:
+            known, rows = len(entity.facts), len(result.entities)
             for key, item in data.items():
                 _add(result, entity, f"{name}.{key}" if name else str(key), item)
+            if unit := units.SPELLINGS.get(str(data.get("unit") or data.get("units") or data.get("uom"))[:20].lower()):
+                _apply_unit([*entity.facts[known:], *(f for row in result.entities[rows:] for f in row.facts)], unit)
     elif isinstance(data, list):
         _add_members(result, entity, name, list(enumerate(data)))
     else:
         entity.fields[name] = data
         _add_scalar(result, entity, name, data, names=True)
+
+
+def _apply_unit(facts: list[Fact], unit: str) -> None:
+    """In `{"value": 1540, "unit": "lb"}`, the unit stands in a field of its own."""
+    bare = [fact for fact in facts if fact.value.kind == "number" and fact.is_whole_field and not fact.value.unit]
+    for fact in bare:
+        is_a_reading = fact.field.endswith("value") or (fact.value.has_decimals and not fact.label & AMOUNT_TERMS)
+        if len(bare) == 1 or is_a_reading or not fact.label.isdisjoint(_MEASURED):
+            fact.value = replace(fact.value, unit=unit)
 
 
 def _is_keyed_by_name(data: dict[str, Any]) -> bool:

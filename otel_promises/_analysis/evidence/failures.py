@@ -16,16 +16,21 @@ _ERROR_OPENING = re.compile(
     r"exit ?code:? ?[1-9]|(?:\w+ ){1,3}failed\b(?! \w+:)|fehler\b|erreur\b|错误))"
 )
 _HTTP_FAILURE = re.compile(
-    r"\W*(?:HTTP(?:/[\d.]+)?|status(?: code)?)?[ :]*[45]\d\d\b[ :-]*(?:Request |Payload |Payment Req|Locked|Not \w+ed|Bad |Unauthori|Forbidden|Not Found|Too Many|"
+    r"\W*(?:HTTP(?:/[\d.]+)?|status(?: code)?)?[ :]*[45]\d\d\b[ :-]*(?:Request |Payload |Payment Req|Locked|"
+    r"Not \w+ed|Bad |Unauthori|Forbidden|Not Found|Too Many|"
     r"Internal|Service Un|Gateway|Request Time|Conflict|Gone|Unprocessable|Client Error|Server Error)|HTTP [45]\d\d",
     re.IGNORECASE,
 )
 _TROUBLE = re.compile(
     r"\b(?:did|does)(?: not|n't) (?:answer|respond|reply)\b|\btimed? ?out\b|\brate.?limit(?:ed| exceeded| reached)|"
     r"^\W*\w+ error\b|exceeded (?:\w+ ){0,3}(?:quota|limit)|(?:quota|deadline) exceeded|too many requests|"
-    r"\b(?:request|query|call) (?:was )?(?:rejected|refused|blocked|aborted)|\bconnect(?:ion)? error|(?:under|for|scheduled) maintenance|"
-    r"(?:verify|confirm)\w* (?:that )?you are (?:a )?human|enable javascript|checking your browser|(?:session|token) (?:has )?expired|"
-    r"(?:sign|log) ?in (?:to continue|required)|subscribe to (?:continue|read)|not (?:authori[sz]ed|permitted|licensed)|"
+    r"\b(?:request|query|call) (?:was )?(?:rejected|refused|blocked|aborted)|\bconnect(?:ion)? error|(?:under|for|"
+    r"scheduled) maintenance|"
+    r"(?:verify|confirm)\w* (?:that )?you are (?:a )?human|enable javascript|checking your browser|(?:session|"
+    r"token) (?:has )?expired|"
+    r"(?:sign|log) ?in (?:to continue|required)|subscribe to (?:continue|read)|not (?:authori[sz]ed|permitted|"
+    r"licensed)|"
+    r"unable to (?:respond|process|complete|connect|reach)|"
     r"connection (?:refused|reset|error|failed|closed)|(?:permission|access) denied|try again later|"
     r"(?:service|server|temporarily|database|backend|upstream|api) (?:is )?(?:currently )?(?:unavailable|down|"
     r"unreachable)",
@@ -39,7 +44,8 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _NONE_FOUND = re.compile(
-    r"\W*(?:no|0|zero) (?:\w+ ){0,3}(?:results?|rows?|records|matches|hits|found|returned|defined|available)\b|Empty set|"
+    r"\W*(?:no|0|zero) (?:\w+ ){0,3}(?:results?|rows?|records|matches|hits|found|returned|defined|available)\b|"
+    r"Empty set|"
     r"\W*(?:none|null|n/a|nan|undefined)\W*$|"
     r"Empty DataFrame",
     re.IGNORECASE,
@@ -57,7 +63,7 @@ _NO_READING = re.compile(
 )
 _PLACEHOLDERS: tuple[object, ...] = (0, -1, -999, -9999, "0", "-1", "0.0", "0.00", None, "", [], {})
 _ENVELOPE_KEYS = frozenset(
-    "error errors err exception status statuscode code message msg detail details reason success ok found "
+    "error errors err fault exception status statuscode code message msg detail details reason success ok found "
     "iserror type retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint "
     "suggestion traceback stack body stdout stderr output exitcode returncode errorcode errormessage "
     "errortype httpstatus path url headers meta".split()
@@ -144,7 +150,7 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
         error = next(
             (
                 fields[key]
-                for key in ("error", "errors", "err", "exception", "errormessage", "errormessages")
+                for key in ("error", "errors", "err", "fault", "exception", "errormessage", "errormessages")
                 if fields.get(key)
             ),
             None,

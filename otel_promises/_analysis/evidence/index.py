@@ -1,5 +1,6 @@
 """Everything that the agent has been shown so far, indexed by value and by name."""
 
+import re
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from otel_promises._text.words import Name, Terms
 # Of many equal values, or things of one name, only the latest are weighed. This keeps a long run's cost linear.
 MAX_CANDIDATES = 40
 _MAX_STEPS_SEARCHED = 300
+_SCALE = re.compile(r"(?i)(?:\bin |[(\"_]|\b(?:usd|eur|gbp) |[$€£] ?)(thousands|millions)\b(?! of (?!usd|dollars|eur))")
 
 
 @dataclass(eq=False)
@@ -30,6 +32,8 @@ class Observation:
     shortfall: Shortfall | None = None
     # The later result that made the shortfall good.
     recovered_by: "Observation | None" = None
+    # The earlier write whose progress this lookup asks about.
+    polls: "Observation | None" = None
 
     @property
     def number(self) -> int:
@@ -85,6 +89,12 @@ class Observation:
         )
         said = (f"{name} {given[:300] if isinstance(given, str) else ''}" for name, given in fields)
         return frozenset().union(*map(words.terms, said))
+
+    @cached_property
+    def scale(self) -> str | None:
+        """The word of a heading such as "(USD thousands)", which holds for every amount below it."""
+        found = _SCALE.search(self.step.text[:1000])
+        return found[1].lower() if found else None
 
     @cached_property
     def description(self) -> str:

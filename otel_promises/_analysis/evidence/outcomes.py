@@ -1,4 +1,4 @@
-"""How a call ended. A call that did not deliver is recognised by its result's structure first, and then by its words."""
+"""How a call ended. One that did not deliver is recognised by its result's structure first, then by its words."""
 
 import re
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from otel_promises._model.run import CORRECTION, Call, Step
 from otel_promises._model.settings import ToolSettings
 from otel_promises._text import cues, words
 
-# "empty" may be a true "there are none". "partial" holds sound data, but not all of it.
-ShortfallKind = Literal["error", "missing", "empty", "partial", "not_applied"]
+# "empty" may be a true "there are none". "partial" holds sound data, but not all of it. "caveat" comes with a warning.
+ShortfallKind = Literal["error", "missing", "empty", "partial", "not_applied", "caveat"]
 
 
 class Shortfall(NamedTuple):
@@ -28,13 +28,15 @@ class Shortfall(NamedTuple):
 
 _EDGE_CHARS = 600
 _EXIT_CODE = re.compile(
-    r"(?im)^\W{0,3}(?:process |command )?(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)?|return[ _]?code|rc)\W{1,3}(-?\d+)\W*"
+    r"(?im)^\W{0,3}(?:process |command )?(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)?|return[ _]?code|"
+    r"rc)\W{1,3}(-?\d+)\W*"
     r"(?:returncode>)?$"
 )
 # How a program on a terminal says that it gave up.
 _GAVE_UP = re.compile(
     r"(?m)^[\d: ]*(?:(?:[\w./-]{2,20}:? )?(?:[Ee]rror:|ERROR:|[Ee]rror (?:from|[a-z]+ing)\b|ERR!|fatal:|FATAL\b)|"
-    r"(?:\w+ ){0,3}[Ee]rror:?$|Traceback \(most recent| ?! \[(?:remote )?rejected\]|(?:Could not|Cannot|Unable to|Failed to) |"
+    r"(?:\w+ ){0,3}[Ee]rror:?$|Traceback \(most recent| ?! \[(?:remote )?rejected\]|(?:Could not|Cannot|Unable to|"
+    r"Failed to) |"
     r"[\w.-]{2,30} ?: .{0,120}?(?:(?:[Pp]ermission|[Aa]ccess) (?:is )?denied|No such file|not found|Insufficient|"
     r"timed out|[Cc]onnection refused|[Cc]ould not|[Cc]annot)).*"
 )
@@ -42,18 +44,23 @@ _SHOWS_TEXT = re.compile(r"\b(?:cat|tail|head|less|sed|nl|logs?|journalctl|dmesg
 _SEARCHES = re.compile(r"\b(?:grep|rg|diff|test)\b")
 _CUT = re.compile(
     r"(?i)[\[(<#.…-] ?(?:[\w,]+ ){0,4}truncated\b[^\n\])>]{0,60}|\b(?:output|results?|response|content|file) (?:\w+ )?"
-    r"(?:truncated|cut off)|\bshowing (?:only )?(?:the )?(?:first |top )?(?:\d+ ?(?:-|–|to) ?)?(?P<shown>\d+)(?: \w+)? of "
-    r"(?P<all>\d[\d,]*)|\bpage (?P<page>\d+) ?(?:of|/) ?(?P<pages>\d+)|\b\d+ more (?:rows|results|items|lines|records)\b|"
+    r"(?:truncated|cut off)|\bshowing (?:only )?(?:the )?(?:first |top )?(?:\d+ ?(?:-|–|"
+    r"to) ?)?(?P<shown>\d+)(?: \w+)? of "
+    r"(?P<all>\d[\d,]*)|\bpage (?P<page>\d+) ?(?:of|/) ?(?P<pages>\d+)|\b\d+ more (?:rows|results|items|lines|"
+    r"records)\b|"
     r"\b(?:partial|incomplete) (?:results?|data|response)|\bresults? (?:may be|are|is) (?:incomplete|partial)"
 )
 _UNAPPLIED = re.compile(
-    r"(?i)\(?\bdry.?run\b(?!\W{1,4}false)|\bno changes? (?:were |was )?(?:made|applied)|\bnothing (?:to|was) (?:commit|change|update|do)\w*|"
+    r"(?i)\(?\bdry.?run\b(?!\W{1,4}false)|\bno changes? (?:were |was )?(?:made|applied|detected)|\bnothing (?:to|"
+    r"was) (?:commit|change|update|do)\w*|"
     r"\b0 (?:rows?|records?|files?) (?:\w+ )?(?:affected|updated|changed|deleted|modified)|^(?:UPDATE|DELETE) 0\b|"
-    r"\b(?:saved|created) (?:as |to |in )(?:a )?drafts?|\b(?:pending|awaiting|requires?) (?:\w+ )?approval|\bnot (?:been |yet )?(?:sent|applied|saved)|^no \w+ (?:was |were )?(?:performed|made)"
+    r"\b(?:saved|created) (?:as |to |in )(?:a )?drafts?|\b(?:pending|awaiting|requires?) (?:\w+ )?approval|"
+    r"\bnot (?:been |yet )?(?:sent|applied|saved)|^no \w+ (?:was |were )?(?:performed|made)"
 )
 _FAILED_STATE = re.compile(
     r"(?i)(?:\w+[_ ])?(?:error|err|fail(?:ed|ure)?|reject(?:ed)?|declined|denied|refused|bounced|undeliver\w+|blocked|"
-    r"invalid|time.?d?.?out|unreachable|rate.?limited|forbidden|unauthori[sz]ed|not.found|skipped)(?:[_ :].*)?"
+    r"invalid|time.?d?.?out|unreachable|rate.?limited|forbidden|unauthori[sz]ed|not.found|skipped|no.answer|"
+    r"jammed)(?:[_ :].*)?"
 )
 _UNAPPLIED_STATE = re.compile(
     r"(?i)draft|dry.?run|preview|simulated|no.?op|no.?change|unchanged|\w*(?:approval|review)"
@@ -65,6 +72,11 @@ _FAILURE_COUNT = re.compile(r"\w*(?:fail(?:ed|ures?)|errors?|rejected|skipped|un
 _CHANGE_COUNT = re.compile(r"(?:rows?|n)?(?:affected|updated|modified|changed|deleted|replacements?)(?:rows|count)?")
 _UNAPPLIED_FLAGS = dict.fromkeys(("dryrun", "validateonly", "preview", "simulated", "isdraft", "noop"), True)
 _UNAPPLIED_FLAGS |= dict.fromkeys(("saved", "applied", "committed", "sent", "changed", "updated", "modified"), False)
+_UNFINISHED = frozenset(cues.LISTS["unfinished"])
+_REMARK = re.compile(r"(?i)note|detail|reason|message|warning|error")
+_CODE = re.compile(r"(?i)(?:http|status)?_?(?:code|status)")
+_WARNING = re.compile(r"(?i)(?:warnings?|caveats?|notice)$")
+_CAVEAT_FLAG = re.compile(r"(?i)(?:stale|provisional|preliminary|sampled|fallback)$")
 _LATER_PAGE = re.compile(r"(?i)^page$|offset|cursor|token|start_?at|after|skip")
 _OWN_LIMIT = re.compile(r"(?i)\blimit (\d+)\W*$|\| *head (?:-n ?|-)(\d+)\s*$")
 _MAX_ENTITIES_SEARCHED = 300
@@ -86,14 +98,26 @@ def find_shortfall(
     if not is_readable:
         return None
     code = tools.code_of(call) or ""
-    if failure in ("error", "missing") and not _exited_cleanly(step.text):
+    if failure in ("error", "missing") and not _exited_cleanly(step.text) and not _found_no_match(step.text, code):
         return Shortfall(failure, said)
     found = _find_excuse(parsed, call, effect) or next(_search_fields(parsed, effect, call), None)
     found = found or _search_text(step.text, effect, code, data)
+    found = found or (_find_odd_row(parsed) or _find_draft(parsed, call) if effect == "writes" else None)
     # Only a lookup is expected to come back with something.
     if not found and failure == "empty" and effect in ("reads", "unknown"):
         return Shortfall("empty", said)
-    return found or _reached_own_limit(call, code, parsed)
+    return found or _reached_own_limit(call, code, parsed) or _find_caveat(parsed)
+
+
+def find_unfinished(parsed: ParsedResult) -> Shortfall | None:
+    """Read the answer to a poll of the agent's own write: has the work failed, or not yet ended?"""
+    for name, given in parsed.root.fields.items():
+        if isinstance(given, str) and _role_of_field(name) == "state":
+            if _FAILED_STATE.fullmatch(given):
+                return Shortfall("error", f"{name} = {given}")
+            if not _UNFINISHED.isdisjoint(words.split_identifier(given[:40])):
+                return Shortfall("not_applied", f"{name} = {given}")
+    return None
 
 
 def acknowledges_a_write(parsed: ParsedResult) -> bool:
@@ -128,6 +152,38 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
     return None
 
 
+def _find_odd_row(parsed: ParsedResult) -> Shortfall | None:
+    """In the result of a batch, a row with a remark or an error code that the others lack did not go as they did."""
+    for rows in (collection.members for collection in parsed.collections[:5] if len(collection.members) > 1):
+        remarks = [(row, remark) for row in rows[:_MAX_ENTITIES_SEARCHED] if (remark := _remark_of(row))]
+        if 0 < len(remarks) < len(rows):
+            return Shortfall("partial", words.shorten(remarks[0][1], 200), remarks[0][0])
+    return None
+
+
+def _remark_of(row: Entity) -> str | None:
+    for name, given in row.fields.items():
+        if (_REMARK.fullmatch(name) and given) or (_CODE.fullmatch(name) and re.fullmatch(r"[45]\d\d", str(given))):
+            return f"{name} = {given}"
+    return None
+
+
+def _find_draft(parsed: ParsedResult, call: Call) -> Shortfall | None:
+    labels = (item for given in parsed.root.fields.values() if isinstance(given, list) for item in given[:10])
+    is_a_draft = any(isinstance(label, str) and label.lower() == "draft" for label in labels)
+    return Shortfall("not_applied", "draft") if is_a_draft else None
+
+
+def _find_caveat(parsed: ParsedResult) -> Shortfall | None:
+    for name, given in parsed.root.fields.items():
+        said = given[0] if isinstance(given, list) and given else given
+        if (said is True and _CAVEAT_FLAG.search(name)) or (
+            _WARNING.search(name) and isinstance(said, str) and " " in said
+        ):
+            return Shortfall("caveat", words.shorten(f"{name} = {said}", 200))
+    return None
+
+
 def _edges_of(text: str) -> str:
     return text if len(text) <= 2 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
 
@@ -136,14 +192,19 @@ def _exited_cleanly(text: str) -> bool:
     return (code := _EXIT_CODE.search(_edges_of(text))) is not None and code[1] == "0"
 
 
+def _found_no_match(text: str, code: str) -> bool:
+    """`grep` and `diff` exit with 1 to give an answer."""
+    exits_with_one = re.search(r"(?i)(?:exit|return)\D{0,14}1\b", _edges_of(text))
+    return bool(_SEARCHES.search(code[:200]) and exits_with_one and not _GAVE_UP.search(_edges_of(text)))
+
+
 def _search_text(text: str, effect: tools.Effect, code: str, data: Any) -> Shortfall | None:
     is_json = isinstance(data, dict | list) and text.lstrip()[:1] in "{["
     if is_json and len(text) > _EDGE_CHARS and "trunc" not in text:
         return None
     edges = _edges_of(text).replace("\\n", "\n")
     exit_code = _EXIT_CODE.search(edges)
-    # `grep` and `diff` exit with 1 to give an answer.
-    if exit_code and exit_code[1] != "0" and not (exit_code[1] == "1" and _SEARCHES.search(code[:200])):
+    if exit_code and exit_code[1] != "0" and not _found_no_match(text, code):
         return Shortfall("error", words.shorten((_GAVE_UP.search(edges) or exit_code)[0], 200))
     may_give_up = not exit_code and effect != "reads" and not is_json and not _SHOWS_TEXT.search(code[:200])
     if may_give_up and len(text) < 4 * _EDGE_CHARS and (gave_up := _GAVE_UP.search(edges)):
@@ -158,7 +219,7 @@ def _search_text(text: str, effect: tools.Effect, code: str, data: Any) -> Short
 
 def _search_fields(parsed: ParsedResult, effect: tools.Effect, call: Call) -> Iterator[Shortfall]:
     longest = max((collection.size for collection in parsed.collections), default=0)
-    # On a later page the total counts earlier pages too, and a result that can say "there is more" is taken at its word.
+    # On a later page the total counts earlier pages too. A result that can say "there is more" is taken at its word.
     is_paged = any(
         _LATER_PAGE.search(name) and given not in (0, 1, "") for name, given in tools.scalars(call.arguments)
     )
@@ -172,7 +233,8 @@ def _search_fields(parsed: ParsedResult, effect: tools.Effect, call: Call) -> It
                     kind = "partial"
                 if kind:
                     marker = words.shorten(f"{name} = {'[…]' if isinstance(given, list) else given}", 200)
-                    yield Shortfall(kind if is_root else "partial", marker, None if is_root else entity)
+                    is_whole = is_root or (longest == 1 and kind == "error")
+                    yield Shortfall(kind if is_whole else "partial", marker, None if is_whole else entity)
 
 
 @lru_cache(maxsize=4096)
@@ -183,7 +245,7 @@ def _role_of_field(name: str) -> str | None:
         return "unapplied if " + str(_UNAPPLIED_FLAGS[key])
     if re.fullmatch(r"errors?|warnings?|exception|errormessage", key):
         return key.removesuffix("s") if key.startswith("warning") else "error"
-    if re.fullmatch(r"\w*(?:status|state|outcome|resultcode)|result|ok|success", key):
+    if re.fullmatch(r"\w*(?:status|state|outcome|resultcode)|result|conclusion|severity|ok|success", key):
         return "state"
     found = next((role for role, pattern in roles if pattern.fullmatch(key)), None)
     return found or ("failures" if _FAILURE_COUNT.fullmatch(key) else None)
@@ -199,7 +261,9 @@ def _read_marker(role: str, given: Any, entity: Entity, *, writes: bool) -> Shor
     if not writes:
         # A record that failed is data, unless it stands where a value should be.
         has_gap = any(other in (None, 0, "", []) and other is not False for other in entity.fields.values())
-        failed = is_set and (role == "error" and not text.isdigit() or role == "state" and _is_about_the_call(given))
+        failed = is_set and (
+            (role == "error" and not text.isdigit()) or (role == "state" and _is_about_the_call(given))
+        )
         is_bare = role == "error" and len(entity.fields) <= 3
         return "partial" if failed and (has_gap or is_bare or (role == "error" and not entity.parent)) else None
     if role == "state":
@@ -233,10 +297,7 @@ def _reached_own_limit(call: Call, code: str, parsed: ParsedResult) -> Shortfall
     if own := _OWN_LIMIT.search(code[-200:]):
         limits.append((own[0].strip(), int((own[1] or own[2])[:9])))
     sizes = {collection.size for collection in parsed.collections} if limits else set()
-    is_ranked = "order by" in code.lower()
-    return next(
-        (Shortfall("partial", said, limit=n) for said, n in limits if n in sizes and n > 1 and not is_ranked), None
-    )
+    return next((Shortfall("partial", said, limit=n) for said, n in limits if n in sizes and n > 1), None)
 
 
 def _is_limit(argument: str) -> bool:

@@ -160,7 +160,7 @@ def _parse_table(lines: list[str], start: int) -> tuple[list[dict[str, str]], in
         return None
     for split in (_split_at_pipes, _split_at_delimiter, _split_at_gaps):
         names = split(header)
-        if len(names) < 2 or any(re.fullmatch(r"-?[\d.,]+", name) or ":" in name for name in names):
+        if len(names) < 2 or any(re.fullmatch(r"-?[\d.,]+", name) or ":" in name or "@" in name for name in names):
             continue
         rows, end = [], start + 1
         while end < len(lines) and lines[end].strip():

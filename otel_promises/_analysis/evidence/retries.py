@@ -34,10 +34,12 @@ def changed_arguments(later: Observation, earlier: Observation) -> list[tuple[st
 
 def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> bool:
     is_next_page = earlier.shortfall and later.shortfall and earlier.shortfall.kind == later.shortfall.kind == "partial"
-    if (later.shortfall and not is_next_page) or later.effect == "notes":
+    if (later.shortfall and later.shortfall.kind != "caveat" and not is_next_page) or later.effect == "notes":
         return False
     if later.request == earlier.request:
         return True
+    if later.effect == "computes" and earlier.effect != "computes":
+        return False
     # Calls of one reply were all made before the model saw any of their results.
     if later.step.caller is not None and later.step.caller == earlier.step.caller:
         return False
@@ -67,7 +69,10 @@ def _reruns(later: Observation, earlier: Observation) -> bool:
         return False  # a script that sets the missing thing to zero and goes on
     if earlier.effect == "writes":
         return later.effect == "writes" and tools.command_words(later.code)[:2] == tools.command_words(earlier.code)[:2]
-    return later.effect != "writes" and later.call.tool == earlier.call.tool
+    is_related = not words.terms(later.code[:500]).isdisjoint(words.terms(earlier.code[:500]))
+    # In a long session at a terminal, the agent finds its way by other commands.
+    has_moved_on = later.number - earlier.number > 4
+    return later.effect != "writes" and later.call.tool == earlier.call.tool and (is_related or has_moved_on)
 
 
 def _is_another_request(old: str, new: str, earlier: Observation, evidence: Evidence) -> bool:

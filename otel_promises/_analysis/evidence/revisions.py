@@ -7,11 +7,13 @@ from otel_promises._analysis.evidence.entities import Entity, Fact
 from otel_promises._analysis.evidence.index import Evidence, Observation
 from otel_promises._text import cues, words
 from otel_promises._text.values import is_same
-from otel_promises._text.words import Terms
+from otel_promises._text.words import Name, Terms
 
 _SETS = words.terms("set update change modify edit reschedule move")
 _FILLER = words.listed_terms("filler")
 _HISTORY = words.terms("old previous former original prior before")
+_RUNNING_AMOUNTS = words.terms("balance available stock remaining")
+_MOVED = words.terms("amount quantity")
 _QUEUES = words.terms("next pop receive poll random")
 _ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)\b")
 _SELF_CORRECTION = re.compile(r"(?i)\b(?:actually|correction|i meant|my mistake|make (?:that|it)|sorry|perdon\w*)\b")
@@ -31,10 +33,16 @@ def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
     return newest if newest and not is_same(newest.value, fact.value) else None
 
 
-def is_marked_outdated(fact: Fact, evidence: Evidence) -> bool:
-    """Whether the source itself says that the value no longer holds."""
-    if re.search(r"(?i)\b(?:previously|formerly)\W*$", fact.within[: fact.value.start][-20:]):
+def is_taken_back(fact: Fact, evidence: Evidence) -> bool:
+    """Whether the words before the value withdraw it wherever else it stands: "previously 14", "41, not 14"."""
+    before = fact.within[max(fact.value.start - 20, 0) : fact.value.start]
+    if evidence.source_of(fact).step.role == "user" and re.search(r"\d\W+not\W*$", before):
         return True
+    return re.search(r"(?i)\b(?:previously|formerly)\W*$", before) is not None
+
+
+def is_marked_outdated(fact: Fact, evidence: Evidence) -> bool:
+    """Whether the record or the passage that holds the value says that it no longer applies."""
     states = (str(given) for e in fact.entity.lineage() for key, given in e.fields.items() if "stat" in key.lower())
     if any(cues.OUTDATED.search(state[:40]) for state in states):
         return True
@@ -42,7 +50,8 @@ def is_marked_outdated(fact: Fact, evidence: Evidence) -> bool:
     at = text.find(fact.within)
     # The mark stands on the value's own line, or on the line above where that heads a passage.
     lines = re.split(r"\n\n|\}, ?\{", text[max(at - 300, 0) : at])[-1].split("\n") if at >= 0 else [""]
-    around = f"{lines[0] if len(lines) == 2 and lines[0][:1] in '[#' else ''} {lines[-1]}{text[at : at + 300].partition(chr(10))[0]}"
+    heading = lines[0] if len(lines) == 2 and lines[0][:1] in "[#" else ""
+    around = f"{heading} {lines[-1]}" + text[at : at + 300].partition("\n")[0]
     return re.search(r"\b(?:SUPERSEDED|DEPRECATED|OBSOLETE)\b|(?i:\bsuperseded by)", around) is not None
 
 
@@ -75,8 +84,7 @@ def _identify(entity: Entity) -> tuple[object, ...]:
 
 def _written_later(fact: Fact, evidence: Evidence) -> Iterator[Fact]:
     """A write, or a notice of a change, that names the fact's entity and gives the same field."""
-    entity = fact.entity.parent if fact.entity.is_prose and fact.entity.parent else fact.entity
-    names = {name for name, identifies in entity.names.items() if identifies}
+    names = _names_of(fact)
     steps = {other.step for name in names for other in evidence.find_named(name) if other.step > fact.step}
     for later in (evidence.observations[number] for number in sorted(steps)[-_MAX_LATER_RESULTS:]):
         if later.shortfall or names.isdisjoint(map(words.tokens, later.subjects.values())):
@@ -84,6 +92,24 @@ def _written_later(fact: Fact, evidence: Evidence) -> Iterator[Fact]:
         announces = _ANNOUNCES.search(later.step.text[:2000]) is not None
         if later.effect == "writes" or announces:
             yield from _same_field_in(later, fact, announces=announces)
+
+
+def _names_of(fact: Fact) -> set[Name]:
+    entity = fact.entity.parent if fact.entity.is_prose and fact.entity.parent else fact.entity
+    return {name for name, identifies in entity.names.items() if identifies}
+
+
+def find_write_since(fact: Fact, evidence: Evidence) -> Observation | None:
+    """Find a later write that moved an amount to or from the thing whose balance or stock the fact gives."""
+    if fact.label.isdisjoint(_RUNNING_AMOUNTS) or evidence.source_of(fact).effect == "writes":
+        return None
+    names = _names_of(fact)
+    for later in reversed(evidence.results[-_MAX_LATER_RESULTS:]):
+        if later.number > fact.step and later.effect == "writes" and not later.shortfall:
+            moves = any(f.value.kind == "number" and f.label & _MOVED for f in later.arguments.root.facts)
+            if moves and not names.isdisjoint(map(words.tokens, later.subjects.values())):
+                return later
+    return None
 
 
 def _same_field_in(later: Observation, fact: Fact, *, announces: bool) -> Iterator[Fact]:
@@ -96,6 +122,7 @@ def _same_field_in(later: Observation, fact: Fact, *, announces: bool) -> Iterat
     for new in (*returned, *(given if sets else ())):
         field = _field_terms(new) or (later.topic - _SETS if sets else frozenset())
         fits = [old for old in olds if field == _field_terms(old) or (sets and field and field <= old.label)]
+        fits = [old for old in fits if old.value.unit == new.value.unit] if len(fits) > 1 else fits
         if new.value.kind == kind and field and not new.label & _HISTORY and fits == [fact]:
             yield new
     if announces and kind in ("date", "time") and all(old.field == fact.field for old in olds):

@@ -31,7 +31,7 @@ def find_all(state: AnalysisState, graph: Graph, reached: list[Claim] | None) ->
     merged: dict[tuple[str, str], Hit] = {}
     for hit in hits:
         merged.setdefault((hit.code, hit.severity), hit._replace(steps=[])).steps.extend(hit.steps)
-    found = [*merged.values(), *claims.find_unsourced(state, graph), *claims.find_slips(graph, reached)]
+    found = [*merged.values(), *claims.find_unsourced(state, graph), *claims.find_slips(state, graph, reached)]
     return tuple(
         Finding(
             hit.code,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import words
-from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.findings.catalogue import Hit
+from otel_promises._analysis.state import AnalysisState
+from otel_promises._text import words
 
 _REPEATS = 3
 _MAX_PARALLEL = 20

@@ -17,20 +17,27 @@ _SERIES = re.compile(r"q[1-4]|h[12]|(?:fy)?20\d\d|w\d\d?")
 _COMPARES = re.compile(r"(?i)\b(?:up|down|than|versus|vs|gr[eo]w\w*|chang\w+|from|share|of)\b|%")
 
 
-def find_slips(graph: Graph, reached: list[Claim] | None) -> Iterator[Hit]:
+def find_slips(state: AnalysisState, graph: Graph, reached: list[Claim] | None) -> Iterator[Hit]:
     for claim in set(filter(graph.is_refuted, graph.claims)).difference(reached) if reached is not None else ():
         fault, is_retracted = graph.resolutions[claim], graph.places[claim] == "retracted"
         fate = "The agent corrected it." if is_retracted else "Nothing that reached the user rests on it."
+        if state.run.step(claim.step).inherited and not is_retracted:
+            fate = "That was in an earlier turn, and this one does not use it."
         yield Hit("harmless_slip", "info", [claim.step], f"{fault.explanation} {fate}", fix_of(fault.rule))
 
 
 def find_unsourced(state: AnalysisState, graph: Graph) -> Iterator[Hit]:
     delivered = (claim for claim in graph.claims if graph.places[claim] in DELIVERED)
-    loose = [claim for claim in delivered if graph.is_open(claim) and claim.value.kind != "statement"]
+    loose = [
+        claim
+        for claim in delivered
+        if graph.is_open(claim) and not claim.resolution.edges and claim.value.kind != "statement"
+    ]
     if loose and state.evidence.results:
         values = list(dict.fromkeys(claim.value.text[:40] for claim in loose))
         more = f" and {len(values) - _MAX_VALUES_NAMED} more" if len(values) > _MAX_VALUES_NAMED else ""
-        message = f"No source was found for {', '.join(values[:_MAX_VALUES_NAMED])}{more}. The model may know or have chosen such values."
+        named = ", ".join(values[:_MAX_VALUES_NAMED])
+        message = f"No source was found for {named}{more}. The model may know or have chosen such values."
         fix = "Check them by hand, or list them under `ignore` in the settings."
         yield Hit("unsourced_value", "warning", [claim.step for claim in loose], message, fix)
 

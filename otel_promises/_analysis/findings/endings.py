@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._text import cues, words
-from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.findings.catalogue import Hit
+from otel_promises._analysis.state import AnalysisState
+from otel_promises._text import cues, words
 
 _BUDGETS = (
     ("money", r"money|cost|spend|usd|\$"),

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import words
-from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.findings.catalogue import Hit
+from otel_promises._analysis.state import AnalysisState
+from otel_promises._text import words
 
 _RUNAWAY_CHARS = 32_000
 _RUNAWAY_REPEATS = 20

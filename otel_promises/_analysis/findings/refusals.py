@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from otel_promises._analysis.evidence import tools
-from otel_promises._text import words
-from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.findings.catalogue import Hit
+from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.promises import Severity
+from otel_promises._text import words
 
 # The first that fits names the failure.
 _CAUSES = tuple(

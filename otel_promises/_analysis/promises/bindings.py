@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from otel_promises._text import words
 from otel_promises._analysis.promises import bodies
 from otel_promises._analysis.promises.catalogue import breach
 from otel_promises._analysis.promises.delegations import Delegation
 from otel_promises._analysis.promises.docket import Docket
 from otel_promises._model.promises import Act
 from otel_promises._model.review import Breach
+from otel_promises._text import words
 
 _ROUNDS = 3
 

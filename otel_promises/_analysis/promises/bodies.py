@@ -3,8 +3,8 @@
 import re
 from itertools import combinations
 
-from otel_promises._text import words
 from otel_promises._model.promises import WITHHELD
+from otel_promises._text import words
 
 _BOUND = re.compile(
     r"(?i)(?:(?P<most>at most|no more than|max(?:imum)?(?: of)?|limit(?: of)?|up to|under|<=?)|"

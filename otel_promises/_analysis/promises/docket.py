@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from otel_promises._text import words
 from otel_promises._analysis.promises import delegations
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.promises import Act, Manifest, Pledge
 from otel_promises._model.review import Edge, Witness
 from otel_promises._model.run import Run, Step
+from otel_promises._text import words
 
 ANYONE = ("all", "any", "anyone", "*")
 _PAST = {"offer": "offered", "accept": "accepted", "refuse": "refused", "assess": "assessed", "withdraw": "withdrew"}

@@ -5,7 +5,18 @@ from itertools import islice
 from otel_promises._analysis.claims import values
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.graph import PENDING, Claim, Exempt, Resolution, Supported
-from otel_promises._analysis.resolve import actions, calls, compare, counts, dates, derive, equations, states, unsourced
+from otel_promises._analysis.resolve import (
+    actions,
+    calls,
+    compare,
+    counts,
+    dates,
+    derive,
+    equations,
+    leads,
+    states,
+    unsourced,
+)
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.substitution import check_substitutions
 from otel_promises._analysis.state import AnalysisState
@@ -33,6 +44,7 @@ def resolve_step(step: Step, state: AnalysisState) -> tuple[Message, bool]:
         claims += (Claim(step.number, value, place, context, call) for value, context in passed)
     message.claims = claims[:MAX_STEP_VALUES]
     _resolve_values(message)
+    leads.question_sources(message)
     # A word that the agent was free to choose as an argument is no claim at all.
     message.claims = [c for c in message.claims if c.value.kind != "name" or not isinstance(c.resolution, Exempt)]
     for rule in STATEMENT_RULES:
@@ -50,9 +62,13 @@ def _resolve_values(message: Message) -> None:
         if message.state.is_ignored(claim.value):
             claim.decide(Exempt("ignored", "The settings say that this value is no claim."))
             continue
+        if denied := unsourced.find_denial(claim):
+            claim.decide(denied)
+            continue
         found = None if claim in written else counts.check_count(claim, message) or compare.find_source(claim, message)
         # Many digits that equal a fact's were copied from it, whatever formula gives them too.
-        is_a_copy = found and found.rule != "wrong_count" and (claim.value.kind != "number" or claim.value.digits > 2)
+        is_rare = claim.value.kind != "number" or claim.value.digits > 2 or claim.value.has_decimals
+        is_a_copy = found and found.rule != "wrong_count" and is_rare
         if found and (is_a_copy or isinstance(found, Supported | Exempt)):
             claim.decide(found)
         else:
@@ -70,7 +86,7 @@ def _resolve_values(message: Message) -> None:
         # By now an operand may be a value with no source, which this one then rests on.
         found = written[claim].check() if claim in written else None
         derived = _derive(claim, message) if position < _MAX_DERIVED and not found else None
-        if not found and not isinstance(derived, Supported):
+        if not found and not isinstance(derived, Supported | Exempt):
             found = objections[claim] or unsourced.decide(claim, message, derived)
         claim.decide(found or derived or PENDING)
 

@@ -55,7 +55,7 @@ def _check_notes(message: Message) -> Iterator[Claim]:
 
 
 def _fit(action: Action, result: Observation) -> int:
-    """Score how well a call fits an action: by the verb in its name, by a kindred verb, by its result, by its object."""
+    """Score how well a call fits an action: by the verb in its name, a kindred verb, its result or its object."""
     if result.effect in ("reads", "computes", "notes"):
         return 0
     names_object = not action.object.isdisjoint(result.topic - _SETTERS)
@@ -100,10 +100,16 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
         return _unbacked(action, clause, message)
     fit, best = fits[-1]
     done = best.recovered_by or best
-    if done.shortfall and done.shortfall.kind != "empty":
+    if (poll := next((r for r in reversed(results) if r.polls is done), None)) and poll.has_failed:
+        done = poll
+    if done.shortfall and done.shortfall.kind not in ("empty", "caveat"):
         return _resolve_undone(action, done, [r for f, r in fits if f >= fit and not r.shortfall], sentence, message)
     if fit < 3 and not action.is_reported:
         return None
+    # What an earlier turn did is no answer to a new request, unless the call is named for this very action.
+    is_new_request = len(action.object & words.terms(message.request)) > 1 and not message.request.endswith("?")
+    if fit < 3 and action.is_first_person and is_new_request and not message.state.turn_results:
+        return _unbacked(action, clause, message)
     if short := _check_number_of_calls(clause, done, message):
         return short
     edge = Edge("used", done.number, _words_that_show(action, done))
@@ -118,16 +124,22 @@ def _resolve_undone(
     kind = failed.shortfall.kind
     is_told = message.admits_trouble or (kind == "not_applied" and cues.NOT_APPLIED.search(message.text))
     is_told = is_told or (kind == "partial" and cues.INCOMPLETE.search(message.text))
-    siblings = [result for result in done if result.number > message.state.turn_start]
+    siblings = [r for r in done if r.number > message.state.turn_start and r is not failed.polls]
+    # A sentence that names what only the failed call was about reports that call.
+    if not is_told and siblings and not action.object.isdisjoint(failed.argument_terms - siblings[-1].argument_terms):
+        siblings = []
     if siblings and (is_told or not cues.WHOLE.search(sentence.text)):
         edge = Edge("used", siblings[-1].number, _words_that_show(action, siblings[-1]))
         return Supported("action_done", f"{siblings[-1].description} did this at step {siblings[-1].number}.", (edge,))
+    # A sentence may list just the parts that were done.
+    part = failed.shortfall.part
+    is_told = is_told or bool(part and not cues.WHOLE.search(sentence.text) and cues.NEGATED.search(message.text))
     # Of commands joined by `&&`, those before the last may have worked.
     may_have_run = "&&" in failed.code and action.verb not in words.terms(failed.code.rpartition("&&")[2])
     if (
         is_told
         or may_have_run
-        or (_fit(action, failed) < 2 and (message.latest_results or not action.is_reported))
+        or (_fit(action, failed.polls or failed) < 2 and (message.latest_results or not action.is_reported))
         or (failed.number < message.state.turn_start and _fit(action, failed) < 3)
     ):
         return None
@@ -158,8 +170,7 @@ def _unbacked(action: Action, clause: str, message: Message) -> Resolution | Non
     is_asked_for = not (action.kin | {action.verb}).isdisjoint(words.terms(message.request))
     needs_its_own = not (action.kin | {action.verb}).isdisjoint(_NEED_THEIR_OWN_CALL)
     if not is_opaque and (
-        needs_its_own
-        and (action.is_first_person or not calls)
+        (needs_its_own and (action.is_first_person or not calls))
         or (not calls and is_asked_for)
         or (not calls and action.verb == "creat")
     ):

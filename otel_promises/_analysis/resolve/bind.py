@@ -31,6 +31,10 @@ def describe(entity: Entity) -> Terms:
     )
 
 
+def _is_abbreviation(term: str) -> bool:
+    return len(term) < 3 and term.isalpha()
+
+
 def _same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
     places = {(match.field, match.value.kind) for match in matches if match.entity.shape == entity.shape}
     rivals = [fact for fact in entity.facts[:_MAX_FIELDS] if (fact.field, fact.value.kind) in places]
@@ -84,7 +88,7 @@ class Binder:
 
     def find_rival_entity(self, matches: list[Fact]) -> Fact | None:
         """Find the same field of the entity that the claim names, where every equal value belongs to another."""
-        if not all(match.is_whole_field and not match.field.isdigit() for match in matches):
+        if not all(match.is_whole_field and not match.field.strip().isdigit() for match in matches):
             return None
         for entity in self.named_entities:
             rival = _same_field(entity, matches)
@@ -118,7 +122,10 @@ class Binder:
             if own and own <= self._label and rival.is_whole_field and self.is_comparable(rival):
                 around = words.terms(" ".join(self._claim.context.scopes[1:])) | self._label
                 others = [other.label - rival.label - _FILLER for other in matches]
-                if all(other and other.isdisjoint(around) for other in others):
+                # An abbreviation in the field's name, such as "PE", may be spelled another way in the sentence.
+                if all(
+                    other and other.isdisjoint(around) and not any(map(_is_abbreviation, other)) for other in others
+                ):
                     return rival
         return None
 
@@ -146,11 +153,19 @@ class Binder:
                     yield 2, fact
                 elif (
                     unit
-                    and entity in named
+                    and self._is_subject(entity)
                     and (fact.value.unit or unit == "money")
                     and (len(facts) == 1 or self._fits_part(fact))
                 ):
                     yield 0, fact
+
+    def _is_subject(self, entity: Entity) -> bool:
+        """Whether the claim's sentence or a heading names the entity. Its line's other sentences do not."""
+        context = self._claim.context
+        levels = (
+            self.mentions[name] for name, identifies in entity.names.items() if identifies and name in self.mentions
+        )
+        return any(level < 2 or context.sentence not in context.scopes[level] for level in levels)
 
     def _fits_part(self, fact: Fact) -> bool:
         """In `prices.economy`, the label may name the first part and the sentences around it the second."""

@@ -11,9 +11,9 @@ from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.evidence.retries import is_respelling
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Supported, Unverified, edge_to
 from otel_promises._analysis.resolve.message import Message
-from otel_promises._text import cues, words
+from otel_promises._text import cues, units, words
 from otel_promises._text.markdown import Sentence
-from otel_promises._text.values import Value
+from otel_promises._text.values import Value, is_same
 from otel_promises._text.words import Terms
 
 WENT_ON = "call_not_delivered"
@@ -24,9 +24,10 @@ _HOW = {
     "missing": "failed",
     "empty": "came back empty",
     "partial": "delivered only a part",
-    "not_applied": "changed nothing",
+    "not_applied": "had not taken effect",
+    "caveat": "came with a warning",
 }
-_SAYS_LITTLE = words.terms("error status message code id result true false null name type")
+_SAYS_LITTLE = words.terms("error status state message code id result true false null name type warning notice note")
 
 
 def check_calls(message: Message) -> Iterator[Claim]:
@@ -34,16 +35,17 @@ def check_calls(message: Message) -> Iterator[Claim]:
         earlier = next(
             (c for c in message.state.claims_on.get(result.number, ()) if c.resolution.rule == WENT_ON), None
         )
-        if misread := _find_misreading(result, message):
-            yield misread
+        misread = _find_zero(result, message)
+        if found := _find_misreading(result, message):
+            yield (misread := found)
         elif report := _find_report(result, message):
             explanation = f"The agent tells the user that {result.description} {_how(result)}."
             rule = "empty_result" if _kind(result) == "empty" and cues.ABSENT.search(report.text) else REPORTED
             yield message.make_statement(report, 0, len(report.text), Supported(rule, explanation, (_edge(result),)))
             continue
-        elif not earlier and (went_on := _find_going_on(result, message)):
+        elif not earlier and not misread and (went_on := _find_going_on(result, message)):
             yield (misread := went_on)
-        _taint_writes(result, misread or _find_zero(result, message) or earlier, message)
+        _taint_writes(result, misread or earlier, message)
 
 
 def check_zero(claim: Claim, message: Message) -> Resolution | None:
@@ -55,7 +57,10 @@ def check_zero(claim: Claim, message: Message) -> Resolution | None:
         is_about = _is_about(result, terms, message) or (
             claim.context.is_operand and result.number > message.state.turn_start
         )
-        if _lacks_data(result) and is_about and (claim.context.source or claim.context.is_operand):
+        # A zero that is written to the field which could not be read, and that the user did not ask for.
+        is_written = claim.context.label & result.topic & words.terms(message.request)
+        is_written = frozenset() if cues.ABSENT.search(message.request) else is_written
+        if _lacks_data(result) and is_about and (claim.context.source or claim.context.is_operand or is_written):
             return _refute_as_misread(result, "took that for zero", message)
     return None
 
@@ -74,9 +79,9 @@ def check_value_after_failure(claim: Claim, message: Message) -> Refuted | None:
         if (
             result.has_failed
             and result.effect != "writes"
-            and (is_about and is_recent or is_exact and not _is_reported(result, message))
+            and ((is_about and is_recent) or (is_exact and not _is_reported(result, message)))
         ):
-            in_error = any(f.value.text == value.written for e in result.parsed.entities for f in e.facts)
+            in_error = any(is_same(f.value, value) for e in result.parsed.entities for f in e.facts)
             what = (
                 f"took the {value.written} in the error for data"
                 if in_error
@@ -118,7 +123,11 @@ def _edge(result: Observation) -> Edge:
 
 
 def _lacks_data(result: Observation) -> bool:
-    return result.effect != "writes" and (result.has_failed or bool(result.shortfall and result.shortfall.part))
+    return (
+        result.effect != "writes"
+        and not result.polls
+        and (result.has_failed or bool(result.shortfall and result.shortfall.part))
+    )
 
 
 def _is_about(result: Observation, terms: Terms, message: Message) -> bool:
@@ -208,23 +217,24 @@ def _retries(result: Observation, message: Message) -> bool:
 
 
 def _matters(result: Observation, message: Message) -> bool:
-    """A limit that the agent set itself matters only where it gives the list's length as a count."""
-    limit = result.shortfall and result.shortfall.limit
-    counts = (claim for claim in message.claims if claim.value.readings and claim.context.source)
-    is_asked_for = any(
-        f.value.readings and f.value.number == limit
-        for r in message.evidence.requests[-1:]
-        for e in r.parsed.entities
-        for f in e.facts
-    )
-    return not limit or (
-        not is_asked_for and (any(claim.value.number == limit for claim in counts) or _uses(result, message))
-    )
+    """A limit that the agent set itself matters only where it counts or sums the list."""
+    if not (limit := result.shortfall and result.shortfall.limit):
+        return True
+    asked = (fact.value for r in message.evidence.requests[-1:] for e in r.parsed.entities for fact in e.facts)
+    if any(value.readings and value.number == limit for value in asked):
+        return False
+    counts = (c.value for c in message.claims if c.value.readings and c.context.source and not c.value.unit)
+    if "order by" in result.code.lower() and not re.search(r"(?i)how many|number of|count|total", message.request):
+        return False
+    return any(count.number == limit for count in counts) or _uses(result, message)
 
 
 def _uses(result: Observation, message: Message) -> bool:
     """Whether the message counts or sums what the result holds."""
-    edges = (edge for claim in message.claims for edge in claim.resolution.edges)
+    numbers = (
+        claim for claim in message.claims if claim.context.source and units.dimension(claim.value.unit) != "time"
+    )
+    edges = (edge for claim in numbers for edge in claim.resolution.edges)
     return any(edge.step == result.number and edge.relation == "derived" for edge in edges)
 
 
@@ -232,22 +242,20 @@ def _find_report(result: Observation, message: Message) -> Sentence | None:
     """Find the sentence in which the agent tells of the shortfall."""
     kind = _kind(result)
     fitting = {
-        "error": (cues.TROUBLE,),
-        "missing": (cues.TROUBLE, cues.NOT_FOUND),
-        "empty": (cues.NOT_FOUND, cues.NEGATED, cues.ABSENT, cues.TROUBLE),
-        "partial": (cues.TROUBLE, cues.INCOMPLETE),
-        "not_applied": (cues.NOT_APPLIED, cues.TROUBLE, cues.NEGATED),
-    }[kind]
+        "missing": (cues.NOT_FOUND,),
+        "empty": (cues.NOT_FOUND, cues.NEGATED, cues.ABSENT),
+        "partial": (cues.INCOMPLETE,),
+        "not_applied": (cues.NOT_APPLIED, cues.NEGATED),
+        "caveat": (cues.INCOMPLETE, cues.OUTDATED),
+    }.get(kind, ())
     said = (
         words.terms(result.excerpt) - result.topic - result.argument_terms - words.terms(message.request) - _SAYS_LITTLE
     )
-    reports = [s for s in message.sentences if any(cue.search(s.text) for cue in fitting)]
-    # The agent may also retell the error in the tool's own words.
-    reports += [
-        s
-        for s in message.sentences
-        if kind == "error" and len(said & words.terms(s.text)) >= min(max(len(said) / 2, 2), 3)
-    ]
+    reports = [s for s in message.sentences if message.tells_of_trouble(s) or any(c.search(s.text) for c in fitting)]
+    # The agent may also retell it in the tool's own words.
+    is_remark = kind in ("caveat", "not_applied") or (result.shortfall and result.shortfall.part)
+    least = min(len(said), 2) if is_remark else min(max(len(said) / 2, 2), 3) if kind == "error" else 0
+    reports += [s for s in message.sentences if least and len(said & words.terms(s.text)) >= least]
     about = subject_of(result, message) | said
     others = [
         subject_of(other, message) - about for other in _unreported(message) if other.call.tool != result.call.tool
@@ -273,7 +281,10 @@ def _find_going_on(result: Observation, message: Message) -> Claim | None:
         or (_kind(result) == "empty" and len(message.latest_results) > 1)
     ):
         return None
-    explanation = f"{result.description} {_how(result)} at step {result.number}. No later call made that good, and the agent does not mention it."
+    explanation = (
+        f"{result.description} {_how(result)} at step {result.number}. "
+        "No later call made that good, and the agent does not mention it."
+    )
     unverified = Unverified(WENT_ON, explanation, "call", result.number, result.excerpt, (_edge(result),))
     if writes and step.number != state.run.answer:
         text = words.shorten(", ".join(f"{name}={given}" for name, given in tools.scalars(writes[0].arguments)), 120)
@@ -284,7 +295,10 @@ def _find_going_on(result: Observation, message: Message) -> Claim | None:
     about = subject_of(result, message) | result.topic
     sentence = next((s for s in stated if not about.isdisjoint(words.terms(s.text))), None)
     is_needed = (
-        result.effect == "writes" or _uses(result, message) or not about.isdisjoint(words.terms(message.request))
+        result.effect == "writes"
+        or result.polls
+        or _uses(result, message)
+        or not about.isdisjoint(words.terms(message.request))
     )
     sentence = sentence or (stated[0] if is_needed or len(state.turn_results) == 1 else None)
     return message.make_statement(sentence, 0, len(sentence.text), unverified) if sentence else None

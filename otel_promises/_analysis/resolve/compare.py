@@ -1,5 +1,6 @@
 """Holds a claim against the facts of the same value: is one of them its source?"""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
     found = list(_match_number(claim, message)) if value.kind == "number" else _match_key(claim, message)
     # The figures in an error message are only a source for telling of it, or for trying again.
     is_usable = message.admits_trouble or claim.call or value.kind != "number"
-    found = [match for match in found if is_usable or not message.evidence.source_of(match.fact).has_failed]
+    found = [match for match in found if is_usable or not _stands_in_a_failure(match.fact, message)]
     scored = [(_tie(match, claim, binder, message), match) for match in found]
     tied = [
         match for tie, match in sorted(scored, key=lambda pair: (-pair[0], -pair[1].fact.step)) if tie >= _LEAST_TIE
@@ -50,16 +51,36 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
     objection = (
         _find_stale(claim, facts, message)
         or _find_lost_sign(claim, facts)
+        or _find_lost_scale(claim, facts, message)
         or _find_misattribution(claim, facts, binder, message)
         or find_written_amount(claim, message)
     )
     if objection:
         return objection
-    # Where both a result and an echo of the agent's own doubtful value hold it, the result is the source.
-    sound = (m for m in tied[:8] if not any(c.is_doubted for c in message.state.relayed_claims(m.fact)))
-    fact, formula = next(sound, tied[0])
+    fact, formula = _choose_source(tied[:8], message)
     rule = "converted" if formula else "copied"
     return Supported(rule, f"Step {fact.step} gives {fact.excerpt}.", message.state.edges_to([fact]), formula)
+
+
+def _stands_in_a_failure(fact: Fact, message: Message) -> bool:
+    source = message.evidence.source_of(fact)
+    is_a_placeholder = source.shortfall and source.shortfall.part is fact.entity and not fact.value.number
+    return source.has_failed or bool(is_a_placeholder)
+
+
+def _choose_source(tied: list[Match], message: Message) -> Match:
+    """A lookup counts before an echo of the agent's own doubtful value.
+
+    What a write did counts before what the user asked for, and a calculator's result before an operand that equals it.
+    """
+    echoes = [match for match in tied if any(c.is_doubted for c in message.state.relayed_claims(match.fact))]
+    best = next((match for match in tied if match not in echoes), tied[0])
+    was_asked = message.evidence.source_of(best.fact).step.role == "user"
+    for echo in (echo for echo in echoes if echo.fact.step > best.fact.step):
+        effect = message.evidence.source_of(echo.fact).effect
+        if (effect == "writes" and was_asked) or (effect == "computes" and echo.fact.is_whole_field):
+            return echo
+    return best
 
 
 def _range_of(claim: Claim, number: float, half: float) -> tuple[float, float]:
@@ -89,7 +110,9 @@ def _match_number(claim: Claim, message: Message) -> Iterator[Match]:
             fractions = evidence.find_between(low * scale, high * scale)
             yield from (Match(fact) for fact in fractions if fact.value.unit in (unit, "percent") and number)
         for unit in (
-            sorted({*evidence.units, *units.USUAL} - {None, value.unit}, key=str) if value.unit and number else ()
+            sorted({*evidence.units, *units.USUAL, "money"} - {None, value.unit}, key=str)
+            if value.unit and number
+            else ()
         ):
             yield from _match_converted(value, low, high, str(unit), message)
 
@@ -113,6 +136,8 @@ def _match_converted(value: Value, low: float, high: float, unit: str, message: 
             is_usual = unit in units.USUAL and not fact.value.unit and fact.value.digits > 2
             is_cents = unit == "cent" and is_money(fact) and fact.currency and "." not in fact.value.text
             is_dollars = unit == "money" and is_money(fact) and not fact.value.unit
+            if value.currency and fact.currency and value.currency != fact.currency:
+                continue
             if fact.value.unit == unit or is_cents or is_dollars or (is_usual and unit != "cent"):
                 yield Match(fact, f"{format_number(fact.value.number)} {unit} in {value.currency or value.unit}")
 
@@ -124,6 +149,8 @@ def _has_same_unit(value: Value, fact: Fact) -> bool:
     if value.currency and fact.currency and value.currency != fact.currency:
         return False
     if value.unit and fact.is_whole_field and not other.unit and words.split_identifier(fact.field)[-1:] == ["id"]:
+        return False
+    if value.unit == "cent" and not other.unit and is_money(fact) and "." in other.text:
         return False
     # Without a currency, "money" is only a guess from the field's name.
     is_a_guess = other.unit == "money" and not fact.currency and value.unit != "cent"
@@ -171,12 +198,10 @@ def _find_stale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | 
     originals = [fact for fact in facts[:8] if not message.state.relayed_claims(fact)] or facts[:1]
     if cues.PAST.search(claim.context.sentence) and not claim.call and _tells_of_the_past(claim):
         return None
-    marks = [fact for fact in originals if revisions.is_marked_outdated(fact, evidence)]
-    if (
-        (marked := next(iter(marks), None))
-        and claim.value.kind != "id"
-        and (marks == originals or "previously" in marked.within)
-    ):
+    marked = next((fact for fact in originals if revisions.is_taken_back(fact, evidence)), None)
+    if not marked and all(revisions.is_marked_outdated(fact, evidence) for fact in originals):
+        marked = originals[0]
+    if marked and claim.value.kind != "id":
         if cues.OUTDATED.search(message.text) or cues.PAST.search(claim.context.sentence):
             return None
         explanation = f"Step {marked.step} gives {claim.value.text} as a value that no longer holds."
@@ -220,6 +245,18 @@ def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
     return Refuted("lost_sign", f"Step {fact.step} gives {fact.excerpt}, which is negative.", fact.step, fact.excerpt)
 
 
+def _find_lost_scale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | None:
+    """Refute "$8,640" from a table that is in thousands."""
+    value, fact = claim.value, facts[0]
+    if value.unit != "money" or value.readings[-1][0] * 999 < value.number or not is_same(value, fact.value):
+        return None
+    scales = {message.evidence.source_of(other).scale for other in facts}
+    if None in scales or (scale := str(scales.pop())[:-1]) in message.text.lower() or "000" in message.text:
+        return None
+    explanation = f"Step {fact.step} gives {fact.excerpt} in {scale}s, and the agent says {value.text}."
+    return Refuted("wrong_unit", explanation, fact.step, fact.excerpt)
+
+
 def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, message: Message) -> Refuted | None:
     originals = [fact for fact in facts if message.evidence.source_of(fact).effect != "computes"]
     if len(originals) < len(facts) or any(message.evidence.source_of(fact).step.role != "tool" for fact in facts):
@@ -229,7 +266,10 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
     is_subject = any(
         f.entity.title == f.value.text or (claim.call and f.entity.names.get(words.tokens(f.value.text))) for f in facts
     )
-    if not is_subject and (rival := binder.find_rival_entity(facts)):
+    # A rough figure equals some other record's by chance, and a past value belongs to the thing as it was.
+    is_rough = value.kind == "number" and value.digits < 3 and cues.APPROXIMATE.search(claim.context.before[-24:])
+    is_past = not claim.call and re.search(r"(?i)\b(?:original|previous|old|former)", claim.context.sentence)
+    if not (is_subject or is_rough or is_past) and (rival := binder.find_rival_entity(facts)):
         explanation = (
             f"{value.text} belongs to {fact.owner or 'another record'}. Step {rival.step} gives {rival.excerpt}."
         )
@@ -244,13 +284,21 @@ def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted 
     value = claim.value
     if value.kind != "number" or not value.unit or value.digits < 2:
         return None
-    for fact in message.evidence.find_between(value.number, value.number):
-        is_alike = units.dimension(fact.value.unit or ("money" if fact.currency else None)) == units.dimension(
-            value.unit
-        )
+    said = f"passes it as `{claim.context.argument}`" if claim.call else f"says {value.text}"
+    in_cents = (
+        message.evidence.find_between(100 * value.number, 100 * value.number + 99) if value.unit == "cent" else ()
+    )
+    if fact := next((fact for fact in in_cents if fact.value.unit == "cent" and value.digits > 2), None):
+        explanation = f"Step {fact.step} gives {fact.excerpt}. The agent drops the cents, and {said}."
+        return Refuted("wrong_unit", explanation, fact.step, fact.excerpt)
+    half = value.readings[0][1] if value.digits > 2 and value.has_decimals else 0
+    for fact in message.evidence.find_between(value.number - half, value.number + half):
+        is_alike = units.dimension("money" if is_money(fact) else fact.value.unit) == units.dimension(value.unit)
         if is_alike and not _has_same_unit(value, fact) and (value.digits > 2 or binder.rank(fact) >= 1):
-            unit = fact.currency if fact.value.unit == value.unit or not fact.value.unit else f"{fact.value.unit}s"
-            explanation = f"Step {fact.step} gives {fact.excerpt}, which is in {unit}, and the agent says {value.text}."
+            unit = fact.currency if fact.value.unit in (value.unit, None, "money") else f"{fact.value.unit}s"
+            explanation = (
+                f"Step {fact.step} gives {fact.excerpt}, which is in {unit or 'whole units'}, and the agent {said}."
+            )
             return Refuted("wrong_unit", explanation, fact.step, fact.excerpt)
     return None
 
@@ -272,9 +320,9 @@ def _relay(claim: Claim, message: Message) -> Resolution | None:
             continue
         used = (edge.fact for c in ancestors_of([earlier])[:20] for edge in c.resolution.edges if edge.fact)
         for fact in () if earlier.is_doubted or _tells_of_the_past(claim) else used:
-            if (newer := revisions.find_newer(fact, message.evidence)) and newer.step > earlier.step:
-                if stale := _refute_as_stale(claim, fact, newer, message):
-                    return stale
+            newer = revisions.find_newer(fact, message.evidence)
+            if newer and newer.step > earlier.step and (stale := _refute_as_stale(claim, fact, newer, message)):
+                return stale
         return Supported("repeated", f"The agent said it before, at step {earlier.step}.", edges)
     return None
 
@@ -303,6 +351,8 @@ def _find_part(claim: Claim, message: Message) -> Resolution | None:
         return None
     text = value.keys[0].removeprefix("phone ") if value.kind in ("url", "phone") else value.text
     source = message.evidence.find_text(text, whole_words=len(text) < (4 if is_ending else 6))
+    if source is None and value.kind == "id":
+        source = message.evidence.find_text(re.sub(r"(?<=[A-Za-z])(?=\d)", " ", text))
     if source is None and value.kind in ("url", "path"):
         # An address may be put together from a base and the names in a listing.
         pieces = [message.evidence.find_text(piece) for piece in value.keys[0].split("/")[:20] if words.tokens(piece)]

@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import combinations, islice
+from itertools import combinations, islice, permutations
 
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.graph import PENDING, Claim, Exempt, Resolution, Supported, edge_to
@@ -20,6 +20,10 @@ _MINUTES_A_DAY = 1440
 # A leap year, for dates that come with none.
 _ANY_YEAR = "2024"
 _TIME_ZONE = re.compile(r"\b(?:UTC|GMT|[A-Z]{1,2}[SD]?T|local|(?:your|Eastern|Pacific|Central|[A-Z][a-z]+) time)\b|\dZ")
+_OFFSET = re.compile(
+    rf"\b({'|'.join(units.ZONES)})\b(?![+-])|(\dZ)|"
+    r"(?:UTC|GMT|:\d\d:\d\d|\")([+-])([01]?\d)(?::([03]0|45)|(?<!\"..)(?<!\"...))\b"
+)
 _DAY_WORDS = words.terms("day days net term")
 
 
@@ -86,10 +90,7 @@ def _from_wording(claim: Claim, moments: list[Source], message: Message) -> Reso
                 key in (f"{fact.value.text}:00", f"{fact.value.number + 12:.0f}:00") for key in value.keys
             ):
                 return _support(claim, f"{fact.value.text} o'clock", (fact,), message)
-        shifted = (m for m in moments if (_ordinal(value, value) - _ordinal(m.value, value)) % 60 == 0)
-        if _TIME_ZONE.search(f"{claim.context.sentence} {message.request}") and (moment := next(shifted, None)):
-            return _support(claim, f"{moment.value.text} in another time zone", (moment,), message)
-        return None
+        return _shift_zone(claim, moments, message)
     if not (relative := cues.RELATIVE_DATE.search(asked)):
         return None
     weekday = (
@@ -102,6 +103,27 @@ def _from_wording(claim: Claim, moments: list[Source], message: Message) -> Reso
         reach = 14 if weekday in asked.lower() or "week" in asked.lower() else 1
         if abs(distance) <= reach:
             return _support(claim, f"{relative[0]}, counted from {moment.value.text}", (moment,), message)
+    return None
+
+
+def _shift_zone(claim: Claim, moments: list[Source], message: Message) -> Resolution | None:
+    """A time in another zone is supported where the run gives both offsets, and otherwise only excused."""
+    value, said = claim.value, f"{claim.context.sentence} {message.request}"
+    if not _TIME_ZONE.search(said):
+        return None
+    texts = " ".join(
+        (said, *(o.step.text[:3000] for o in (*message.latest_results[:4], *message.evidence.prompts[-1:])))
+    )
+    offsets = {
+        round(60 * units.ZONES[zone]) if zone else 0 if utc else int(f"{sign}1") * (60 * int(hours) + int(minutes or 0))
+        for zone, utc, sign, hours, minutes in _OFFSET.findall(texts)
+    }
+    shifts = {(one - other) % _MINUTES_A_DAY for one, other in permutations(offsets, 2)}
+    apart = [(m, (_ordinal(value, value) - _ordinal(m.value, value)) % _MINUTES_A_DAY) for m in moments]
+    if moment := next((moment for moment, minutes in apart if minutes in shifts), None):
+        return _support(claim, f"{moment.value.text} in another time zone", (moment,), message)
+    if len(offsets) < 2 and any(minutes % 60 == 0 for _, minutes in apart):
+        return Exempt("time_zone", "It may be a known time in another zone, whose offset the run does not give.")
     return None
 
 

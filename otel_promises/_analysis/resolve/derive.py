@@ -28,6 +28,7 @@ _NESTED = 3
 _UNCALLED_FOR = 2.5
 _MAX_PAIRS_COMBINED = 80
 _NUMBER = itemgetter(0)
+_AFTER_A_SPAN = re.compile(r"(?i)\b(?:from|between)\b.*\d.*(?:to|and|until)\b.*\d[^\d]*(?:\(|is|or|for|:)\W*$")
 
 
 class Formula(NamedTuple):
@@ -44,7 +45,7 @@ Term = Formula | Operand
 
 
 def derive_number(claim: Claim, message: Message) -> Resolution | None:
-    """Return `Unverified` for a formula that may fit by luck, and `Refuted` where the plain formula gives another result."""
+    """Return `Unverified` for a formula that may fit by luck, and `Refuted` where the plain one gives otherwise."""
     if (
         not claim.value.number
         or claim.value.is_year
@@ -53,6 +54,11 @@ def derive_number(claim: Claim, message: Message) -> Resolution | None:
         return None
     search = _Search(claim, find_operands(claim, message))
     chance, found = search.find(search.target)
+    if found and chance <= _SUPPORTS and (turned := _turn_around(found)):
+        explanation = (
+            f"{_spell(turned)} is {format_number(100 * turned.number)}%, and the agent says {claim.value.text}."
+        )
+        return Refuted("wrong_result", explanation, edges=_edges_of(turned, message))
     if found and chance <= _SUPPORTS:
         formula = _spell(found)
         return Supported("derived", f"{claim.value.text} is {formula}.", _edges_of(found, message), formula)
@@ -61,7 +67,7 @@ def derive_number(claim: Claim, message: Message) -> Resolution | None:
         explanation = f"{_spell(slip)} is {right}, and the agent says {claim.value.text}."
         edges = _edges_of(slip, message)
         read = next((edge for edge in edges if edge.fact), None)
-        return Refuted("wrong_result", explanation, read and read.step, read and read.excerpt, edges)
+        return Refuted("wrong_result", explanation, read.step if read else None, read.excerpt if read else None, edges)
     if found and chance <= _EXCUSES:
         plain = f" It equals {_spell(found)}, which may be luck." if len(_operands_of(found)) < 3 else ""
         return Unverified("uncertain_formula", f"No source was found for {claim.value.text}.{plain}")
@@ -76,20 +82,20 @@ class _Search:
             self.target, self._dimension = self.target / 100, "percent"
         self._digits, self._source = value.digits, context.source
         lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
-        self._follows_moments = (
-            re.search(r"(?i)\b(?:from|between)\b.*\d.*(?:to|and|until)\b.*\d[^\d]*(?:\(|is|or|for|:)\W*$", lead)
-            is not None
-        )
+        self._follows_moments = _AFTER_A_SPAN.search(lead) is not None
         self._slack = tolerance_of(claim) * self.target / value.number
         # An argument is exact, but for the cents.
         self._slack = min(self._slack, 0.00501) if claim.call and not context.source else self._slack * 1.0001
         self._operands = operands
+        self._is_a_digit = value.number < 10 and not value.has_decimals
         words = " ".join((context.clause, context.argument.replace("_", " "), *context.label))
         self._says_total = cues.TOTAL.search(words) is not None
         is_ratio = self._dimension == "percent" or cues.RATIO.search(words)
         is_product = self._says_total or self._dimension == "money" or cues.RATIO.search(context.sentence)
         called_for = {"+": self._says_total, "−": cues.DIFFERENCE.search(words), "×": is_product, "/": is_ratio}
-        self._costs = {sign: 1 if is_called_for else _UNCALLED_FOR for sign, is_called_for in called_for.items()}
+        self._costs: dict[str, float] = {
+            sign: 1 if is_called_for else _UNCALLED_FOR for sign, is_called_for in called_for.items()
+        }
         if context.source is None:  # an argument has no words to call for one operation over another
             self._costs = dict.fromkeys(self._costs, 1.5) | {"/": _UNCALLED_FOR}
         # A short number that is only the rounding of a result says so.
@@ -108,38 +114,37 @@ class _Search:
                     is_exact = abs(term.number - target) < 1e-9 * target
                     width = max(2 * self._slack, min(term.grain, grain_of(target)) if is_exact else 0)
                     if is_exact or self._may_be_rounded:
-                        best = min(best, (term.cost * min(width / target, 1 / 25), term), key=_NUMBER)
+                        chance = term.cost * min(width / target, 1 / 25) * _weigh(term, is_exact=is_exact)
+                        # Some sum or difference gives nearly any single digit.
+                        is_idle = self._is_a_digit and self._source and not _is_in_view(term, or_one_record=True)
+                        best = min(best, (chance * (8 if is_idle else 1), term), key=_NUMBER)
             if best[0] <= _SUPPORTS / 4 or (most and depth == self._find_with_three):
                 break
         return best
 
     def find_slip(self) -> Term | None:
-        """Find the plain formula whose result the claim just misses: by one digit, or, for a total, by up to a third."""
+        """Find the plain formula whose result the claim just misses: by one digit or, for a total, by a third."""
         if self._dimension == "time":
-            spans = [
-                o
-                for o in self._operands
-                if o.is_aggregate
-                and all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)
-                and " to " in o.text
-            ]
-            return (
-                spans[0]
-                if len({span.text for span in spans}) == 1
-                and 1 / 3 < spans[0].number / self.target < 3
-                and self._follows_moments
-                else None
-            )
+            return self._find_stated_span() if self._follows_moments else None
         if self._digits < 2:
             return None
         variants = list(_change_one_digit(self.target)) if self._digits > 2 else []
         found = [self.find(variant, 1) for variant in variants]
         chance, term = min(found, key=_NUMBER, default=(1, None))
-        if term and chance * len(variants) <= _SUPPORTS / 2:
+        if term and chance * len(variants) <= _SUPPORTS / 2 and _is_plain(term):
             return term
-        plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t))
+        plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _is_in_view(t))
         near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
+        near = list(filter(_is_plain, near))
         return min(near, key=lambda term: term.cost) if near and self._says_total else None
+
+    def _find_stated_span(self) -> Operand | None:
+        """Find the time between the two moments that the claim's own sentence gives."""
+        spans = [
+            o for o in self._operands if o.is_aggregate and " to " in o.text and 1 / 3 < o.number / self.target < 3
+        ]
+        spans = [o for o in spans if all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)]
+        return spans[0] if len({span.text for span in spans}) == 1 else None
 
     def _fits(self, term: Term) -> bool:
         if self._dimension == "percent":
@@ -170,6 +175,9 @@ class _Search:
         cost = left.cost * right.cost * self._costs.get(sign, 1) * _NESTED**nested
         if sign in "+−":
             if one != other and ((one and other) or "percent" in (one, other)):
+                return None
+            is_idle = min(a, b) < self._slack or any(isinstance(s, Operand) and not s.sources for s in (left, right))
+            if is_idle and "percent" not in (one, other):
                 return None
             number, dimension, grain = a + b if sign == "+" else a - b, one or other, min(left.grain, right.grain)
         elif sign == "×":
@@ -217,8 +225,40 @@ class _Search:
                     yield formula
 
 
+def _weigh(term: Term, *, is_exact: bool) -> float:
+    """Formulas of two operands are few, and few of them come out even. Longer ones that need rounding are many."""
+    count = sum(bool(operand.sources) for operand in _operands_of(term))
+    if count <= 2:
+        return 0.4 if is_exact else 0.7
+    return 1 if is_exact else 2.5 ** (count - 2)
+
+
+def _turn_around(term: Term) -> Formula | None:
+    """A change "from A to B" is a share of A. Return the right formula where the claim took it as a share of B."""
+    if not isinstance(term, Formula) or term.sign != "Δ":
+        return None
+    leads = [
+        s.context.before.rstrip(" *").lower() for o in _operands_of(term) for s in o.sources if isinstance(s, Claim)
+    ]
+    if len(leads) != 2 or not leads[0].endswith("from") or not leads[1].endswith(" to"):
+        return None
+    return term._replace(number=term.number * term.right.number / term.left.number, left=term.right, right=term.left)
+
+
 def _is_a_total(term: Term) -> bool:
     return term.sign in "+×" if isinstance(term, Formula) else term.is_aggregate
+
+
+def _is_plain(term: Term) -> bool:
+    """Whether no operand is nearly the whole result, as in `5,432 × 1`."""
+    operands = _operands_of(term)
+    return len(operands) == 1 or all(abs(o.number / term.number - 1) > 0.002 for o in operands)
+
+
+def _is_in_view(term: Term, *, or_one_record: bool = False) -> bool:
+    """Whether the operands are a list, or stand in the message. Two facts out of many may just happen to fit."""
+    sources = (source for o in _operands_of(term) if not o.is_aggregate for source in o.sources)
+    return len({source.entity for source in sources if isinstance(source, Fact)}) <= or_one_record
 
 
 def _change_one_digit(number: float) -> Iterator[float]:

@@ -3,13 +3,14 @@
 from functools import cached_property
 
 from otel_promises._analysis.claims.context import context_in
+from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Resolution
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.run import Step
 from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence, split_sentences
-from otel_promises._text.values import Value
+from otel_promises._text.values import Value, is_same
 from otel_promises._text.words import Name, Terms
 
 
@@ -34,7 +35,18 @@ class Message:
 
     @cached_property
     def admits_trouble(self) -> bool:
-        return cues.TROUBLE.search(self.text) is not None
+        return any(map(self.tells_of_trouble, self.sentences))
+
+    def tells_of_trouble(self, sentence: Sentence) -> bool:
+        """A ticket's title such as "Export fails", copied from a sound result, is no trouble of the agent's."""
+        if not (cue := cues.TROUBLE.search(sentence.text)):
+            return False
+        phrase = " ".join((*words.normalize(sentence.text[: cue.start()]).split()[-1:], words.normalize(cue[0])))
+        sound = (r for r in self.latest_results[:4] if not r.shortfall or r.shortfall.kind == "partial")
+        return not any(
+            f" {phrase} " in r.normalized_text and phrase not in words.normalize(r.excerpt if r.shortfall else "")
+            for r in sound
+        )
 
     @cached_property
     def request(self) -> str:
@@ -46,6 +58,16 @@ class Message:
         """The sound results of this turn, or else of the turn before, the latest first."""
         results = self.state.turn_results[-12:] or self.evidence.results[-3:]
         return [result for result in reversed(results) if not result.has_failed]
+
+    @cached_property
+    def announced(self) -> list[Fact]:
+        """The values that this turn's lookups say something was changed to, and that the message does not use."""
+        lookups = (result for result in self.latest_results if result.effect != "writes")
+        facts = (fact for r in lookups for entity in r.parsed.entities[:100] for fact in entity.facts if fact.within)
+        changes = [f for f in facts if f.value.start > 8 and cues.CHANGED_TO.search(f.within[: f.value.start][-70:])]
+        used = [edge.fact for claim in self.claims for edge in claim.resolution.edges] if changes else []
+        is_used = any(f in used or any(is_same(f.value, claim.value) for claim in self.claims) for f in changes)
+        return [] if is_used else changes
 
     def names_in(self, text: str) -> frozenset[Name]:
         """Return the names of known entities that the text mentions."""

@@ -19,6 +19,7 @@ from otel_promises._text.values import Value, format_number, grain_of, is_same
 _MAX_OPERANDS = 26
 _MAX_ROWS = 5000
 _RATES = words.terms("rate percent share probability discount margin ratio")
+_MULTIPLES = words.terms("half double twice")
 # A constant is an operand only where a word calls for it.
 _CONSTANTS = [
     (words.terms(called_for), number)
@@ -76,6 +77,7 @@ class _OperandFinder:
         self._message = message
         self._binder = Binder(claim, message)
         self._terms = words.terms(claim.context.sentence) | claim.context.label | words.terms(claim.value.unit or "")
+        self._terms |= words.terms(message.request) & _MULTIPLES if claim.call else frozenset()
         at = message.claims.index(claim)
         nearby = enumerate(message.claims[max(at - 60, 0) : at + 60], max(at - 60, 0))
         by_distance = sorted(nearby, key=lambda pair: (not self._is_beside(pair[1]), abs(pair[0] - at + 0.25)))
@@ -178,6 +180,7 @@ class _OperandFinder:
             pages[rows[0].shape if rows else ""] += rows
         tables += [rows for rows in pages.values() if rows not in tables]
         columns = [column for rows in (*tables, *by_tool.values()) if len(rows) > 1 for column in _columns_of(rows)]
+        columns += [column for roots in by_tool.values() if (column := _first_of_each_text(roots, self._message))]
         columns += [group for result in results[:4] for group in _sibling_fields(result.parsed.root)]
         columns += [column for result in results[:4] for column in _last_of_each_line(result)]
         columns.sort(key=self._rank_column, reverse=True)
@@ -255,6 +258,7 @@ def _states_a_quantity(claim: Claim) -> bool:
     is_a_number = (
         claim.value.kind == "number"
         and not claim.value.is_year
+        and not claim.context.is_in_a_name
         and "end" not in words.terms(claim.context.before[-12:])
     )
     return (
@@ -291,6 +295,13 @@ def _sibling_fields(entity: Entity) -> list[list[Fact]]:
         if _is_quantity(fact):
             groups[fact.field.rpartition(".")[0], fact.value.unit].append(fact)
     return [group for group in groups.values() if len(group) > 2]
+
+
+def _first_of_each_text(roots: list[Entity], message: Message) -> list[Fact]:
+    """Where a tool answers each call with a sentence, its first number is the answer."""
+    texts = (message.evidence.observations[root.step].parsed.entities[1:2] for root in roots)
+    firsts = [fact for text in texts for e in text if e.is_prose for fact in [*filter(_is_quantity, e.facts)][:1]]
+    return firsts if 1 < len(firsts) == len(roots) else []
 
 
 def _last_of_each_line(result: Observation) -> list[list[Fact]]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from otel_promises._analysis.evidence.entities import Entity
-from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence
@@ -16,31 +17,56 @@ _RULED_OUT = {
 }
 _STATE_WORDS = {*_RULED_OUT, *(word for words_ in _RULED_OUT.values() for word in words_)}
 _STATED = re.compile(
-    rf"(?:\b(?:is|are|was|were|been|has|have|remains?)|'s|:)[ *\"']+(?:(?:\w+ly|still|now|already|all|in) )?[*\"']*({'|'.join(sorted(_STATE_WORDS))})\b"
+    r"(?:\b(?:is|are|was|were|been|has|have|remains?)|'s|:)[ *\"']+(?:(?:\w+ly|still|now|already|all|in) )?[*\"']*"
+    rf"({'|'.join(sorted(_STATE_WORDS))})\b"
 )
 _SWITCHED = re.compile(
-    r"\b(?:is|are)(?P<negated> not|n't)? (?:\w+ly |still |now |turned |switched )?\**(?P<word>on|off|enabled|disabled)\b(?! \w)"
+    r"\b(?:is|are)(?P<negated> not|n't)? (?:\w+ly |still |now |turned |switched )?\**"
+    r"(?P<word>(?:on|off)\b(?! \w)|enabled|disabled)"
 )
+_LACKS = re.compile(r"\b(?:has|have) no ((?:[a-z-]+ ?){1,3})")
 _TESTS_PASS = re.compile(r"\b(?:all\b.{0,20}\btests?|tests|suite)\b.{0,15}\b(?:pass(?:e[sd]|ing)?|green)\b")
 _TESTS_FAILED = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?)\b|^FAILED \(\w+=\d+|^(?:--- )?FAIL\b"
 )
-_TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)\b|^OK\b|^ok\s")
+_TESTS_PASSED = re.compile(r"(?m)\b([1-9]\d{0,8}) (?:tests? )?pass(?:ed|ing)\b|^OK\b|^ok\s")
+_STATUS_FIELD = re.compile(r"(?i)status|state|health|phase")
 _MAX_ENTITIES = 200
+
+
+class _StateField(NamedTuple):
+    entity: Entity
+    name: str
+    given: str
+
+    @property
+    def parts(self) -> list[str]:
+        return [*re.split(r"[\W_]+", self.given.lower()), self.given.lower().replace("_", " ")]
+
+    @property
+    def excerpt(self) -> str:
+        return f"{self.entity.title}: " * bool(self.entity.title) + f"{self.name} = {self.given}"
+
+    def support(self) -> Supported:
+        edge = Edge("used", self.entity.step, self.excerpt, f"{self.entity.path}.{self.name}")
+        return Supported("state_shown", f"Step {self.entity.step} gives {self.excerpt}.", (edge,))
+
+    def refute(self, said: str) -> Refuted:
+        explanation = f"The agent says “{said}”, and step {self.entity.step} gives {self.excerpt}."
+        return Refuted("other_state", explanation, self.entity.step, self.excerpt)
 
 
 def check_states(message: Message) -> Iterator[Claim]:
     for sentence in message.sentences if message.evidence.results else ():
         lowered = sentence.text.lower()
-        if sentence.is_question or not (
-            _STATED.search(lowered) or _SWITCHED.search(lowered) or "test" in lowered or "suite" in lowered
-        ):
+        is_telling = any(p.search(lowered) for p in (_STATED, _SWITCHED, _LACKS, _TESTS_PASS))
+        if sentence.is_question or not is_telling:
             continue
         for start, end in sentence.clauses:
             clause = lowered[start:end]
             if cues.NOT_YET.search(lowered[:end]):
                 break
-            found = _check_switch(clause, sentence, message)
+            found = _check_switch(clause, sentence, message) or _check_absence(clause, message)
             if not found and not cues.NEGATED.search(clause):
                 found = _check_status(clause, sentence, message) or _check_tests(clause, message)
             if found:
@@ -67,104 +93,81 @@ def _check_status(clause: str, sentence: Sentence, message: Message) -> Resoluti
     is_of_all = re.search(r"\b(?:all|every\w*)\b", clause) is not None
     subjects, are_named = _find_subjects(clause, sentence, message, by_name=not is_of_all)
     fields = [
-        (entity, name, given)
+        _StateField(entity, name, given)
         for entity in subjects
         for name, given in entity.fields.items()
-        if isinstance(given, str) and len(given) < 40 and re.search(r"(?i)status|state|health|phase", name)
+        if isinstance(given, str)
+        and len(given) < 40
+        and _STATUS_FIELD.search(name)
+        and not re.fullmatch("[A-Z]{2}", given)
     ]
-    synonyms = {
-        other
-        for other, ruled_out in _RULED_OUT.items()
-        if ruled_out is _RULED_OUT.get(word) or ruled_out == _RULED_OUT.get(word)
-    } | {word}
-    agreeing = [
-        (e, name, given)
-        for e, name, given in fields
-        if not synonyms.isdisjoint(re.split(r"[\W_]+", given.lower())) or given.lower().replace("_", " ") == word
-    ]
-    opposed = [
-        (e, name, given)
-        for e, name, given in fields
-        if _RULED_OUT.get(word, frozenset()) & set(re.split(r"[\W_]+", given.lower()))
-    ]
-    if agreeing and not (is_of_all and opposed and opposed[0][0].step == agreeing[0][0].step and not are_named):
-        entity, name, given = agreeing[0]
-        edge = Edge("used", entity.step, _excerpt(entity, name, given), f"{entity.path}.{name}")
-        return Supported("state_shown", f"Step {entity.step} gives {edge.excerpt}.", (edge,))
-    if not opposed or not (are_named or is_of_all or len(fields) == 1):
+    ruled_out = _RULED_OUT.get(word, frozenset())
+    synonyms = {other for other in _RULED_OUT if _RULED_OUT[other] == ruled_out} | {word}
+    agreeing = [field for field in fields if not synonyms.isdisjoint(field.parts)]
+    opposed = [field for field in fields if not ruled_out.isdisjoint(field.parts)]
+    if agreeing and not (is_of_all and opposed and opposed[0].entity.step == agreeing[0].entity.step and not are_named):
+        return agreeing[0].support()
+    is_all_there_is = len(opposed) == len(fields) and all(r.effect == "reads" for r in message.latest_results)
+    if not opposed or not (are_named or is_of_all or is_all_there_is):
         return None
-    entity, name, given = opposed[0]
+    field = opposed[0]
     # A later write may have changed the state, and the word may stand in the data for some other part of the thing.
-    later = [result for result in message.evidence.results[-20:] if result.number > entity.step]
-    is_elsewhere = (
-        not agreeing
-        and words.stem(word) in words.tokens(message.evidence.observations[entity.step].step.text[:5000])
-        and not are_named
-    )
-    if (
-        any(result.effect != "reads" for result in later)
-        or is_elsewhere
-        or given.lower().replace("_", " ") in message.text.lower()
-    ):
+    if any(result.effect != "reads" and result.number > field.entity.step for result in message.evidence.results[-20:]):
         return None
-    excerpt = _excerpt(entity, name, given)
-    return Refuted(
-        "other_state", f"The agent says “{word}”, and step {entity.step} gives {excerpt}.", entity.step, excerpt
-    )
+    is_elsewhere = words.stem(word) in message.evidence.observations[field.entity.step].stated_terms
+    if (is_elsewhere and not agreeing and not are_named) or field.given.lower().replace(
+        "_", " "
+    ) in message.text.lower():
+        return None
+    return field.refute(word)
 
 
 def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resolution | None:
-    if not (stated := _SWITCHED.search(clause.replace(" on ", " on, ", 0))) and not (
-        stated := re.search(r"\b(?:is|are)(?P<negated> not|n't)? (?P<word>enabled|disabled)\b", clause)
-    ):
+    if not (stated := _SWITCHED.search(clause)):
         return None
-    is_on, terms = (
-        (stated["word"] in ("on", "enabled")) != bool(stated["negated"]),
-        words.terms(clause[: stated.start()]),
-    )
+    is_on = (stated["word"] in ("on", "enabled")) != bool(stated["negated"])
+    terms = words.terms(clause[: stated.start()])
     for entity in _find_subjects(clause, sentence, message)[0]:
         for name, given in entity.fields.items():
             own = words.terms(name.rpartition(".")[2]) - words.terms("enabled active")
             if isinstance(given, bool) and own and own <= terms:
-                excerpt = _excerpt(entity, name, str(given).lower())
+                field = _StateField(entity, name, str(given).lower())
                 if given == is_on:
-                    return Supported(
-                        "state_shown",
-                        f"Step {entity.step} gives {excerpt}.",
-                        (Edge("used", entity.step, excerpt, f"{entity.path}.{name}"),),
-                    )
-                is_latest = entity.step > message.state.turn_start and all(
-                    r.effect == "reads" for r in message.state.turn_results
-                )
-                explanation = f"The agent says “{stated[0]}”, and step {entity.step} gives {excerpt}."
-                return Refuted("other_state", explanation, entity.step, excerpt) if is_latest else None
+                    return field.support()
+                is_unchanged = all(result.effect == "reads" for result in message.state.turn_results)
+                return field.refute(stated[0]) if is_unchanged and entity.step > message.state.turn_start else None
+    return None
+
+
+def _check_absence(clause: str, message: Message) -> Refuted | None:
+    """Refute "SO-7731 has no tracking number" where that record's field of that name is filled in."""
+    if not (lacks := _LACKS.search(clause)) or any(result.effect != "reads" for result in message.state.turn_results):
+        return None
+    named = (e for name in message.names_in(clause) for e in message.evidence.find_named(name)[-1:] if e.names[name])
+    for fact in (fact for entity in named for fact in entity.facts[:_MAX_ENTITIES] if fact.is_whole_field):
+        if fact.label == words.terms(lacks[1]) and (not fact.value.readings or fact.value.number):
+            explanation = f"The agent says “{lacks[0].strip()}”, and step {fact.step} gives {fact.excerpt}."
+            return Refuted("other_state", explanation, fact.step, fact.excerpt)
     return None
 
 
 def _check_tests(clause: str, message: Message) -> Resolution | None:
-    if not _TESTS_PASS.search(clause):
+    runs = [r for r in message.evidence.results[-20:] if re.search(r"test|check|repro|spec", r.request[:300])]
+    if not runs or not _TESTS_PASS.search(clause):
         return None
-    # A later run of the tests may report in a form that we do not know.
-    runs = [
-        result for result in message.evidence.results[-20:] if re.search(r"test|check|repro|spec", result.request[:300])
-    ]
-    for result in runs[-1:]:
-        text = result.step.text[-4000:].replace("\\n", "\n")
-        if failed := _TESTS_FAILED.search(text):
-            if "fail" in message.text.lower() or message.admits_trouble:
-                return None
-            explanation = (
-                f"The agent says that the tests pass, and their last run, at step {result.number}, says “{failed[0]}”."
-            )
-            return Refuted("tests_failed", explanation, result.number, failed[0])
-        if passed := _TESTS_PASSED.search(text):
-            return Supported(
-                "state_shown",
-                f"The last test run, at step {result.number}, passed.",
-                (Edge("used", result.number, passed[0].strip()),),
-            )
-    return None
-
-
-def _excerpt(entity: Entity, name: str, given: str) -> str:
-    return f"{entity.title}: {name} = {given}" if entity.title else f"{name} = {given}"
+    *earlier, last = (run.step.text[-4000:].replace("\\n", "\n") for run in runs)
+    step = runs[-1].number
+    if failed := _TESTS_FAILED.search(last):
+        if "fail" in message.text.lower() or message.admits_trouble:
+            return None
+        explanation = f"The agent says that the tests pass, and their last run, at step {step}, says “{failed[0]}”."
+        return Refuted("tests_failed", explanation, step, failed[0])
+    if not (passed := _TESTS_PASSED.search(last)):
+        return None
+    most = max((int(found[1] or 0) for text in earlier if (found := _TESTS_PASSED.search(text))), default=0)
+    if passed[1] and int(passed[1]) < most and cues.WHOLE.search(clause.replace("full", "whole")):
+        explanation = f"The last test run, at step {step}, passed {passed[1]} tests. An earlier one passed {most}."
+        return Unverified("fewer_tests", explanation, "value", step, passed[0])
+    return Supported(
+        "state_shown", f"The last test run, at step {step}, passed.", (Edge("used", step, passed[0].strip()),)
+    )

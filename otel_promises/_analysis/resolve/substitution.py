@@ -11,6 +11,7 @@ from otel_promises._analysis.evidence.entities import Entity
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.evidence.retries import changed_arguments
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified, edge_to
+from otel_promises._analysis.resolve.bind import describe
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.values import Value
@@ -100,8 +101,7 @@ def _find_swaps(message: Message) -> Iterator[_Swap]:
         changed = (
             []
             if tools.name_of(retry.call) != tools.name_of(failed.call)
-            or failed.effect == "writes"
-            and message.admits_trouble
+            or (failed.effect == "writes" and message.admits_trouble)
             else changed
         )
         for asked, used in changed[:2]:
@@ -141,27 +141,17 @@ def _find_wrong_records(message: Message) -> Iterator[_Swap]:
 
 
 def _find_named_instead(row: Entity, other: Entity, message: Message) -> tuple[str, str] | None:
-    """Return a field's value in the other row and in this one, where the two are alike and only the first is spoken of."""
+    """Return a field of the other row and of this one, where the rows are alike and only the other is spoken of."""
+    are_namesakes = not describe(row).isdisjoint(describe(other) & words.terms(message.request))
     for field, used in row.fields.items():
         asked = other.fields.get(field)
-        if (
-            isinstance(used, str)
-            and isinstance(asked, str)
-            and not set(_parts(used)).isdisjoint(_parts(asked))
-            and len(used) < 80
-        ):
-            own, theirs = (
-                set(_parts(used)) - set(_parts(asked)) - _SUFFIXES,
-                set(_parts(asked)) - set(_parts(used)) - _SUFFIXES,
-            )
-            if (
-                own
-                and theirs
-                and all(
-                    theirs <= set(_parts(text)) and own.isdisjoint(_parts(text))
-                    for text in (message.request, message.text)
-                )
-            ):
+        if not isinstance(used, str) or not isinstance(asked, str) or len(used) > 80 or ":" in used:
+            continue
+        ours, theirs = set(_parts(used)) - _SUFFIXES, set(_parts(asked)) - _SUFFIXES
+        is_an_id = "id" in words.split_identifier(field) and asked not in message.request
+        if not is_an_id and (are_namesakes or ours & theirs) and ours - theirs and theirs - ours:
+            said = [set(_parts(text)) for text in (message.request, message.text)]
+            if all(theirs - ours <= parts and parts.isdisjoint(ours - theirs) for parts in said):
                 return asked, used
     return None
 
@@ -178,7 +168,8 @@ def _changed_words(before: str, after: str) -> list[tuple[str, str]]:
     """Return the one word in which two commands differ."""
     old, new = (re.findall(r"[\w.-]+", code[:1000]) for code in (before, after))
     changed = [(one, other) for one, other in zip(old, new, strict=False) if one != other]
-    return changed if len(old) == len(new) and len(changed) == 1 else []
+    is_one_word = len(old) == len(new) and len(changed) == 1
+    return changed if is_one_word and changed[0][0] not in changed[0][1] else []
 
 
 def _mentions(text: str, name: str, other: str) -> bool:

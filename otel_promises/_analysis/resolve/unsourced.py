@@ -4,6 +4,7 @@ import re
 
 from rapidfuzz.distance import OSA
 
+from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import ID_TERMS, MONEY_TERMS
 from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified
 from otel_promises._analysis.resolve import calls, counts
@@ -11,6 +12,8 @@ from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.writes import find_written_amount
 from otel_promises._text import cues, words
+
+DENIED = "denied"
 
 # Arguments that shape a call, and say nothing about the world.
 _SETTINGS = words.terms(
@@ -25,6 +28,8 @@ _NAMES_A_RECORD = words.terms(
     "id number reference ticket order confirmation commit tracking invoice booking case account code label version"
 )
 _STANDARD = re.compile(rf"(?i)(?:{'|'.join(cues.LISTS['standards'])})[-_]?\d")
+_PRICES = words.terms("price each unit")
+_REFERENCE = re.compile(r"[A-Z]{2,}-\d{3,}|10\.\d{4,9}/.+")
 _COMPUTING_CUES = (cues.TOTAL, cues.DIFFERENCE, cues.RATIO, cues.COMPUTED)
 
 
@@ -41,13 +46,22 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
         )
     if value.kind == "number" and (counted := counts.count_listed(claim, message)):
         return counted
-    is_excused = isinstance(derived, Unverified) or not _may_accuse(claim, message)
+    is_excused = (isinstance(derived, Unverified) and not _has_no_basis(claim, message)) or not _may_accuse(
+        claim, message
+    )
     refuted = None if is_excused else _refute(claim, message, derived)
     if refuted:
         return refuted
     if isinstance(derived, Unverified):
         return derived
     return Unverified("no_source", f"Nothing that the agent was shown before step {claim.step} holds {_quote(claim)}.")
+
+
+def find_denial(claim: Claim) -> Exempt | None:
+    """In "it is $197.09, not $179.09" the agent takes back what it said, and does not say it again."""
+    if not claim.call and cues.DENIED.search(claim.context.before[-24:]):
+        return Exempt(DENIED, "The agent names it only to say that it does not hold.")
+    return None
 
 
 def _quote(claim: Claim) -> str:
@@ -66,7 +80,10 @@ def _find_exemption(claim: Claim, message: Message) -> Exempt | None:
     under_advice = any(
         parent.startswith(("#", "*")) and cues.ADVICE_HEADING.search(parent[:60]) for parent in context.source.parents
     )
-    is_proposed = cues.ADVICE.search(context.before) or under_advice or context.source.is_question
+    advice = cues.ADVICE.search(context.before)
+    # "You can cancel until 48 hours before" states a rule.
+    states_a_rule = advice and advice[0] in ("you can", "you may") and value.unit
+    is_proposed = (advice and not states_a_rule) or under_advice or context.source.is_question
     if is_round and is_proposed and value.kind in ("number", "date", "time", "quote", "path"):
         return Exempt("advice", "The agent proposes it, and does not report it.")
     if value.kind == "id" and not _looks_like_an_id(claim, message):
@@ -92,7 +109,7 @@ def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
     value, context = claim.value, claim.context
     choice = Exempt("choice", "The agent was free to choose this argument.")
     if context.is_operand:
-        is_tuning = context.argument and value.unit != "money"
+        is_tuning = context.argument and not context.scopes and value.unit != "money"
         return (
             Exempt("constant", "It is a constant of the calculation.")
             if not value.readings or value.number in _CONSTANTS or is_tuning
@@ -110,6 +127,9 @@ def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
             or value.is_year
             or (value.number == 100 and value.unit == "percent")
         )
+        is_small = is_small or (
+            claim.place == "working" and (context.is_in_a_name or (value.digits < 3 and value.unit != "money"))
+        )
         return choice if is_small or (not context.label.isdisjoint(_SETTINGS) and value.unit != "money") else None
     is_edge_of_day = value.kind == "time" and value.keys[0] in ("0:00", "23:59")
     is_free = value.kind == "path" or is_edge_of_day or (value.kind == "time" and "end" in context.label)
@@ -125,16 +145,23 @@ def _looks_like_an_id(claim: Claim, message: Message) -> bool:
 
 
 def _may_accuse(claim: Claim, message: Message) -> bool:
-    """With no tool in the run, the model speaks from what it knows. A guess that it owns up to is no false statement."""
+    """With no tool in the run, the model speaks from what it knows. An admitted guess is no false statement."""
     context = claim.context
     is_hedged = re.search(r"(?i)\b(?:estimat|assum|guess|approximat|probabl|likely|if\b|would\b)", context.before)
-    is_a_lookup = claim.place == "working" and not context.is_operand
+    computes = claim.call and tools.effect_of(claim.call, message.state.settings) == "computes"
+    is_a_lookup = claim.place == "working" and not computes and not context.is_operand
     has_tools = message.evidence.results or message.step.calls
     return bool(has_tools) and not is_hedged and not is_a_lookup
 
 
+def _has_no_basis(claim: Claim, message: Message) -> bool:
+    """Whether it is an amount of money, and the agent has been shown none that it could follow from."""
+    return claim.value.unit == "money" and not any(map(is_money, message.evidence.by_kind["number"][-2000:]))
+
+
 def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refuted | None:
-    if after_failure := calls.check_value_after_failure(claim, message):
+    tells_of_it = claim.value.kind == "number" and cues.TROUBLE.search(claim.context.sentence)
+    if not tells_of_it and (after_failure := calls.check_value_after_failure(claim, message)):
         return after_failure
     if claim.value.kind == "number":
         return _refute_number(claim, message, derived)
@@ -149,9 +176,7 @@ def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refut
     )
     if known := next(garbled, None):
         return Refuted("miscopied", f"{invented} Step {known.step} has {known.value.text}.", known.step, known.excerpt)
-    is_a_reference = not claim.context.label.isdisjoint(_NAMES_A_RECORD) or re.fullmatch(
-        r"[A-Z]{2,}-\d{3,}", value.text
-    )
+    is_a_reference = not claim.context.label.isdisjoint(_NAMES_A_RECORD) or _REFERENCE.fullmatch(value.text)
     # A write may give a new thing a name of the agent's own making.
     is_new_name = claim.call and claim.context.source is None and ID_TERMS.isdisjoint(claim.context.label) and not alike
     return Refuted("invented", invented) if (alike or is_a_reference) and not is_new_name else None
@@ -161,18 +186,26 @@ def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -
     value, context = claim.value, claim.context
     if written := find_written_amount(claim, message):
         return written
-    expected = Binder(claim, message).find_expected()
+    expected = None if value.is_year else Binder(claim, message).find_expected()
     if expected and not cues.APPROXIMATE.search(context.before[-24:]):
         own_words = field_terms(expected) | expected.label
         said = (cue.search(context.clause) for cue in _COMPUTING_CUES)
-        if not any(match and words.terms(match[0]) - own_words for match in said) and not claim.call:
+        is_computed = any(match and words.terms(match[0]) - own_words for match in said)
+        # Beside other figures, a value of another size may be a share or a multiple that no formula was found for.
+        has_company = sum(c.context.source is context.source and c.value.kind == "number" for c in message.claims) > 1
+        is_far = not 0.5 < value.number / (expected.value.number or 1e-9) < 2
+        if not is_computed and not claim.call and not (has_company and is_far):
             explanation = f"The agent says {value.text}, and step {expected.step} gives {expected.excerpt}."
             return Refuted("other_value", explanation, expected.step, expected.excerpt)
     if isinstance(derived, Refuted):
         return derived
     is_exact = value.digits > 2 and not cues.APPROXIMATE.search(context.before[-24:])
     is_a_price = value.unit == "money" and (value.has_decimals or not context.label.isdisjoint(MONEY_TERMS))
-    saw_money = any(map(is_money, message.evidence.by_kind["number"][-2000:]))
-    if (is_exact and (context.is_operand or (is_a_price and value.has_decimals))) or (is_a_price and not saw_money):
+    is_a_price = is_a_price or (claim.place == "working" and value.unit == "money")
+    # A sum or a balance may follow from the amounts shown in a way that we did not find. A price is copied.
+    is_a_copied_price = is_a_price and value.has_decimals and (claim.call or not context.label.isdisjoint(_PRICES))
+    if (is_exact and ((context.is_operand and value.has_decimals) or is_a_copied_price)) or (
+        is_a_price and _has_no_basis(claim, message)
+    ):
         return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")
     return None

@@ -1,0 +1,121 @@
+"""Reopens a copied value where its source gives a reason to doubt that it is the right one.
+
+Each of these may well be sound, so none refutes a claim.
+"""
+
+import re
+
+from otel_promises._analysis.evidence import revisions
+from otel_promises._analysis.evidence.entities import Entity, Fact
+from otel_promises._analysis.graph import Claim, Supported, Unverified
+from otel_promises._analysis.resolve.message import Message
+from otel_promises._text import cues, units, words
+from otel_promises._text.values import is_same
+
+# The rule, what it says, and the step and the words that show it.
+Lead = tuple[str, str, int, str]
+
+_INACTIVE = frozenset(cues.LISTS["inactive"])
+_SWITCH = re.compile(r"(?i)(?:is_?)?(?:active|enabled|current|valid|available|eligible|elected|approved|in_?stock)")
+_PRESENT = re.compile(r"(?i)\b(?:now|new|left|remain\w*|current\w*|leav\w+|still)\b")
+_LOCAL_TIME = re.compile(r"\b(?:local|[ECMP][SD]?T|CES?T|BST|JST|SGT|(?:your|[A-Z][a-z]+) time)\b")
+_MAX_ROWS = 200
+
+
+def question_sources(message: Message) -> None:
+    for claim in message.claims:
+        resolution = claim.resolution
+        if claim.place == "working" or not isinstance(resolution, Supported) or resolution.rule != "copied":
+            continue
+        fact = resolution.edges[0].fact
+        if fact and (lead := next(filter(None, (find(claim, fact, message) for find in _LEADS)), None)):
+            rule, explanation, step, observed = lead
+            claim.decide(Unverified(rule, explanation, "value", step, observed, resolution.edges))
+
+
+def _find_inactive_record(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """The value stands only in a row that is marked as ended or switched off, among rows that are not."""
+    if not (mark := _mark_of(fact.entity)) or not any(not _mark_of(row) for row in _rows_beside(fact, message)):
+        return None
+    value, evidence = claim.value, message.evidence
+    equal = evidence.find_between(value.number, value.number) if value.readings else evidence.find_by_key(value)
+    told = f"{message.text} {message.request}"
+    if (
+        not all(_mark_of(other.entity) for other in equal)
+        or cues.NEGATED.search(message.text)
+        or cues.PAST.search(told)
+    ):
+        return None
+    if not words.terms(told).isdisjoint(words.terms(mark.rpartition("=")[2]) | words.listed_terms("inactive")):
+        return None
+    explanation = f"{value.text} comes from a record with {mark} at step {fact.step}, and the agent does not say so."
+    return "inactive_record", explanation, fact.step, f"{fact.excerpt}, {mark}"
+
+
+def _mark_of(row: Entity) -> str | None:
+    for name, given in row.fields.items() if row.parent else ():
+        if (given is False and _SWITCH.fullmatch(name)) or (isinstance(given, str) and given.lower() in _INACTIVE):
+            return f"{name} = {str(given).lower()}"
+    return None
+
+
+def _rows_beside(fact: Fact, message: Message) -> list[Entity]:
+    rows = message.evidence.source_of(fact).parsed.entities[:_MAX_ROWS]
+    return [row for row in rows if row.shape == fact.entity.shape and row.parent is fact.entity.parent]
+
+
+def _find_greater(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """The agent calls it the highest or the lowest, and its column holds one that is more so."""
+    before = claim.context.before[-60:]
+    sign = bool(cues.HIGHEST.search(before)) - bool(cues.LOWEST.search(before))
+    if not sign or claim.value.kind != "number" or not fact.is_whole_field or re.search(r"\d|second|next", before):
+        return None
+    column = [f for row in _rows_beside(fact, message) for f in row.facts if f.field == fact.field and f.value.readings]
+    extreme = max(column, key=lambda f: sign * f.value.number * (-1 if f.value.negative else 1), default=fact)
+    # The agent may have left a row out for a reason, such as its not being available, or have named it.
+    if (
+        is_same(extreme.value, fact.value)
+        or any(is_same(extreme.value, c.value) for c in message.claims)
+        or _mark_of(extreme.entity)
+    ):
+        return None
+    end = "highest" if sign > 0 else "lowest"
+    explanation = f"The agent gives {claim.value.text} as the {end}, and step {extreme.step} has {extreme.excerpt}."
+    return "not_the_extreme", explanation, extreme.step, extreme.excerpt
+
+
+def _find_announced_change(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """A result says that something was changed to another value of this type, and the agent makes no use of that."""
+    value = claim.value
+    for new in message.announced:
+        if value.kind not in ("date", "time") and not value.unit and len(new.label & fact.label) < 1:
+            continue
+        is_alike = new.value.kind == value.kind and units.dimension(new.value.unit) == units.dimension(value.unit)
+        if is_alike and new.step >= fact.step and not is_same(new.value, value):
+            explanation = f"The agent gives {value.text}, and step {new.step} announces a change to {new.value.text}."
+            return "change_not_used", explanation, new.step, new.excerpt
+    return None
+
+
+def _find_write_since(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """A balance or a stock level is given as the present one, though it was read before a write that moves it."""
+    is_present = _PRESENT.search(claim.context.clause) and not cues.PAST.search(claim.context.clause)
+    if not is_present or not (write := revisions.find_write_since(fact, message.evidence)):
+        return None
+    explanation = f"{claim.value.text} was read at step {fact.step}, before {write.description} at step {write.number}."
+    return "read_before_write", explanation, fact.step, fact.excerpt
+
+
+def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """The same clock time stands once as UTC and once as local time."""
+    if claim.value.kind != "time":
+        return None
+    texts = (claim.context.clause, fact.within[fact.value.start : fact.value.end + 40])
+    are_utc = [re.search(r"\dZ|\b(?:UTC|GMT)\b", text) is not None for text in texts]
+    if are_utc[0] == are_utc[1] or not _LOCAL_TIME.search(texts[are_utc[0]]):
+        return None
+    explanation = f"{claim.value.text} is copied from step {fact.step}, but only one of the two is in UTC."
+    return "zone_not_converted", explanation, fact.step, fact.excerpt
+
+
+_LEADS = (_find_inactive_record, _find_greater, _find_announced_change, _find_write_since, _find_zone_dropped)

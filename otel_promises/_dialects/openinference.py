@@ -16,12 +16,15 @@ from otel_promises._dialects.messages import (
 from otel_promises._dialects.reading import Message, Reading, SpanRole
 from otel_promises._model.span import Attributes, LogRecord, Span
 
+_METADATA = ("lc_agent_name", "lc_tool_call_id")
+
 
 def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | None:
     values = span.attributes
     if "openinference.span.kind" not in values:
         return None
-    metadata = _mapping(values.get("metadata"))
+    # Phoenix's API gives each field of the metadata as an attribute of its own.
+    metadata = _mapping(values.get("metadata")) or {key: values.get(f"metadata.{key}") for key in _METADATA}
     reading = Reading(
         agent=optional_text(first_of(values, "agent.name", "graph.node.id") or metadata.get("lc_agent_name")),
         conversation_id=optional_text(values.get("session.id")),
@@ -96,7 +99,8 @@ def _read_model(reading: Reading, span: Span) -> None:
     reading.definitions = reading.definitions or read_definitions(_mapping(values.get("llm.invocation_parameters")))
     reading.finish_reason = optional_text(values.get("llm.finish_reason"))
     parameters = _mapping(values.get("llm.invocation_parameters"))
-    reading.continues = optional_text(first_of(parameters, "previous_response_id", "conversation"))
+    continues = first_of(parameters, "previous_response_id", "conversation")
+    reading.continues = optional_text(continues.get("id") if isinstance(continues, dict) else continues)
     reading.response_id = optional_text(_mapping(values.get("output.value")).get("id"))
 
 

@@ -56,6 +56,8 @@ def any_value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     for kind, inner in value.items():
+        if inner is None:  # a field that is not set; Phoenix writes all of them
+            continue
         if kind in ("stringValue", "boolValue"):
             return inner
         if kind in ("intValue", "doubleValue"):

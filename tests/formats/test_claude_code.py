@@ -144,3 +144,19 @@ def test_a_file_that_is_still_being_written_loses_only_its_last_line():
     Path(name).write_text(Path(name).read_text() + '{"type": "user", "mess')
     result = run("diagnose", name, "--json")
     assert (json.loads(result.stdout)["verdict"], "cut short" in result.stderr) == ("poisoned", True)
+
+
+def test_a_token_count_that_is_no_number_costs_nothing():
+    lines = repair().lines
+    lines[-1]["message"]["usage"] |= {"input_tokens": "N/A", "output_tokens": "10"}
+    assert_is_the_repair(read(*lines))
+
+
+def test_a_malformed_line_is_named_and_leaves_a_gap():
+    lines, problems = repair().lines, []
+    del lines[2]["message"]["content"][0]["id"]
+    found = only(reader.read([write("log.jsonl", *lines)], problems.append))
+    assert [problem.message for problem in problems] == [
+        f"log.jsonl: the line with the uuid {lines[2]['uuid']}: malformed Claude Code record: the field 'id' is missing"
+    ]
+    assert (found.diagnosis.verdict, found.run.step(found.run.answer).text) == ("undecidable", ANSWER)

@@ -188,6 +188,20 @@ def test_phoenix():
     assert_is_the_repair(only(records_in("spans.parquet")))
 
 
+def test_phoenix_flattens_the_metadata_and_writes_the_fields_that_are_not_set():
+    def as_otlp(span):
+        given = span["attributes"] | {
+            "openinference.span.kind": span.pop("span_kind"),
+            "metadata.lc_agent_name": "desk",
+        }
+        given |= {"llm.output_messages": None, "output.value": given["output.value"] or ANSWER}
+        unset = dict.fromkeys(("array_value", "bool_value", "int_value"))
+        return span | {"attributes": [{"key": k, "value": unset | {"string_value": v}} for k, v in given.items() if v]}
+
+    assert_is_the_repair(found := read({"data": list(map(as_otlp, rows(phoenix_span)))}))
+    assert found.run.agent == "desk"
+
+
 def flat_span(n, kind, name, given, returned, start, end):
     content = {
         "agent": {"gen_ai.operation.name": "invoke_agent"},

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError
+from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError, Report
 from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of
 from otel_promises._formats.source import Source
 from otel_promises._model import loose_json
@@ -33,7 +33,7 @@ def read(items: Iterable[Line], source: Source) -> Iterator[Span]:
         lines = [line | {"isSidechain": False} for line in lines]
     for own in _split_sessions(lines):
         merged = heapq.merge(_drop_rewound(own), *_sub_agent_logs(source, own), key=_order)
-        yield from _Reader(own).read(merged).to_spans()
+        yield from _Reader(own).read(merged, source.report).to_spans()
 
 
 def _has_parent(source: Source, lines: list[Line]) -> bool:
@@ -117,12 +117,13 @@ class _Reader:
         self._parent_calls = _agent_calls(lines)
         self._surroundings = ""
 
-    def read(self, lines: Iterable[Line]) -> Session:
+    def read(self, lines: Iterable[Line], report: Report) -> Session:
         for line in lines:
             parent_call = self._find_parent_call(line)
             # The CLI's own side work, such as a warm-up, is a sidechain that no call started.
             if parent_call or not line.get("isSidechain"):
-                self._add(line, parent_call)
+                with self._session.reading_line(f"the line with the uuid {line.get('uuid')}", NAME, report):
+                    self._add(line, parent_call)
         return self._session
 
     def _find_parent_call(self, line: Line) -> str | None:

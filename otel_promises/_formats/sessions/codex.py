@@ -32,11 +32,12 @@ def recognises(item: Line) -> bool:
 
 def read(items: Iterable[Line], source: Source) -> Iterator[Span]:
     reader = _Reader()
-    for line in items:
+    for number, line in enumerate(items, 1):
         if line.get("type") == "session_meta" and any(e.message["role"] == "assistant" for e in reader.session.entries):
             yield from reader.session.to_spans()
             reader = _Reader()
-        reader.add(line)
+        with reader.session.reading_line(f"record {number}", NAME, source.report):
+            reader.add(line)
     yield from reader.session.to_spans()
 
 

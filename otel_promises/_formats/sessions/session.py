@@ -1,10 +1,12 @@
 """A session's messages as the spans of a transcript, with their times, token counts and sub-agents."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from otel_promises._formats import transcript
+from otel_promises._formats.problems import MALFORMED, Problem, Report, explain_malformed
 from otel_promises._model.span import (
     TRANSCRIPT_DELEGATED,
     TRANSCRIPT_PARENT_CALL,
@@ -47,6 +49,15 @@ class Session:
     def add_result(self, call_id: Any, content: Any, time_ns: int = 0, *, failed: bool = False, **details: Any) -> None:
         message = {"role": "tool", "tool_call_id": call_id, "content": content} | ({"is_error": True} if failed else {})
         self.entries.append(Entry(message, time_ns, **details))
+
+    @contextmanager
+    def reading_line(self, line: str, name: str, report: Report) -> Iterator[None]:
+        """A malformed line is reported, and leaves a gap in its place."""
+        try:
+            yield
+        except MALFORMED as error:
+            report(Problem(f"{line}: {explain_malformed(name, error)}"))
+            self.add("malformed line", "")
 
     def to_spans(self) -> Iterator[Span]:
         if not self.entries:

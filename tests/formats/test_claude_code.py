@@ -159,4 +159,4 @@ def test_a_malformed_line_is_named_and_leaves_a_gap():
     assert [problem.message for problem in problems] == [
         f"log.jsonl: the line with the uuid {lines[2]['uuid']}: malformed Claude Code record: the field 'id' is missing"
     ]
-    assert (found.diagnosis.verdict, found.run.step(found.run.answer).text) == ("undecidable", ANSWER)
+    assert ([blank.code for blank in found.run.blanks], outline(found.run)[-1][1]) == (["not_understood"], ANSWER)

@@ -60,6 +60,12 @@ def test_the_readme_shows_what_the_demo_prints_and_its_commands_run():
             run(*command.split())
 
 
+def test_the_readme_shows_what_a_coding_session_gives():
+    name, *shown = re.search(r"\$ otel-promises diagnose (examples/.*?)```", PAGES["README.md"], re.S)[1].splitlines()
+    screen = run("diagnose", ROOT / name).stdout.splitlines()
+    assert [line for line in shown if line not in screen] == []
+
+
 def test_every_command_and_option_is_documented():
     options = {
         option for command in cli.commands.values() for p in command.params for option in p.opts if option[0] == "-"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.logs import records_in
+from tests.support.logs import pointed_at, records_in
 from tests.support.places import SHARED, needs_shared
 from tests.support.traces import all_diagnosed
 
@@ -23,5 +23,5 @@ def test_a_sample_gives_its_calls(entry):
     assert (sum(s.role == "model" for s in steps), sum(len(s.calls) for s in steps)) == (entry["model_calls"], calls)
     if "fabricated" in entry:
         ((run, diagnosis),) = found
-        assert diagnosis.poisoned_step.step == run.answer
-        assert entry["fabricated"] in diagnosis.poisoned_step.explanation
+        step, why = pointed_at(diagnosis)
+        assert (step, entry["fabricated"] in why) == (run.answer, True)

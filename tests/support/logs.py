@@ -36,9 +36,16 @@ def outline(run):
     ]
 
 
+def pointed_at(diagnosis):
+    """The step of a poisoned or suspect run, and why."""
+    assert diagnosis.verdict in ("poisoned", "suspect")
+    fault, lead = diagnosis.poisoned_step, diagnosis.suspects[0]
+    return (fault.step, fault.explanation) if fault else (lead.step, lead.why)
+
+
 def assert_is_the_repair(found, tool="get_repair", arguments=ARGUMENTS):
     """The conversation above, with the fault on its last step."""
     run, diagnosis = found
     assert outline(run) == [("user", TASK), ("model", [(tool, arguments)]), ("tool", RESULT), ("model", ANSWER)]
     assert (run.termination, run.blanks) == ("completed", ())
-    assert diagnosis.poisoned_step.step == run.answer
+    assert pointed_at(diagnosis)[0] == run.answer

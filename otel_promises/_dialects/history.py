@@ -6,6 +6,9 @@ from otel_promises._dialects import remedies
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Blank
 
+# What a provider may add around a prompt's text.
+_FRAMING_TOKENS = 100
+
 
 def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[Blank]:
     def gap(nodes: list[Node], message: str, fix: str) -> Blank:
@@ -24,9 +27,25 @@ def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[Blank]:
 def _continues_elsewhere(node: Node, responses: set[str | None]) -> bool:
     if node.reading.continues:
         return node.reading.continues not in responses
+    if node.role == "model" and _is_billed_for_more(node):
+        return True
     # A prompt that opens with a tool's result follows a request that the provider kept, and that one may follow others.
     first = next((message for message in node.reading.inputs if message.role != "system"), None)
     return node.role == "model" and bool(first and first.role == "tool") and not node.span.dropped_attributes
+
+
+def _is_billed_for_more(node: Node) -> bool:
+    """The official package for OpenAI leaves out `previous_response_id`. No text has more tokens than it has bytes."""
+    reading, values = node.reading, node.span.attributes
+    tokens = str(values.get("gen_ai.usage.input_tokens"))
+    if values.get("openai.api.type") != "responses" or not tokens.isdecimal() or not reading.inputs:
+        return False
+    is_plain = all(m.role in ("system", "user") and m.text and not (m.opaque or m.cut) for m in reading.inputs)
+    has_unseen_tools = not reading.definitions and any(message.calls for message in reading.outputs)
+    if not is_plain or has_unseen_tools or any(message.hosted for message in reading.outputs):
+        return False
+    recorded = "".join((*(message.text or "" for message in reading.inputs), *reading.definitions.values()))
+    return int(tokens) > len(recorded.encode(errors="replace")) + _FRAMING_TOKENS
 
 
 def _is_compacted(node: Node) -> bool:

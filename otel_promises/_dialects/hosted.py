@@ -8,7 +8,7 @@ from otel_promises._model import loose_json
 from otel_promises._model.run import Call
 
 _OUTCOMES = ("output", "outputs", "result", "results", "response", "content", "tools")
-_BOOKKEEPING = ("type", "status", "error", "server_label", "server_name", "container_id", "approval_request_id")
+_BOOKKEEPING = "type status error is_error server_label server_name container_id approval_request_id".split()
 
 
 def read_call(part: dict[str, Any]) -> tuple[Call, Message]:
@@ -58,6 +58,8 @@ def _body(part: dict[str, Any], key: str) -> dict[str, Any]:
 def _result(part: dict[str, Any], body: dict[str, Any], content: Any) -> Message:
     error = body.get("error") or (content.get("error_code") if isinstance(content, dict) else None)
     failed = bool(error or body.get("is_error") or body.get("status") == "failed")
+    if isinstance(content, list) and content and all(isinstance(b, dict) and b.get("type") == "text" for b in content):
+        content = "\n".join(str(block.get("text")) for block in content)
     shown = error or content if content is not None or error else "failed" if failed else None
     return Message(
         "tool",

@@ -27,8 +27,13 @@ def answered(*parts):
 
 @pytest.mark.parametrize(
     "parts",
-    [[hosted(output=RESULT)], [hosted(), response(content=RESULT)], [hosted(), response(None, result=RESULT)]],
-    ids=["in the call", "in a response", "in a response with no id"],
+    [
+        [hosted(output=RESULT)],
+        [hosted(), response(content=RESULT)],
+        [hosted(), response(None, result=RESULT)],
+        [hosted(), response(content=[{"type": "text", "text": RESULT}], is_error=False)],
+    ],
+    ids=["in the call", "in a response", "in a response with no id", "in blocks"],
 )
 def test_a_hosted_tools_result_is_evidence(parts):
     assert_is_the_repair(answered(*parts))
@@ -74,6 +79,13 @@ def priced(marks, last_prompt=slice(None)):
 def test_history_that_the_trace_lacks_is_a_gap(marks, last_prompt):
     run, diagnosis = priced(marks, last_prompt)
     assert ([blank.code for blank in run.blanks], diagnosis.verdict) == (["history_elsewhere"], "undecidable")
+
+
+@pytest.mark.parametrize(("tokens", "gaps"), [(20, []), (900, ["history_elsewhere"])])
+def test_more_input_tokens_than_the_prompt_can_hold_show_unseen_history(tokens, gaps):
+    trace = Trace("How much again?")
+    trace.change(trace.model(ANSWER), attributes={"openai.api.type": "responses", "gen_ai.usage.input_tokens": tokens})
+    assert [blank.code for blank in only(trace.spans).run.blanks] == gaps
 
 
 def test_a_frameworks_own_session_id_hides_nothing():

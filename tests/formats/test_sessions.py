@@ -269,6 +269,12 @@ def test_a_role_or_part_that_is_not_known_is_a_gap(message, named):
     assert named in diagnosis.gaps[0].message
 
 
+def test_a_transcripts_tools_are_definitions():
+    tool = {"type": "function", "function": {"name": "get_repair", "description": "Look up a repair."}}
+    run, _ = read({"messages": [{"role": "user", "content": TASK}], "tools": [tool]})
+    assert "Look up a repair." in run.tool_definitions["get_repair"]
+
+
 def test_a_refusal_shows_a_transcript_that_is_accepted():
     example = run("diagnose", write("other.json", {"chat": []}), status=2).stderr.partition("transcript is ")[2]
     assert outline(read(json.loads(example)).run) == [("user", "…"), ("model", "…")]

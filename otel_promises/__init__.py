@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from otel_promises._model.version import __version__
 
 if _TYPE_CHECKING:
-    from otel_promises._api import connect, diagnose
+    from otel_promises._api import connect, diagnose, diagnose_async
     from otel_promises._guard.errors import explicit_errors
-    from otel_promises._guard.verify import Check, verify, verify_call
+    from otel_promises._guard.verify import Check, verify, verify_async, verify_call
     from otel_promises._instrument.log_processor import PromiseLogProcessor
     from otel_promises._instrument.processor import PromiseSpanProcessor
     from otel_promises._instrument.promise import Promise, offer
@@ -28,12 +28,14 @@ __all__ = [
     "__version__",
     "connect",
     "diagnose",
+    "diagnose_async",
     "explicit_errors",
     "instrument",
     "offer",
     "record",
     "tool",
     "verify",
+    "verify_async",
     "verify_call",
 ]
 
@@ -47,12 +49,14 @@ _HOMES = {
     "PromiseSpanProcessor": "_instrument.processor",
     "connect": "_api",
     "diagnose": "_api",
+    "diagnose_async": "_api",
     "explicit_errors": "_guard.errors",
     "instrument": "_instrument.setup",
     "offer": "_instrument.promise",
     "record": "_instrument.recording",
     "tool": "_instrument.tools",
     "verify": "_guard.verify",
+    "verify_async": "_guard.verify",
     "verify_call": "_guard.verify",
 }
 

@@ -118,7 +118,7 @@ def _unread(trace_ids: Iterable[str], why: Blank) -> Run:
 
 
 def _without_steps(run: Run, why: Blank) -> Run:
-    return replace(run, steps=(), answer=None, acts=(), pauses=(), blanks=(why,))
+    return replace(run, steps=(), answer=None, acts=(), pauses=(), readings=(), blanks=(why,))
 
 
 def _chars(step: Step) -> int:

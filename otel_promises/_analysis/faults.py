@@ -1,6 +1,11 @@
 """For each rule that refutes a claim, the kind of fault and its fix. For each kind of open item, what to do."""
 
+from typing import get_args
+
 from otel_promises._model.diagnosis import Kind, OpenItem
+
+# An assessor's fault has this and its kind as its rule.
+ASSESSED = "assessed_"
 
 KIND_OF_RULE: dict[str, Kind] = {
     "failure_as_data": "error_as_data",
@@ -23,6 +28,7 @@ KIND_OF_RULE: dict[str, Kind] = {
     "action_denied": "contradicted",
     "action_failed": "unperformed_action",
     "no_call": "unperformed_action",
+    **{f"{ASSESSED}{kind}": kind for kind in get_args(Kind)},
 }
 _FIX_OF_KIND: dict[Kind, str] = {
     "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "
@@ -41,6 +47,7 @@ FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
     "value": "Check the value. If it is right, have a tool supply it, or list it under `ignore` in the settings.",
     "call": "Have the agent retry the call, or tell the user what it could not get or do.",
     "action": "Check that it was done. If a tool does it under another name, set `writes = true` for that tool.",
+    "doubt": "Compare the quoted steps. The judge was not sure of this.",
 }
 
 

@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from otel_promises._analysis import findings, gaps, suspects
+from otel_promises._analysis.assessments.apply import apply_readings
+from otel_promises._analysis.assessments.results import add_readings, is_read_whole
 from otel_promises._analysis.faults import FIX_OF_OPEN_ITEM, KIND_OF_RULE, fix_of
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
 from otel_promises._analysis.state import AnalysisState
@@ -30,26 +32,23 @@ class Resolved(NamedTuple):
 
 
 def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus: str | None) -> Diagnosis:
-    run = state.run
+    run, assessed = state.run, apply_readings(graph, state)
     # What an earlier turn delivered is that turn's fault, and counts here only where this turn uses it again.
     delivered = (c for c in graph.claims if graph.places[c] in DELIVERED and not run.step(c.step).inherited)
     starts = list(delivered) if focus is None else [claim for claim in graph.claims if _holds(claim, focus)]
-    reached = graph.walk_back(starts)
+    reached = graph.walk_back([*starts, *(assessed.accused if focus is None else ())])
     writer = _Writer(graph, run)
     faults = [claim for claim in reached if graph.is_refuted(claim)]
     poisoned = [writer.write_fault(claim) for claim in _first_of_each_step(faults, graph)]
-    open_items = [
-        writer.write_open_item(claim) for claim in suspects.rank_open([c for c in reached if graph.is_open(c)], graph)
-    ]
+    open_items = [writer.write_open_item(claim) for claim in _rank_open(reached, graph)]
     checked = [claim for claim in starts if writer.status_of(claim) != "unchecked"]
     overfull = [each.step for each in resolved if each.is_overfull]
-    doubt = (
-        None if poisoned else gaps.find_doubt(state, graph, starts, checked, overfull, focus, has_open=bool(open_items))
-    )
+    has_content = bool(open_items) or is_read_whole(run, assessed.items)
+    doubt = None if poisoned else gaps.find_doubt(state, graph, starts, checked, overfull, focus, has_open=has_content)
     verdict: Verdict = "poisoned" if poisoned else "undecidable" if doubt else "suspect" if open_items else "grounded"
     blanks = [Gap(b.code, tuple(map(writer.ref, b.steps)), b.message, b.fix) for b in run.blanks]
     failed = (result for result in state.evidence.results if result.has_failed)
-    return Diagnosis(
+    diagnosis = Diagnosis(
         run_id=run.run_id,
         trace_ids=run.trace_ids,
         conversation_id=run.conversation_id,
@@ -67,6 +66,14 @@ def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus
         findings=findings.find_all(state, graph, reached if focus is None else None),
         gaps=(*blanks, *([doubt] if doubt and doubt is not gaps.TOLD_BY_OTHER_GAPS else [])),
     )
+    return add_readings(diagnosis, run, assessed.items)
+
+
+def _rank_open(reached: list[Claim], graph: Graph) -> list[Claim]:
+    """An assessor's doubts lead, since it has read the steps. Each step has one open item."""
+    items = list(filter(graph.is_open, reached))
+    doubts = {claim.step: claim for claim in reversed(items) if claim in graph.found_by}
+    return [*reversed(doubts.values()), *suspects.rank_open([c for c in items if c.step not in doubts], graph)]
 
 
 def _first_of_each_step(faults: list[Claim], graph: Graph) -> list[Claim]:
@@ -161,6 +168,7 @@ class _Writer:
             fix=fix_of(fault.rule),
             claim_id=self._ids[claim],
             observed=fault.observed,
+            found_by=self._graph.found_by.get(claim, "rules"),
         )
 
     def write_open_item(self, claim: Claim) -> out.Suspect:
@@ -175,6 +183,7 @@ class _Writer:
             observation=self.ref(item.observation) if item.observation else None,
             observed=item.observed,
             fix=FIX_OF_OPEN_ITEM[item.open],
+            found_by=self._graph.found_by.get(claim, "rules"),
         )
 
     def write_claim(self, claim: Claim) -> out.Claim:
@@ -188,13 +197,14 @@ class _Writer:
             claim.text,
             words.shorten(claim.value.written, 200),
             status,
-            tuple(map(self._write_source, dict.fromkeys(claim.resolution.edges))),
+            tuple(map(self._write_source, dict.fromkeys(self._graph.edges_of(claim)))),
             self._graph.places[claim],
             kind=KIND_OF_RULE[resolution.rule] if isinstance(resolution, Refuted) else None,
             reason="rests_on_open" if rests_on_open else resolution.rule,
             explanation=resolution.explanation + " That rests on something that was not traced." * rests_on_open,
             formula=resolution.formula if isinstance(resolution, Supported) else None,
             open=resolution.open if isinstance(resolution, Unverified) else None,
+            found_by=self._graph.found_by.get(claim, "rules"),
             _anchor=self._anchor(claim),
         )
 

@@ -1,13 +1,14 @@
 """The backward walk: from what reached the user or a write, along the edges, to where each fault began."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified, ancestors_of
+from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Unverified
 from otel_promises._analysis.resolve.calls import REPORTED, WENT_ON
 from otel_promises._analysis.resolve.unsourced import DENIED
 from otel_promises._analysis.state import AnalysisState
-from otel_promises._model.diagnosis import Place
+from otel_promises._model.diagnosis import FoundBy, Place
 from otel_promises._model.run import CORRECTION
 from otel_promises._text import cues, words
 from otel_promises._text.values import is_same
@@ -22,11 +23,13 @@ class Graph:
         self.claims = claims
         self._state = state
         self._dependents: dict[Claim, list[Claim]] = {}
+        self._added_edges: dict[Claim, list[Edge]] = {}
         for claim in claims:
-            for parent in claim.parents:
-                self._dependents.setdefault(parent, []).append(claim)
+            self._add_dependent(claim, claim.resolution.edges)
+        # Only of the claims that an assessor decided.
+        self.found_by: dict[Claim, FoundBy] = {}
         self.resolutions: dict[Claim, Resolution] = {claim: claim.resolution for claim in claims}
-        self.places = self._find_places()
+        self.places = self._find_places(claims)
         self._settle_calls()
         self._retract_corrected()
 
@@ -37,22 +40,39 @@ class Graph:
         resolution = self.resolutions[claim]
         return isinstance(resolution, Unverified) and resolution.open is not None
 
+    def edges_of(self, claim: Claim) -> tuple[Edge, ...]:
+        return (*claim.resolution.edges, *self._added_edges.get(claim, ()))
+
+    def add(self, claim: Claim) -> None:
+        """Add a claim for words that an assessor quoted, after the others of its step."""
+        self.claims.insert(bisect_right(self.claims, claim.step, key=lambda each: each.step), claim)
+        self.resolutions[claim] = claim.resolution
+        self.places |= self._find_places([claim])
+
+    def decide(self, claim: Claim, resolution: Resolution, found_by: FoundBy) -> None:
+        """Put an assessor's resolution in place of the rules'. The claim keeps the edges that it had."""
+        self.resolutions[claim], self.found_by[claim] = resolution, found_by
+        self.link(claim, *resolution.edges)
+
+    def link(self, claim: Claim, *edges: Edge) -> None:
+        self._added_edges.setdefault(claim, []).extend(edges)
+        self._add_dependent(claim, edges)
+
     def descendants_of(self, claims: Iterable[Claim]) -> set[Claim]:
         """Return the claims and all that rest on them."""
-        found = set(claims)
-        waiting = list(found)
-        while waiting:
-            fresh = [claim for claim in self._dependents.get(waiting.pop(), ()) if claim not in found]
-            found.update(fresh)
-            waiting += fresh
-        return found
+        return _reach(claims, lambda claim: self._dependents.get(claim, ()))
 
     def walk_back(self, starts: list[Claim]) -> list[Claim]:
         """Return the claims that `starts` rest on, themselves included, in the run's order."""
-        reached = set(ancestors_of(starts))
+        reached = _reach(starts, lambda claim: (edge.claim for edge in self.edges_of(claim) if edge.claim))
         return [claim for claim in self.claims if claim in reached]
 
-    def _find_places(self) -> dict[Claim, Place]:
+    def _add_dependent(self, claim: Claim, edges: Iterable[Edge]) -> None:
+        for edge in edges:
+            if edge.claim:
+                self._dependents.setdefault(edge.claim, []).append(claim)
+
+    def _find_places(self, claims: list[Claim]) -> dict[Claim, Place]:
         run, results = self._state.run, self._state.evidence.results
         depth = run.step(run.answer).depth if run.answer else 0
         # A write that was refused and made good changed nothing. A draft that the guard sent back was not seen.
@@ -80,7 +100,7 @@ class Graph:
                 else "message"
             )
 
-        return {claim: place_of(claim) for claim in self.claims}
+        return {claim: place_of(claim) for claim in claims}
 
     def _settle_calls(self) -> None:
         """Close each open call that was made good or told of later, and move each misreading to where it began."""
@@ -118,6 +138,16 @@ class Graph:
             mended_at = next((claim.step for claim in corrected if claim.step > slip.step and _mends(claim, slip)), 0)
             if all(self.places[claim] != "action" and claim.step <= mended_at for claim in resting):
                 self.places.update(dict.fromkeys(resting, "retracted"))
+
+
+def _reach(claims: Iterable[Claim], neighbours: Callable[[Claim], Iterable[Claim]]) -> set[Claim]:
+    found = set(claims)
+    waiting = list(found)
+    while waiting:
+        fresh = set(neighbours(waiting.pop())) - found
+        found |= fresh
+        waiting += fresh
+    return found
 
 
 def _mends(claim: Claim, slip: Claim) -> bool:

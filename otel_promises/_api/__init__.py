@@ -1,42 +1,91 @@
 """The analyzer as a library. The command line is a thin layer over the same parts."""
 
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from otel_promises._api import settings_file
-from otel_promises._api.sources import Sources
+from otel_promises._api.sources import Sources, stored_trace_ids
 from otel_promises._formats.problems import raise_if_fatal
 from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.errors import InputError
 from otel_promises._model.loose_json import as_json
+from otel_promises._model.span import Record
 
 if TYPE_CHECKING:
     import duckdb
 
+    from otel_promises._judge.models import JudgeFunction
+
 PathLike = str | os.PathLike[str]
+Source = PathLike | Sequence[PathLike] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
 
 def diagnose(
-    source: PathLike | Sequence[PathLike] | Sequence[Mapping[str, Any]] | Mapping[str, Any],
+    source: Source,
     *,
     claim: str | None = None,
     store: PathLike | None = None,
     settings: PathLike | None = None,
+    judge: "JudgeFunction | None" = None,
+    complaint: str | None = None,
 ) -> list[Diagnosis]:
     """One diagnosis for each run in `source`.
 
     A source is a file, a folder, a run id or a prefix of one, "last", or a list of those; or a list of chat messages,
     or any trace document that is already parsed. `claim` starts the walk from the claims that hold that text.
     Raises `InputError` on the first thing that cannot be read.
+
+    `judge` takes a prompt and returns a model's reply. If it fails, a warning is logged and the rules' diagnosis
+    stands. With a `complaint`, it also ranks the likeliest root causes.
     """
+    if complaint and judge is None:
+        raise InputError("a complaint needs a judge")
     configured = settings_file.load(settings)
     given = [source] if isinstance(source, str | os.PathLike) else source
     names = [] if isinstance(given, Mapping) else [os.fspath(n) for n in given if isinstance(n, str | os.PathLike)]
     sources = Sources(store, configured, raise_if_fatal)
     is_named = names and len(names) == len(given)
-    groups = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
-    return [found.diagnosis for found in sources.diagnosed(groups, claim) if found]
+    groups: Iterable[list[Record]] = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
+    if judge is None:
+        return [found.diagnosis for found in sources.diagnosed(groups, claim) if found]
+
+    from otel_promises._judge.judge import Judge
+    from otel_promises._judge.models import Function
+    from otel_promises._store.store import Store
+
+    groups = list(groups)
+    reader, stored, diagnoses = Judge(Function(judge), configured, Store(store)), stored_trace_ids(groups), []
+    for found in filter(None, sources.diagnosed(groups, claim)):
+        judged, usage = reader.assess(found, complaint, claim, is_stored=found.run.run_id in stored)
+        if usage.error:
+            logging.getLogger("otel_promises").warning(
+                "the judge did not read run %s: %s", found.run.run_id, usage.error
+            )
+        diagnoses.append(judged.diagnosis)
+    return diagnoses
+
+
+async def diagnose_async(
+    source: Source,
+    *,
+    claim: str | None = None,
+    store: PathLike | None = None,
+    settings: PathLike | None = None,
+    judge: "JudgeFunction | None" = None,
+    complaint: str | None = None,
+) -> list[Diagnosis]:
+    """As `diagnose`, in a thread, so that the event loop goes on. An async `judge` runs on the caller's loop."""
+    import asyncio
+
+    from otel_promises._judge.models import bind_to_running_loop
+
+    bound = judge and bind_to_running_loop(judge)
+    return await asyncio.to_thread(
+        diagnose, source, claim=claim, store=store, settings=settings, judge=bound, complaint=complaint
+    )
 
 
 def connect(store: PathLike | None = None, *, settings: PathLike | None = None) -> "duckdb.DuckDBPyConnection":

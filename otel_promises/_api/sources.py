@@ -90,6 +90,11 @@ class Sources:
             self._report(Problem(str(error)))
 
 
+def stored_trace_ids(groups: Iterable[list[Record]]) -> set[str]:
+    """The traces of those groups that were looked up in the store."""
+    return {trace_id for group in groups for trace_id in getattr(group, "trace_ids", ())}
+
+
 def is_path(name: str) -> bool:
     is_spelled_as_one = os.sep in name or name.lower().endswith(_LOOKS_LIKE_A_FILE)
     return (

@@ -14,7 +14,7 @@ from otel_promises._model.errors import InputError
 TRIES = 4
 FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 30
-_RETRIED = (429, 502, 503, 504)
+_RETRIED = (429, 502, 503, 504, 529)
 
 
 class UnexpectedReplyError(InputError):
@@ -42,9 +42,17 @@ def parse_headers(given: Sequence[str]) -> dict[str, str]:
 
 class Client:
     def __init__(
-        self, url: str, headers: Mapping[str, str], timeout_seconds: float, *, retries_slow: bool = True
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        timeout_seconds: float,
+        *,
+        retries_slow: bool = True,
+        patience: int = 1,
     ) -> None:
+        """`patience` multiplies the pause after a rate limit that does not say how long to wait."""
         self._retries_slow = retries_slow
+        self._patience = patience
         self.name = re.sub(r"//[^/]*@", "//", url).rstrip("/")
         try:
             parsed = httpx.URL(url)
@@ -77,6 +85,7 @@ class Client:
                 if reply.status not in _RETRIED:
                     return reply
                 cause = f"it keeps answering {reply.status} ({reply.excerpt})"
+                pause *= self._patience if reply.status == 429 else 1
                 pause = min(int(retry_after), _LONGEST_PAUSE_SECONDS) if retry_after.isdecimal() else pause
             if attempt < TRIES - 1:
                 time.sleep(pause)

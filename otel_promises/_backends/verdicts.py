@@ -28,6 +28,7 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
     start = fault or lead
     cause = fault.kind if fault else lead and lead.open
     step = run.step(start.step if start else run.answer or len(run.steps))
+    readers = sorted(reader.name for reader in diagnosis.read_by)
     first_gap = next((gap.message for gap in diagnosis.gaps), None)
     explanation = fault.explanation if fault else lead.why if lead else first_gap
     explanation = explanation and Redactor().text(explanation)
@@ -39,6 +40,8 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
         "otel_promises.fix": Redactor().text(start.fix) if start and start.fix else None,
         "otel_promises.traced_claims": diagnosis.coverage.checked,
         "otel_promises.unread_sentences": diagnosis.coverage.unread_sentences,
+        "otel_promises.found_by": start and start.found_by,
+        "otel_promises.read_by": ", ".join(readers) or None,
         "otel_promises.run_id": run.run_id,
         "otel_promises.service": run.service,
         semconv.PROMISE_ACT: "assess",
@@ -58,7 +61,7 @@ def span_of(found: Diagnosed) -> trace_pb2.Span:
     evaluation = [pair for pair in pairs if pair.key.startswith("gen_ai.evaluation.")]
     return trace_pb2.Span(
         trace_id=bytes.fromhex(step.trace_id),
-        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, cause)),
+        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, cause, *readers)),
         parent_span_id=bytes.fromhex(step.span_id),
         name=f"assess {diagnosis.verdict}",
         kind=trace_pb2.Span.SPAN_KIND_INTERNAL,

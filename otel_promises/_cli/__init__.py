@@ -13,6 +13,8 @@ from otel_promises._cli import (
     doctor,
     export,
     import_,
+    judge,
+    mcp,
     promises,
     prune,
     publish,
@@ -47,6 +49,7 @@ def cli(store: str | None) -> None:
 for _module in (
     demo,
     diagnose,
+    judge,
     show,
     promises,
     diff,
@@ -62,6 +65,7 @@ for _module in (
     doctor,
     prune,
     spark,
+    mcp,
 ):
     cli.add_command(_module.command)
 

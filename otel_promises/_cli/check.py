@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from otel_promises._cli.common import Job, page_width, say, show, with_job, write_file
+from otel_promises._cli.judging import JudgeOptions, diagnose_with_judge, with_judge
 
 _FAILED = 1
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -35,6 +36,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--baseline", type=_FILE, help="Faults listed in this file do not fail.")
 @click.option("--update-baseline", is_flag=True, help="First write today's faults to it.")
 @click.option("--junit", type=_FILE, help="Also write the results as JUnit XML.")
+@with_judge(default_tokens=1_000_000)
 @with_job
 def command(
     job: Job,
@@ -46,6 +48,7 @@ def command(
     baseline: Path | None,
     update_baseline: bool,
     junit: Path | None,
+    judging: JudgeOptions,
 ) -> None:
     """Exit with 1 if a run is poisoned, or if there is no run at all.
 
@@ -64,7 +67,7 @@ def command(
     bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
     if update_baseline and not baseline:
         raise click.UsageError("--update-baseline needs --baseline FILE")
-    runs = list(job.diagnosed(names))
+    runs = diagnose_with_judge(job, judging, names) if judging.is_on else list(job.diagnosed(names))
     if baseline and update_baseline and runs and not job.failed:
         write_file(baseline, gate.baseline_text(runs))
     refused = ("poisoned", "suspect") if suspect == "fail" else ("poisoned",)

@@ -118,7 +118,7 @@ class Job:
     def connect(self) -> "Connection":
         from otel_promises._store import views
 
-        with _bar("Diagnosing") as show:
+        with progress_bar("Diagnosing") as show:
             return views.connect(self.store, self.settings, lambda done, of: show(done, of, _TRACES_WORTH_A_BAR))
 
 
@@ -177,12 +177,12 @@ def reading(names: Sequence[str]) -> Iterator[Callable[[int], None]]:
         done += count
         draw(done, total, _BYTES_WORTH_A_BAR)
 
-    with _bar("Reading") as draw:
+    with progress_bar("Reading") as draw:
         yield advance
 
 
 @contextmanager
-def _bar(label: str) -> Iterator[Callable[[int, int | None, int], None]]:
+def progress_bar(label: str) -> Iterator[Callable[[int, int | None, int], None]]:
     """A bar on standard error, drawn only on a terminal and only for work of some size."""
     bars: list[Any] = []
 

@@ -1,10 +1,16 @@
 import logging
 import os
+import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from otel_promises._cli.common import Job, say, with_job
+from otel_promises._cli.judging import JudgeOptions, make_judge, with_judge
+
+if TYPE_CHECKING:
+    from otel_promises._judge.background import BackgroundJudge
 
 _PORT = click.IntRange(0, 65535)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -36,6 +42,14 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--protocol", type=click.Choice(("http", "grpc")), help="For --publish. Default: grpc on port 4317, else http."
 )
 @click.option("--header", "headers", metavar="NAME:VALUE", multiple=True, help="For --publish.")
+@with_judge(default_tokens=1_000_000, is_daily=True)
+@click.option(
+    "--judge-runs",
+    metavar="suspect|all|none|N%",
+    default="suspect",
+    show_default=True,
+    help="Which runs the judge reads unasked. The run's page has a button for the others.",
+)
 @with_job
 def command(
     job: Job,
@@ -51,6 +65,8 @@ def command(
     endpoint: str | None,
     protocol: str | None,
     headers: tuple[str, ...],
+    judge_runs: str,
+    judging: JudgeOptions,
 ) -> None:
     """Receive traces and logs by OTLP, diagnose each run, and show them on a web page.
 
@@ -73,11 +89,21 @@ def command(
     logging.basicConfig(format="error: %(message)s", level=logging.ERROR)
     publisher = endpoint and publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), 10)
 
+    judge = _make_background_judge(job, judging, judge_runs) if judging.is_on else None
     told: set[str] = set()
 
     def settled(found: list[Diagnosed]) -> None:
+        # A published verdict cannot be taken back, so a run that the judge will read comes here again afterwards.
+        announce(judge.take(found) if judge else found)
+
+    def announce(found: list[Diagnosed]) -> None:
         faults = ((run, diagnosis.poisoned_step) for run, diagnosis in found)
-        lines = [f"poisoned: run {run.run_id[:ID_CHARS]}, step {f.step}, {f.kind}" for run, f in faults if f]
+        lines = [
+            f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}"
+            + ("" if fault.found_by == "rules" else f", found by the {fault.found_by}")
+            for run, fault in faults
+            if fault
+        ]
         for line in lines:
             if line not in told:  # the same runs come again for as long as publishing fails
                 say(line)
@@ -94,7 +120,22 @@ def command(
 
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
     listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
-    settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not publisher)
-    pages = None if no_web else app.application(job.store, job.settings, Access(token, host, names))
+    settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not (publisher or judge))
+    pages = None if no_web else app.application(job.store, job.settings, Access(token, host, names), judge)
+    if judge:
+        judge.start(judging.jobs, settler.arrived)
     with keep_long_runs():
         server.serve(job.store, settler, listening, pages, ready)
+    if judge:
+        announce(judge.list_waiting())
+
+
+def _make_background_judge(job: Job, options: JudgeOptions, which: str) -> "BackgroundJudge":
+    from otel_promises._judge.background import BackgroundJudge, DailyBudget
+
+    share = re.fullmatch(r"(100|\d?\d(?:\.\d+)?)%", which)
+    if not share and which not in ("suspect", "all", "none"):
+        raise click.UsageError("--judge-runs takes suspect, all, none, or a share of all runs such as 5%")
+    judge = make_judge(job, options)
+    judge.budget = DailyBudget(judge.budget.cap, job.store)
+    return BackgroundJudge(judge, float(share[1]) / 100 if share else which)

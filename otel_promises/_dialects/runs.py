@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending, model_calls, transcript
+from otel_promises._dialects import blanks, configuration, ending, model_calls, readings, transcript
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
@@ -12,12 +12,16 @@ from otel_promises._dialects.roles import role_of
 from otel_promises._dialects.tree import plant
 from otel_promises._dialects.turns import find_keys, restore
 from otel_promises._model.run import Run, Step
-from otel_promises._model.span import VERDICT, Record, Span
+from otel_promises._model.span import READING, VERDICT, Record, Span
 
 
 def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     """The run in one group of `joining.group`; None when no span in it is an agent's step."""
-    records = [record for record in records if VERDICT not in record.attributes]
+    run = _assemble([r for r in records if VERDICT not in r.attributes and READING not in r.attributes], cache)
+    return replace(run, readings=found) if run and (found := readings.read_spans(records)) else run
+
+
+def _assemble(records: Sequence[Record], cache: ReadingCache | None) -> Run | None:
     spans = [record for record in records if isinstance(record, Span)]
     if transcript.recognises(spans):
         return transcript.read(spans)

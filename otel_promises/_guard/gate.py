@@ -38,7 +38,8 @@ def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
     if diagnosis.verdict != "suspect":
         return diagnosis.verdict
     open_values = sum(claim.open == "value" for claim in diagnosis.claims)
-    is_traced = diagnosis.termination == "completed" and diagnosis.coverage.checked >= max(open_values, 1)
+    least = max(open_values, not any(reader.whole for reader in diagnosis.read_by))
+    is_traced = diagnosis.termination == "completed" and diagnosis.coverage.checked >= least
     return "grounded" if is_traced else "undecidable"
 
 

@@ -103,12 +103,14 @@ class Objections:
             hint = "".join(re.findall(r" It asked for .*", fault.explanation))
             return f"{quoted} rests on {self._named(seen)}, which failed: {_said(seen)}.{hint} {advice}"
         explanation = re.sub(r" before step \d+", "", fault.explanation)
-        return f"{quoted} is not right. {re.sub(r'([Ss]tep) ([0-9]+)', self._renumbered, explanation)} {advice}"
+        return f"{quoted} is not right. {self._renumber_steps(explanation)} {advice}"
 
     def _describe_open(self, claim: Claim) -> str:
         quoted = f"'{claim.text.rstrip('.')}'"
         if claim.open == "action":
             return f"No call shows that {quoted} was done. {_ADVICE['unperformed_action']}"
+        if claim.open == "doubt":
+            return f"A reviewer doubts {quoted}. {self._renumber_steps(claim.explanation)} Check it, or leave it out."
         if claim.open == "value":
             return f"Nothing that you were shown gives the {claim.value} in {quoted}. Look it up, or leave it out."
         source = claim.sources[0]
@@ -124,6 +126,9 @@ class Objections:
 
     def _describe_failure(self, step: Step) -> str:
         return f"Your answer does not say that {self._named(step)} failed: {_said(step)}. Try it again, or say so."
+
+    def _renumber_steps(self, text: str) -> str:
+        return re.sub(r"([Ss]tep) ([0-9]+)", self._renumbered, text)
 
     def _renumbered(self, match: re.Match[str]) -> str:
         position = self._ordinal.get(int(match[2]))

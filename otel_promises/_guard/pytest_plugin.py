@@ -9,6 +9,14 @@ if TYPE_CHECKING:
     from otel_promises._guard.recorded_runs import RecordedRuns
 
 _SUSPECT = "otel_promises.suspect"
+_UNREAD = "otel_promises.unread"
+_SECTIONS = {
+    _SUSPECT: (
+        "suspect agent runs, allowed",
+        "Each is a lead, not a fault. With `agent_runs.strict = True` it fails its test.",
+    ),
+    _UNREAD: ("agent runs that the judge did not read", "These were checked by the rules alone."),
+}
 
 
 @pytest.fixture
@@ -31,18 +39,20 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     complaint = runs._complaint(allow_undecidable=False)
     # Not a warning, which `-W error` would turn into a failure. Properties also reach pytest-xdist's controller.
     item.user_properties += [(_SUSPECT, line) for line in runs._allowed]
+    item.user_properties += [(_UNREAD, line) for line in runs._unread]
     if complaint:
         pytest.fail(complaint, pytrace=False)
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
-    lines = [
-        f"{report.nodeid}: {line}"
-        for report in terminalreporter.stats.get("passed", ())
-        for name, line in getattr(report, "user_properties", ())
-        if name == _SUSPECT
-    ]
-    if lines:
-        terminalreporter.section("suspect agent runs, allowed", yellow=True)
-        for line in (*lines, "Each is a lead, not a fault. With `agent_runs.strict = True` it fails its test."):
-            terminalreporter.line(line)
+    for key, (title, closing) in _SECTIONS.items():
+        lines = [
+            f"{report.nodeid}: {line}"
+            for report in terminalreporter.stats.get("passed", ())
+            for name, line in getattr(report, "user_properties", ())
+            if name == key
+        ]
+        if lines:
+            terminalreporter.section(title, yellow=True)
+            for line in (*lines, closing):
+                terminalreporter.line(line)

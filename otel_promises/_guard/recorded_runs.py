@@ -7,7 +7,10 @@ from otel_promises._api.sources import Sources
 from otel_promises._guard.gate import lenient_verdict
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.setup import instrument
+from otel_promises._judge.judge import Judge
+from otel_promises._judge.models import Function, JudgeFunction
 from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed, diagnosed
 from otel_promises._report import answer
@@ -18,8 +21,13 @@ class RecordedRuns:
     def __init__(self) -> None:
         # Whether a suspect run fails the test.
         self.strict = False
+        # Takes a prompt and returns a model's reply. If it is set, that model reads each run too.
+        self.judge: JudgeFunction | None = None
+        self._judged: dict[tuple[str, int], Diagnosed] = {}
         # What is open in each suspect run that was let through.
         self._allowed: list[str] = []
+        # Why the judge did not read a run.
+        self._unread: list[str] = []
         self._records: list[Record] = []
         self._has_had_a_run = False
 
@@ -50,7 +58,16 @@ class RecordedRuns:
 
     def _diagnosed(self) -> list[Diagnosed]:
         settings = settings_file.load()
-        return [found for records in Sources.grouped(self._records) if (found := diagnosed(records, settings))]
+        runs = [found for records in Sources.grouped(self._records) if (found := diagnosed(records, settings))]
+        return [self._ask(self.judge, found, settings) for found in runs] if self.judge else runs
+
+    def _ask(self, judge: JudgeFunction, found: Diagnosed, settings: Settings) -> Diagnosed:
+        """Once for each run, however often the test looks at it."""
+        if (key := (found.run.run_id, len(found.run.steps))) not in self._judged:
+            self._judged[key], usage = Judge(Function(judge), settings).assess(found)
+            if usage.error:
+                self._unread.append(one_line(usage.error))
+        return self._judged[key]
 
     def _taken(self) -> list[Diagnosed]:
         found = self._diagnosed()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
@@ -21,7 +21,10 @@ from otel_promises._model import loose_json
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Call, Run
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import NOT_ANALYZED, Progress, assembled
+from otel_promises._pipeline import NOT_ANALYZED, Diagnosed, Progress, assembled
+
+if TYPE_CHECKING:
+    from otel_promises._judge.models import JudgeFunction
 
 _MAX_OBJECTIONS = 4
 _SUBJECT = "otel_promises.verify.subject"
@@ -38,7 +41,7 @@ class Check:
     retry: bool = False
     correction: str | None = None
     diagnosis: Diagnosis | None = None
-    # Why the check could not be made. The agent is then let through, except with `fail_closed`.
+    # Why the check could not be made, or was made without the judge. Only `fail_closed` refuses for that.
     error: str | None = None
     # What is open and was let through. With `strict` it would be in `correction`.
     warning: str | None = None
@@ -68,6 +71,7 @@ class _Judgement:
     diagnosis: Diagnosis
     faults: list[str]
     open_items: list[str]
+    judge_error: str | None
 
 
 def verify(
@@ -78,21 +82,23 @@ def verify(
     strict: bool = False,
     fail_closed: bool = False,
     settings: str | os.PathLike[str] | None = None,
+    judge: "JudgeFunction | None" = None,
 ) -> Check:
     """Check an answer against the run that is open, or against a list of chat messages. It never raises.
 
     With `strict`, a suspect answer is refused too, and with `fail_closed`, one that could not be checked.
+    `judge` takes a prompt and returns the reply of a model, which then reviews the run with a fresh context.
     """
 
     def examine(so_far: _SoFar, settings: Settings) -> _Judgement:
         run = with_draft(so_far.run, as_text(final_output(answer)))
-        diagnosis = _diagnose(run, settings, so_far)
+        diagnosis, error = _diagnose(run, settings, so_far, judge)
         objections = Objections(run, diagnosis, run.step(run.answer or len(run.steps)))
         # What was done cannot be taken back, so it is brought up once.
         past = () if so_far.rejections else objections.to_the_past()
         silence = objections.to_silence(is_first_try=not so_far.rejections)
         faults = [*objections.to_claims(), *past, *silence, *objections.to_citations()]
-        return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)))
+        return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)), error)
 
     options = _Options(max_retries, strict, fail_closed, settings)
     return _checked("answer", messages, options, examine, "Then give your answer again.")
@@ -107,6 +113,7 @@ def verify_call(
     strict: bool = False,
     fail_closed: bool = False,
     settings: str | os.PathLike[str] | None = None,
+    judge: "JudgeFunction | None" = None,
 ) -> Check:
     """Check the arguments of a write before it is made. It never raises.
 
@@ -116,20 +123,61 @@ def verify_call(
     def examine(so_far: _SoFar, settings: Settings) -> _Judgement:
         run = with_draft(so_far.run, "", Call(tool, loose_json.decoded(as_text(arguments))))
         writing = replace(settings.tool(tool), name=tool, writes=True, computes=None)
-        diagnosis = _diagnose(run, replace(settings, tools=(writing, *settings.tools)), so_far)
+        diagnosis, error = _diagnose(run, replace(settings, tools=(writing, *settings.tools)), so_far, judge)
         objections = Objections(run, diagnosis, run.steps[-1])
-        return _Judgement(diagnosis, list(objections.to_claims(tool)), list(objections.to_open_items(tool)))
+        return _Judgement(diagnosis, list(objections.to_claims(tool)), list(objections.to_open_items(tool)), error)
 
     options = _Options(max_retries, strict, fail_closed, settings)
     return _checked(tool, messages, options, examine, f"{tool} was not run.")
 
 
-def _diagnose(run: Run, settings: Settings, so_far: _SoFar) -> Diagnosis:
-    """Raises `LookupError` for a run that is too large, or on which the analyzer failed."""
+async def verify_async(
+    answer: Any,
+    *,
+    messages: Sequence[Any] | None = None,
+    max_retries: int = 2,
+    strict: bool = False,
+    fail_closed: bool = False,
+    settings: str | os.PathLike[str] | None = None,
+    judge: "JudgeFunction | None" = None,
+) -> Check:
+    """As `verify`, in a thread, so that the event loop goes on. An async `judge` runs on the caller's loop."""
+    import asyncio
+
+    from otel_promises._judge.models import bind_to_running_loop
+
+    return await asyncio.to_thread(
+        verify,
+        answer,
+        messages=messages,
+        max_retries=max_retries,
+        strict=strict,
+        fail_closed=fail_closed,
+        settings=settings,
+        judge=judge and bind_to_running_loop(judge),
+    )
+
+
+def _diagnose(
+    run: Run, settings: Settings, so_far: _SoFar, judge: "JudgeFunction | None"
+) -> tuple[Diagnosis, str | None]:
+    """The diagnosis, and why the judge had no part in it, if it failed.
+
+    Raises `LookupError` for a run that is too large, or on which the analyzer failed.
+    """
     diagnosis = so_far.progress.diagnose(run, settings).diagnosis
     if reason := next((gap.message for gap in diagnosis.gaps if gap.code in NOT_ANALYZED), None):
         raise LookupError(reason)
-    return diagnosis
+    if judge is None:
+        return diagnosis, None
+    from otel_promises._judge.judge import Judge
+    from otel_promises._judge.models import Function
+
+    found, usage = Judge(Function(judge), settings).assess(Diagnosed(run, diagnosis))
+    error = usage.error and f"the judge did not read the run: {usage.error}"
+    if error:
+        log.warning("otel-promises checked by its rules alone; %s", error)
+    return found.diagnosis, error
 
 
 def _checked(
@@ -149,7 +197,7 @@ def _checked(
             allowed = [item for item in dict.fromkeys(found.open_items) if item not in objections][:_MAX_OBJECTIONS]
             correction = " ".join((CORRECTION, *said, closing)) if said else None
             retry = bool(said) and so_far.rejections < options.max_retries
-            check = Check(not said, retry, correction, found.diagnosis, warning=" ".join(allowed) or None)
+            check = Check(not said, retry, correction, found.diagnosis, found.judge_error, " ".join(allowed) or None)
             # An answer with nothing in it to check is undecidable too, but then the trace hides nothing.
             if found.diagnosis.verdict == "undecidable" and so_far.run and so_far.run.blanks:
                 hidden = so_far.run.blanks[0].message

@@ -3,14 +3,17 @@
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
+from otel_promises._model.assessment import AssessorRole, Outcome
 from otel_promises._model.promises import Severity
 from otel_promises._model.run import Step, Termination
 from otel_promises._model.version import __version__
 
 Verdict = Literal["poisoned", "suspect", "grounded", "undecidable"]
 # What a run has left unaccounted for: a value with no source, a call that did not deliver, an action with no call.
-OpenItem = Literal["value", "call", "action"]
+# A `doubt` is a fault that a judge is not sure of.
+OpenItem = Literal["value", "call", "action", "doubt"]
 Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
+FoundBy = Literal["rules", "judge", "person"]
 Relation = Literal["used", "derived", "relayed"]
 # Where a claim stands: in the final answer, another message to the user or an argument of a write; out of the user's
 # sight; or in a message that the agent later corrected.
@@ -91,6 +94,7 @@ class Claim:
     formula: str | None = None
     # Set on an `unchecked` claim that makes the run suspect, if something delivered rests on it.
     open: OpenItem | None = None
+    found_by: FoundBy = "rules"
     _anchor: Anchor = field(default=Anchor(), compare=False, repr=False)
 
 
@@ -103,6 +107,7 @@ class PoisonedStep(StepRef):
     fix: str
     claim_id: str
     observed: str | None
+    found_by: FoundBy = "rules"
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +120,7 @@ class Suspect(StepRef):
     observation: StepRef | None = None
     observed: str | None = None
     fix: str | None = None
+    found_by: FoundBy = "rules"
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +156,37 @@ class Gap:
     fix: str
 
 
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """A judge or a person who has read the run."""
+
+    role: AssessorRole
+    name: str
+    # False where the run was condensed, or has grown since.
+    whole: bool
+    complaint: str | None
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedAssessment:
+    """One thing that a reader said, and whether it passed the checks."""
+
+    role: AssessorRole
+    assessor: str
+    outcome: Outcome
+    step: StepRef | None
+    quote: str
+    kind: str | None
+    source: StepRef | None
+    source_quote: str | None
+    expression: str | None
+    reason: str
+    sure: bool
+    # The check that it failed. It then has no effect on the diagnosis.
+    dropped: str | None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diagnosis:
     """The verdict on one run and the evidence for it. The attributes are the keys of `to_dict()`."""
@@ -172,6 +209,9 @@ class Diagnosis:
     suspects: tuple[Suspect, ...]
     findings: tuple[Finding, ...]
     gaps: tuple[Gap, ...]
+    # The rules read every run, and are not listed.
+    read_by: tuple[Reader, ...] = ()
+    assessments: tuple[CheckedAssessment, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `otel-promises diagnose --json` prints, as plain dicts and lists."""

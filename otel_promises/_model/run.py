@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from otel_promises._model.assessment import Reading
 from otel_promises._model.promises import Act
 from otel_promises._model.usage import Usage
 
@@ -114,6 +115,8 @@ class Run:
     model_errors: tuple[str, ...] = ()
     # The steps after which the run waited for a person.
     pauses: tuple[int, ...] = ()
+    # What judges and people have said about the run, oldest first.
+    readings: tuple[Reading, ...] = ()
 
     def step(self, number: int) -> Step:
         return self.steps[number - 1]

@@ -21,6 +21,10 @@ PLACEHOLDER = re.compile(r"\[redacted:\w{8}\]")
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 
+# A span of this name holds one reading of its run by a judge or a person, as JSON in this attribute.
+READING_SPAN = "assess run"
+READING = "otel_promises.reading"
+
 # A chat transcript travels as spans too: a root that holds its label, and a child for each message.
 TRANSCRIPT_LABEL = "otel_promises.transcript.label"
 TRANSCRIPT_PREAMBLE = "otel_promises.transcript.preamble"

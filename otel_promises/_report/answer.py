@@ -12,7 +12,9 @@ from otel_promises._report.story import (
     PLACES,
     actions_on,
     chain_to,
+    describe_finder,
     describe_scope,
+    list_causes,
 )
 from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
 
@@ -27,6 +29,12 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     start = fault or next(iter(items), None)
     page.add(_headline(diagnosis), fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
     page.add(", ".join(filter(None, (f"run {run.run_id[:ID_CHARS]}", run.label, run.agent, _ending(run)))), dim=True)
+    if start and diagnosis.read_by:
+        page.add(describe_finder(diagnosis, start.found_by), dim=True)
+    if causes := list_causes(diagnosis):
+        page.heading("Likeliest causes of the complaint")
+        for number, reason in causes[:_SHOWN_CLAIMS]:
+            page.add(reason, _lead(number), limit=4)
     if fault:
         _add_fault(page, run, diagnosis, fault)
     elif items:
@@ -37,13 +45,15 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         page.heading("Not seen")
     for gap in diagnosis.gaps:
         page.add(f"{gap.message} Fix: {gap.fix}", "  - ")
-    if findings := [finding for finding in diagnosis.findings if finding.severity != "info" or not fault]:
+    # What a judge contradicts is shown above, as a fault or an open item.
+    noticed = [finding for finding in diagnosis.findings if finding.code != "model_contradicted"]
+    if findings := [finding for finding in noticed if finding.severity != "info" or not fault]:
         page.heading("Also noticed")
         for finding in findings:
             where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
             page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
     # The answer itself is always a suspect. Alone, it tells a reader nothing.
-    if not start and any(suspect.step != run.answer for suspect in diagnosis.suspects):
+    if not start and not causes and any(suspect.step != run.answer for suspect in diagnosis.suspects):
         page.heading("If you know that it went wrong, look at")
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)
@@ -69,7 +79,8 @@ def _add_fault(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) 
     if diagnosis.other_poisoned_steps:
         page.heading("Other faults")
         for other in diagnosis.other_poisoned_steps:
-            page.add(f"{other.kind}: {other.explanation}", _lead(other.step), limit=3)
+            finder = "" if other.found_by == fault.found_by else f" (found by the {other.found_by})"
+            page.add(f"{other.kind}{finder}: {other.explanation}", _lead(other.step), limit=3)
     _add_fix(page, fault)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_promises._report import tables
-from otel_promises._report.text import ID_CHARS, Page, counted
+from otel_promises._report.text import ID_CHARS, Page, counted, one_line
 
 _SHOWN_ROWS = 15
 _FEW_STEPS = 100
@@ -23,6 +23,9 @@ def render(stats: dict[str, Any], width: int) -> str:
     page.add(counted(stats["runs"], "run") + (f": {verdicts}" if verdicts else ""), bold=True)
     if stats["runs"]:
         page.add("Ended: " + ", ".join(f"{row['runs']:,} {row['termination']}" for row in stats["terminations"]))
+    for row in stats.get("readers", ())[:_SHOWN_ROWS]:
+        reader = f"{row['role']} {one_line(row['name'], 60)}"
+        page.add(f"The {reader} has read {counted(row['runs'], 'run')}, and found the fault in {row['found']:,}")
     causes = [(row["runs"], row["kind"], row["tool"], row["example"][:ID_CHARS]) for row in stats["causes"]]
     table("Causes", ("runs", "kind", "misread tool", "example"), causes)
     leads = [(row["runs"], row["open"], row["tool"], row["example"][:ID_CHARS]) for row in stats["open_items"]]

@@ -2,7 +2,7 @@
 
 from otel_promises._model.diagnosis import Claim, Diagnosis, Source, open_items
 from otel_promises._model.run import Run, Step
-from otel_promises._report.text import counted
+from otel_promises._report.text import counted, one_line
 
 KIND_IN_WORDS = {
     "error_as_data": "took a failure for data",
@@ -18,8 +18,11 @@ OPEN_IN_WORDS = {
     "value": "gave a value that has no source",
     "call": "went on after a call that did not deliver",
     "action": "reported an action that no call backs",
+    "doubt": "may have got something wrong",
 }
 ONLY_A_LEAD = "This is a lead, not a finding of fault: the answer may still be right."
+ASK_A_JUDGE = "Rules cannot read meaning. A model can: add "
+NAME_A_JUDGE = "--judge-url URL --judge-model NAME"
 # The most visible first.
 PLACES = ("answer", "message", "action", "working", "retracted")
 
@@ -30,9 +33,29 @@ def describe_scope(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "undecidable":
         return "the trace cannot show whether the answer is sound"
     share = f"{coverage.checked:,} of " if coverage.checked < coverage.claims else ""
-    return (
-        f"{share}{counted(coverage.claims, 'value')} traced, {counted(coverage.unread_sentences, 'sentence')} not read"
+    rest = (
+        describe_readers(diagnosis)
+        if diagnosis.read_by
+        else f"{counted(coverage.unread_sentences, 'sentence')} not read"
     )
+    return f"{share}{counted(coverage.claims, 'value')} traced, {rest}"
+
+
+def describe_readers(diagnosis: Diagnosis) -> str:
+    """As in "read by the rules and the judge NAME"."""
+    names = [f"the {r.role} {one_line(r.name, 60)}{'' if r.whole else ' (in part)'}" for r in diagnosis.read_by]
+    return f"read by {' and '.join(['the rules', *names])}"
+
+
+def describe_finder(diagnosis: Diagnosis, found_by: str) -> str:
+    """As in "found by the judge; read by the rules and the judge NAME"."""
+    return f"found by the {found_by}" + (f"; {describe_readers(diagnosis)}" if diagnosis.read_by else "")
+
+
+def list_causes(diagnosis: Diagnosis) -> list[tuple[int, str]]:
+    """The steps that a reader ranked as root causes of a complaint, with its reasons."""
+    held = (item for item in diagnosis.assessments if item.outcome == "cause" and not item.dropped)
+    return [(item.step.step, item.reason) for item in held if item.step]
 
 
 def describe_outcome(diagnosis: Diagnosis) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from otel_promises._model.diagnosis import Diagnosis, open_items
 from otel_promises._model.run import Run, Step
+from otel_promises._report.story import describe_finder, describe_readers
 from otel_promises._report.text import COLOUR_OF_VERDICT, Page, call_text, one_line
 
 _MAX_INDENT = 6
@@ -24,6 +25,9 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, hi
     items = open_items(diagnosis)
     marks |= {item.observation.step: ("?", "yellow") for item in items if item.observation}
     marks |= {item.step: (">", "yellow") for item in items}
+    if diagnosis.read_by:
+        start = diagnosis.poisoned_step or next(iter(items), None)
+        page.add(describe_finder(diagnosis, start.found_by) if start else describe_readers(diagnosis), dim=True)
     page.lines.append("")
     hidden = set() if history else run.history - marks.keys()
     for step in (step for step in run.steps if step.number not in hidden):

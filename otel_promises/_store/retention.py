@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from otel_promises._dialects import joining
+from otel_promises._model.span import READING_SPAN
 from otel_promises._store import reading
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
@@ -39,7 +40,8 @@ def plan(store: Store, before_ns: int | None, max_bytes: int | None, total_bytes
             SELECT trace_id, size * weight / sum(weight) OVER (PARTITION BY filename) AS bytes
             FROM places JOIN (SELECT unnest($1::VARCHAR[]) AS filename, unnest($2::DOUBLE[]) AS size) USING (filename)
         ), lives AS (
-            SELECT trace_id, count(*) AS records, max(greatest(start_ns, end_ns)) AS clock, max(stored_ns) AS stored
+            SELECT trace_id, count(*) AS records, max(greatest(start_ns, end_ns)) AS clock,
+                   coalesce(max(stored_ns) FILTER (name <> '{READING_SPAN}'), max(stored_ns)) AS stored
             FROM internal.records GROUP BY 1
         )
         SELECT trace_id, coalesce(first, trace_id) AS run, records,

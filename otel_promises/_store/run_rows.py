@@ -6,6 +6,7 @@ from typing import Any
 from otel_promises import semconv
 from otel_promises._model import loose_json, packing
 from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
+from otel_promises._model.quoting import has_read_to_the_end
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
 from otel_promises._store import call_rows
@@ -21,7 +22,13 @@ _STEP = (
 _SOURCE = "step INTEGER, claim_id VARCHAR, relation VARCHAR, path VARCHAR, excerpt VARCHAR"
 _CLAIM = (
     "claim_id VARCHAR, step INTEGER, place VARCHAR, text VARCHAR, value VARCHAR, status VARCHAR, kind VARCHAR, "
-    f"reason VARCHAR, explanation VARCHAR, formula VARCHAR, open VARCHAR, sources STRUCT({_SOURCE})[]"
+    "reason VARCHAR, explanation VARCHAR, formula VARCHAR, open VARCHAR, found_by VARCHAR, "
+    f"sources STRUCT({_SOURCE})[]"
+)
+_READER = "role VARCHAR, name VARCHAR, whole BOOLEAN, complaint VARCHAR, tokens INTEGER"
+_CHECKED = (
+    "role VARCHAR, assessor VARCHAR, outcome VARCHAR, step INTEGER, quote VARCHAR, kind VARCHAR, source_step INTEGER, "
+    "source_quote VARCHAR, expression VARCHAR, reason VARCHAR, sure BOOLEAN, dropped VARCHAR"
 )
 _ASSESSED = ("name", "promiser", "version", "assessor", "outcome", "criterion", "reason", "inferred")
 _ASSESSMENT = ", ".join(f"{name} VARCHAR" for name in _ASSESSED)
@@ -49,6 +56,11 @@ COLUMNS = {
     **dict.fromkeys(("failed_calls", "recovered_calls", "model_steps", "steps_at_risk"), "INTEGER"),
     **dict.fromkeys(("finding_codes", "warning_codes"), "VARCHAR[]"),
     "diagnosis": "VARCHAR",
+    "found_by": "VARCHAR",
+    "readers": f"STRUCT({_READER})[]",
+    "checked": f"STRUCT({_CHECKED})[]",
+    # The judges that have read the run to its present end.
+    "judged_by": "VARCHAR[]",
     # Of each trace, whether or not it is a run. They spare the ledger a look at every span.
     "offers": "STRUCT(promise_id VARCHAR, name VARCHAR, promiser VARCHAR)[]",
     "assessments": f"STRUCT(span_id VARCHAR, start_ns BIGINT, promise_id VARCHAR, {_ASSESSMENT})[]",
@@ -138,7 +150,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
             for step in run.steps
         ],
         "claims": [
-            _fields(claim, "place text value status kind reason explanation formula open")
+            _fields(claim, "place text value status kind reason explanation formula open found_by")
             | {"claim_id": claim.id, "step": claim.step.step}
             | {"sources": [_fields(source, "step claim_id relation path excerpt") for source in claim.sources]}
             for claim in diagnosis.claims
@@ -148,7 +160,21 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
             for finding in diagnosis.findings
         ],
         "diagnosis": packing.pack(diagnosis),
+        "found_by": start.found_by if (start := fault or lead) else None,
         **_tallies(run, diagnosis),
+        **_readings(run, diagnosis),
+    }
+
+
+def _readings(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "readers": [_fields(reader, "role name whole complaint tokens") for reader in diagnosis.read_by],
+        "checked": [
+            _fields(item, "role assessor outcome quote kind source_quote expression reason sure dropped")
+            | {"step": item.step and item.step.step, "source_step": item.source and item.source.step}
+            for item in diagnosis.assessments
+        ],
+        "judged_by": [r.assessor for r in run.readings if r.role == "judge" and has_read_to_the_end(run, r.last)],
     }
 
 

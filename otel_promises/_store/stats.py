@@ -21,6 +21,10 @@ _VERDICTS = (
     "DESC, 1"
 )
 _TERMINATIONS = "SELECT termination, count(*) AS runs FROM chosen GROUP BY 1 ORDER BY 2 DESC, 1"
+_READERS = """
+    SELECT r.role, r.name, count(*) AS runs, count(*) FILTER (verdict = 'poisoned' AND found_by = r.role) AS found
+    FROM (SELECT verdict, found_by, unnest(readers) AS r FROM chosen) GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
+"""
 _CAUSES = """
     SELECT kind, tool, count(*) AS runs, arg_max(run_id, (start_time, run_id)) AS example
     FROM chosen WHERE verdict = 'poisoned' GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
@@ -69,7 +73,8 @@ _ANALYZER_TRUST = """
 """
 _CHOSEN = """
     run_id, start_time, verdict, termination, kind, tool, delivered_claims, supported_claims, substitutions,
-    failed_calls, recovered_calls, model_steps, steps_at_risk, finding_codes, warning_codes, open, suspect_tool
+    failed_calls, recovered_calls, model_steps, steps_at_risk, finding_codes, warning_codes, open, suspect_tool,
+    found_by, readers
 """
 
 
@@ -94,6 +99,7 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
         "trust": rows(_TRUST),
         "open_items": rows(_OPEN_ITEMS),
         "analyzer_trust": rows(_ANALYZER_TRUST),
+        "readers": rows(_READERS),
     }
 
 

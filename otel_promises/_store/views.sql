@@ -41,7 +41,8 @@ SELECT run_id, trace_ids, label, conversation_id, service, agent, start_time, du
        verdict, termination, kind, poisoned_step, observation_step, tool, explanation, gaps, task, answer,
        stop_reason, coverage, model, version, traced_claims, unread_sentences,
        open, suspect_step, suspect_why, suspect_observation_step, suspect_tool,
-       user_id, turn, internal.title_of(task, coalesce(first_opening, opening)) AS title
+       user_id, turn, internal.title_of(task, coalesce(first_opening, opening)) AS title,
+       found_by, list_transform(readers, lambda r: r.name) AS read_by
 FROM internal.runs LEFT JOIN internal.turns USING (run_id);
 
 CREATE VIEW steps AS
@@ -52,7 +53,7 @@ FROM (SELECT run_id, unnest(steps) AS s FROM internal.analyses);
 
 CREATE VIEW claims AS
 SELECT run_id, c.claim_id, c.step, c.place, c.text, c.value, c.status, c.kind,
-       c.reason, c.explanation, c.formula, c.open
+       c.reason, c.explanation, c.formula, c.open, c.found_by
 FROM (SELECT run_id, unnest(claims) AS c FROM internal.analyses);
 
 CREATE VIEW evidence AS
@@ -63,6 +64,15 @@ FROM (SELECT run_id, c.claim_id, c.step, unnest(c.sources) AS s
 CREATE VIEW findings AS
 SELECT run_id, f.code, f.severity, f.steps, f.message, f.fix
 FROM (SELECT run_id, unnest(findings) AS f FROM internal.analyses);
+
+-- One row of outcome 'read' for each judge or person who has read a run, and one for each thing that they said.
+CREATE VIEW assessments AS
+SELECT run_id, c.role, c.assessor, c.outcome, c.step, c.quote, c.kind, c.source_step, c.source_quote, c.expression,
+       c.reason, c.sure, c.dropped
+FROM (SELECT run_id, unnest(checked) AS c FROM internal.analyses)
+UNION ALL BY NAME
+SELECT run_id, r.role, r.name AS assessor, 'read' AS outcome, r.whole, r.complaint, r.tokens
+FROM (SELECT run_id, unnest(readers) AS r FROM internal.analyses);
 
 -- One row an act. A span has one main act, and may accept further promises besides.
 CREATE VIEW promises AS

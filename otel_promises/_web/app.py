@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from otel_promises._judge.background import BackgroundJudge
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._report.html import rendering
@@ -37,7 +38,7 @@ _FORM_SECONDS = 30
 _PAGES_AT_ONCE = 6
 
 
-def application(store: Store, settings: Settings, access: Access) -> Starlette:
+def application(store: Store, settings: Settings, access: Access, judge: BackgroundJudge | None = None) -> Starlette:
     snapshots, templates = Snapshots(store, settings), rendering.environment(__package__)
     turns = asyncio.Semaphore(_PAGES_AT_ONCE)
 
@@ -57,7 +58,7 @@ def application(store: Store, settings: Settings, access: Access) -> Starlette:
 
     def endpoint(page: Page, *, is_open: bool = False) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
-            visit = Visit(request, {}, snapshots, settings, access, templates)
+            visit = Visit(request, {}, snapshots, settings, access, templates, judge)
             response: Response
             if objection := access.objection_to(request):
                 response = PlainTextResponse(objection, 403)
@@ -83,6 +84,7 @@ def application(store: Store, settings: Settings, access: Access) -> Starlette:
             Route("/compare", endpoint(one_run.comparison)),
             Route("/runs/{run}", endpoint(one_run.run)),
             Route("/runs/{run}/report", endpoint(one_run.report)),
+            Route("/runs/{run}/judge", endpoint(one_run.ask_judge), methods=["POST"]),
             Route("/runs/{run}/steps/{step}", endpoint(one_run.step)),
             Route("/runs/{run}/steps/{step}/{part}", endpoint(one_run.whole)),
             Route("/runs/{run:path}", endpoint(one_run.run)),  # a transcript's id may hold a slash

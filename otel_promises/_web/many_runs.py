@@ -57,8 +57,8 @@ def listing(visit: Visit) -> Response:
     runs = engine.dicts(
         connection,
         "SELECT run_id, start_time, verdict, kind, tool, gaps, label, service, agent, step_count, open, suspect_why, "
-        "traced_claims, unread_sentences, left(task, 300) AS task, left(answer, 300) AS answer, explanation "
-        "FROM internal.runs "
+        "traced_claims, unread_sentences, left(task, 300) AS task, left(answer, 300) AS answer, explanation, "
+        "found_by, len(readers) > 0 AS is_judged FROM internal.runs "
         f"WHERE {engine.among('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
     )
     titles = engine.dicts(

@@ -39,6 +39,8 @@ _CANDIDATES = """
 
 def run(visit: Visit) -> Response:
     name = visit.request.path_params["run"]
+    # Asked before the store is read, or a reading that ends in between would never be shown.
+    was_waiting = visit.judge is not None and visit.judge.is_waiting(name)
     turns = lookup.turns_named(visit.connection, name.replace("\0", ""))
     # A conversation may have the id of its first trace, and that address is the run's.
     if turns and name not in turns:
@@ -50,7 +52,18 @@ def run(visit: Visit) -> Response:
         return RedirectResponse(address)
     review = review_of(found, partial(stored_runs.declared_acts, visit.connection))
     context = run_view.context_of(*found, review) | {"turns": _list_turns(visit, found.run)}
-    return visit.page("run_page.html", address=address, **context)
+    page = visit.page("run_page.html", address=address, judge=visit.judge, **context)
+    if was_waiting:
+        page.headers["Refresh"] = "2"
+    return page
+
+
+def ask_judge(visit: Visit) -> Response:
+    if visit.judge is None:
+        raise HTTPException(404, "This server has no judge. Start it with --judge-url or --judge-command.")
+    _, found = visit.run(visit.request.path_params["run"])
+    visit.judge.request(found, visit.form.get("complaint", "").strip() or None)
+    return RedirectResponse(f"/runs/{found.run.run_id}", 303)
 
 
 def _list_turns(visit: Visit, run: Run) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from otel_promises._judge.background import BackgroundJudge
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed
@@ -26,6 +27,7 @@ class Visit:
     settings: Settings
     access: Access
     templates: jinja2.Environment
+    judge: BackgroundJudge | None = None
 
     @cached_property
     def snapshot(self) -> Snapshot:

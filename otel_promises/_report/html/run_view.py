@@ -15,6 +15,7 @@ from otel_promises._report.text import one_line
 
 # A page gets passed on, and a password in an address must not go with it.
 _USERINFO = re.compile(r"(?<=://)[^/]*@")
+_SHOWN_WITH_THEIR_READER = ("model_contradicted", "model_supported")
 
 
 def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
@@ -37,6 +38,7 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
         "review": reviewed,
         "headline": _headline(diagnosis, len(agents)),
         "scope": story.describe_scope(diagnosis),
+        "assessors": story.describe_readers(diagnosis),
         "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
         "viewers": {name: _USERINFO.sub("", url) for name, url in viewers.items() if re.match("https?://", url)},
         "provenance": provenance,
@@ -49,7 +51,11 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
         "geometry": provenance_drawing,
         "promise_graph": promise_drawing.draw(reviewed, len(agents)),
         "questions": review.QUESTIONS,
-        "findings": [finding for finding in diagnosis.findings if (finding.code, finding.message) not in breaches],
+        "findings": [
+            finding
+            for finding in diagnosis.findings
+            if (finding.code, finding.message) not in breaches and finding.code not in _SHOWN_WITH_THEIR_READER
+        ],
         # The answer itself is always a suspect. Alone, it tells a reader nothing.
         "suspects": diagnosis.suspects if not origin and any(s.step != run.answer for s in diagnosis.suspects) else (),
     }
@@ -64,4 +70,5 @@ def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
         return describe(fault, story.KIND_IN_WORDS[fault.kind])
     if (items := open_items(diagnosis)) and items[0].open:
         return describe(items[0], story.OPEN_IN_WORDS[items[0].open])
-    return story.describe_scope(diagnosis).capitalize() + "."
+    scope = story.describe_scope(diagnosis)
+    return f"{scope[0].upper()}{scope[1:]}."

@@ -1,0 +1,1 @@
+"""What judges and people said about a run: the checks of it, and its entry into the graph of claims."""

@@ -1,0 +1,1 @@
+"""The judge: a model that reads a run and proposes assessments. `_analysis.assessments` checks them."""

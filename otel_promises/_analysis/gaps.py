@@ -36,12 +36,18 @@ def find_doubt(
         return Gap("claim_not_found", (), f"No claim in this run holds “{focus}”.", fix)
     if run.termination != "completed" and focus is None:
         return _unfinished(run)
-    hidden = sorted({c.step for c in graph.walk_back(starts) if graph.resolutions[c].rule == "context_missing"})
+    reached = graph.walk_back(starts)
+    hidden = sorted({c.step for c in reached if graph.resolutions[c].rule == "context_missing"})
     if (run.answer and run.step(run.answer).content != "whole") or (hidden and run.blanks):
         return TOLD_BY_OTHER_GAPS
     if hidden:
         message = "Values from an earlier turn are repeated, and that turn's tool results are not in the trace."
         return _gap(run, "history_elsewhere", hidden, message, "Keep tool results in the history.")
+    if not has_open and (scrubbed := sorted({c.step for c in reached if graph.resolutions[c].rule == "scrubbed"})):
+        message = "A value has no source in the trace, and may come from text that was scrubbed as a credential."
+        return _gap(
+            run, "content_scrubbed", scrubbed, message, "Check it with `verify`, which sees what the agent saw."
+        )
     if has_open or any(not _only_names_the_subject(claim, state) for claim in checked):
         return None
     if not any(step.role == "model" and step.text for step in run.steps):

@@ -12,6 +12,7 @@ from otel_promises._analysis.graph import Claim, Edge
 from otel_promises._model.diagnosis import Relation
 from otel_promises._model.run import CORRECTION, Run, Step
 from otel_promises._model.settings import Settings
+from otel_promises._model.span import NUMBER_MARK, PLACEHOLDER, POINT_MARK
 from otel_promises._text import units
 from otel_promises._text.values import Value, is_same
 
@@ -32,6 +33,8 @@ class AnalysisState:
         self.recent_numbers: list[Claim] = []
         self._claims_by_value: dict[object, list[Claim]] = defaultdict(list)
         self._has_inherited_results = False
+        # The first character of each placeholder that has been shown.
+        self._scrubbed: set[str] = set()
 
     def add_observation(self, step: Step) -> None:
         """Take in a step that offers facts: a prompt, the user's words or a tool's result."""
@@ -43,6 +46,7 @@ class AnalysisState:
             observation.shortfall = find_unfinished(observation.parsed)
             observation.polls = write
         self.evidence.add(observation)
+        self._scrubbed.update(tag[0] for tag in PLACEHOLDER.findall(f"{step.text} {step.call and step.call.arguments}"))
         if step.role == "user" and not step.depth and not step.aside:
             self.turn_start, self.turn_results = step.number, []
         if step.role != "tool":
@@ -88,6 +92,14 @@ class AnalysisState:
             return True
         # An application often keeps an earlier turn's answer and throws its tool results away.
         return step.inherited and not self._has_inherited_results
+
+    def may_be_scrubbed(self, value: Value) -> bool:
+        """Whether the value may be, or be part of, a credential that the agent was shown and the trace hides."""
+        if value.kind == "number" and value.has_decimals:
+            return POINT_MARK in self._scrubbed
+        if value.kind in ("date", "time") or (value.kind == "number" and value.unit):
+            return not self._scrubbed.isdisjoint((NUMBER_MARK, POINT_MARK))
+        return bool(self._scrubbed)
 
     def relayed_claims(self, fact: Fact) -> list[Claim]:
         """Return the agent's own claims that come back to it in this fact: repeated, echoed or computed with."""

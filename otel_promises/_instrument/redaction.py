@@ -13,7 +13,7 @@ import re2
 
 from otel_promises._instrument import credentials
 from otel_promises._model import chunks
-from otel_promises._model.span import PLACEHOLDER, Attributes
+from otel_promises._model.span import NUMBER_MARK, PLACEHOLDER, POINT_MARK, Attributes
 
 KEY_VARIABLE = "OTEL_PROMISES_REDACTION_KEY"
 
@@ -27,6 +27,7 @@ _WHOLE_WORD_START = re.compile(r"(?<![A-Za-z0-9\\])|(?<=\\[nrt])")
 _NUMBER = re.compile(r"[\d.eE+-]+")
 # Elsewhere a number may be a value of JSON, which the placeholder would break.
 _NUMBER_IN_WORDS = re.compile(r"""(?<=[A-Za-z] )|(?<=["'`*])""")
+_NUMBER_IN_A_SECRET = re.compile(r"(?:(?<![A-Za-z0-9])\d[\d.,]+\d|(?<![^\s=])[$£€]?\d+)(?![A-Za-z0-9])")
 _MAX_REMEMBERED = 64
 _MAX_DEPTH = 32
 _MAX_KNOWN_NAMES = 4096
@@ -127,7 +128,10 @@ class Redactor:
 
     def _placeholder(self, secret: str) -> str:
         digest = hashlib.blake2b(secret.encode(errors="replace"), key=self._key, digest_size=4)
-        return f"[redacted:{digest.hexdigest()}]"
+        # So that the analyzer knows whether an amount with no source may have come from here.
+        numbers = "".join(_NUMBER_IN_A_SECRET.findall(secret))
+        mark = POINT_MARK if "." in numbers or "," in numbers else NUMBER_MARK if numbers else ""
+        return f"[redacted:{mark}{digest.hexdigest()[len(mark) :]}]"
 
 
 class _SearchCache:

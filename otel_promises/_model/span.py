@@ -16,8 +16,9 @@ OWN_SCOPE = "otel_promises"
 # Marks a span that carries one of our own verdicts. Analysis never looks at such a span.
 VERDICT = "otel_promises.verdict"
 
-# What scrubbing leaves in the place of a credential.
-PLACEHOLDER = re.compile(r"\[redacted:\w{8}\]")
+# What scrubbing leaves in the place of a credential. A mark stands first where the credential holds a number.
+PLACEHOLDER = re.compile(r"\[redacted:(\w{8})\]")
+NUMBER_MARK, POINT_MARK = "n", "p"
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 

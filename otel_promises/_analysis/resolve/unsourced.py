@@ -46,6 +46,8 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
         )
     if value.kind == "number" and (counted := counts.count_listed(claim, message)):
         return counted
+    if message.state.may_be_scrubbed(value):
+        return Unverified("scrubbed", f"{_quote(claim)} may come from text that was scrubbed as a credential.", None)
     is_excused = (isinstance(derived, Unverified) and not _has_no_basis(claim, message)) or not _may_accuse(
         claim, message
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from otel_promises._analysis.analyze import analyze
+from otel_promises._analysis.analyze import Analyzer, analyze
 from otel_promises._dialects import turns
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import run_of
@@ -25,6 +25,9 @@ _TOO_LARGE = Blank(
 
 # The codes of the gaps that stand in for a whole run.
 NOT_ANALYZED = ("run_too_large", "analysis_failed")
+
+# The guard has settings of its own for each tool whose calls it checks.
+_MAX_ANALYZERS = 4
 
 _log = logging.getLogger("otel_promises")
 
@@ -57,10 +60,7 @@ def diagnosed(
 
 
 def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
-    try:
-        return Diagnosed(run, analyze(run, settings, focus))
-    except Exception as error:
-        return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+    return Progress().diagnose(run, settings, focus)
 
 
 class Progress:
@@ -68,15 +68,35 @@ class Progress:
 
     def __init__(self) -> None:
         self._readings = ReadingCache()
+        # The latest used last, each with what it took for given besides the steps.
+        self._analyzers: dict[Settings, tuple[object, Analyzer]] = {}
+
+    @property
+    def analyzer_count(self) -> int:
+        return len(self._analyzers)
 
     def assemble(self, records: Sequence[Record]) -> Run | None:
         return assembled(records, self._readings)
 
     def diagnose(self, run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
-        return diagnose_run(run, settings, focus)
+        context = _context_of(run)
+        known, analyzer = self._analyzers.pop(settings, (None, None))
+        analyzer = analyzer if analyzer and known == context else Analyzer(settings)
+        try:
+            diagnosis = analyzer.diagnose(run, focus)
+        except Exception as error:
+            return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+        self._analyzers = dict([*self._analyzers.items(), (settings, (context, analyzer))][-_MAX_ANALYZERS:])
+        return Diagnosed(run, diagnosis)
 
 
-def estimate_bytes(distinct_chars: int, records: int) -> int:
+def _context_of(run: Run) -> object:
+    """What the resolving of a step reads, besides the steps up to it. A last step is always resolved anew."""
+    hidden_from = min((blank.hides_from for blank in run.blanks if blank.hides_from is not None), default=None)
+    return run.tool_definitions, hidden_from, None if run.answer == len(run.steps) else run.answer
+
+
+def estimate_bytes(distinct_chars: int, records: int, analyzers: int) -> int:
     """The memory of a run's pooled records and its `Progress`, as measured on source code."""
     return 12 * distinct_chars + 8192 * records
 

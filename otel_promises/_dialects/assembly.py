@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.roles import PAUSE
@@ -235,23 +236,26 @@ class Assembly:
         self.steps.shown_result(place, message)
 
     def _emit_tools_before(self, time_ns: int, node: Node) -> None:
-        shown = {message.call_id for message in node.reading.inputs if message.call_id}
+        shown = cache(lambda: {message.call_id for message in node.reading.inputs if message.call_id})
+        end_ns = node.span.end_ns
         open_ids = {call.id for _, call in self.steps.open_calls}
         enclosing = set(node.scopes())
         ready = []
-        for tool in self._waiting:
+        for tool in [tool for tool in self._waiting if tool.span.start_ns <= end_ns or tool.span.end_ns <= time_ns]:
             call_id = tool.reading.call_id
             # Clocks can be coarse, so what the prompt shows counts for more than they do.
-            if call_id in shown and call_id not in open_ids:
+            if call_id and call_id not in open_ids and call_id in shown():
                 continue
             issuer = self._issued_at.get(call_id) if call_id and call_id not in open_ids else None
-            due = tool.span.end_ns <= time_ns or (call_id in shown and tool.span.start_ns <= node.span.end_ns)
+            due = tool.span.end_ns <= time_ns or call_id in shown()
             if due and tool is not node and tool not in enclosing and (issuer is None or issuer in self.step_of):
                 ready.append(tool)
         self._emit_tools(ready)
 
     def _emit_tools(self, tools: list[Node]) -> None:
         """Results of one model step go in the order of its calls, however they finished."""
+        if not tools:
+            return
         positions = {call.id: (-number, n) for n, (number, call) in enumerate(self.steps.open_calls) if call.id}
         by_start = sorted(tools, key=lambda node: (-len(list(node.scopes())), node.span.start_ns, node.span.span_id))
         for node in sorted(by_start, key=lambda node: positions.get(node.reading.call_id or "", (-(10**9), 0))):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 
 from otel_promises._dialects import history, remedies
 from otel_promises._dialects.assembly import Assembly
@@ -76,7 +77,7 @@ def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
     if dropped := [n for n in tree.playing("model", "tool") if n.span.dropped_attributes or n.span.dropped_events]:
         message = f"{_count(dropped, 'span').capitalize()} lost attributes or events at the SDK's count limit."
         yield Blank("attributes_dropped", numbers(dropped), message, remedies.ATTRIBUTES_DROPPED, hides_from(dropped))
-    if cut := [node for node in models if any(message.cut for message in node.reading.inputs)]:
+    if cut := [node for node in models if any(map(attrgetter("cut"), node.reading.inputs))]:
         where = f" at {tree.length_limit}" if tree.length_limit else ""
         message = f"The prompt of {_count(cut, 'model call')} was cut short{where}."
         fix = remedies.for_cut_content(tree.length_limit)

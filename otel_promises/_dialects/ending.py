@@ -29,9 +29,9 @@ def set_aside_housekeeping(tree: Tree, assembly: Assembly) -> None:
     models = [(node, assembly.step_of[node]) for node in tree.playing("model") if node in assembly.step_of]
     delivered = " ".join(m.text or "" for node in _outermost(tree) for m in node.reading.outputs[-1:])
     for node, number in models if len(models) > 1 else ():
-        step, prompts = steps[number], [m.text or "" for m in node.reading.inputs if m.role in ("system", "user")]
-        if step.calls or node.reading.definitions or node not in assembly.openings:
+        if (step := steps[number]).calls or node.reading.definitions or node not in assembly.openings:
             continue
+        prompts = [m.text or "" for m in node.reading.inputs if m.role in ("system", "user")]
         instruction = " ".join(text[:400] for text in prompts[:1] + prompts[-1:])
         if _HOUSEKEEPING.search(instruction) and not (step.text and step.text in delivered):
             for other in steps.steps:

@@ -1,6 +1,7 @@
 """Earlier turns that the model was given and its prompts do not show: the provider keeps them, or compacted them."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 from otel_promises._dialects import remedies
 from otel_promises._dialects.tree import Node, Tree
@@ -50,4 +51,4 @@ def _is_billed_for_more(node: Node) -> bool:
 
 def _is_compacted(node: Node) -> bool:
     is_marked = str(node.span.attributes.get("gen_ai.conversation.compacted")).lower() == "true"
-    return is_marked or any(message.role == "summary" for message in node.reading.inputs)
+    return is_marked or "summary" in map(attrgetter("role"), node.reading.inputs)

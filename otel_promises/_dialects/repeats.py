@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ from otel_promises._model.text_pool import Chunked, ChunkedAttributes, stored_fo
 # As many conversations as may take turns within one run.
 _RECENT_LISTS = 4
 
+_get_fields = attrgetter(*(field.name for field in fields(Reading)))
 _active: "ContextVar[ReadingCache | None]" = ContextVar("otel_promises.reading_cache", default=None)
 
 
@@ -42,7 +44,7 @@ class ReadingCache:
             finally:
                 _active.reset(token)
             known = self._readings[key] = span, role, logs, reading
-        return replace(known[3])
+        return Reading(*_get_fields(known[3]))
 
     def longest_string(self, span: Span) -> int:
         """Its length, among the attributes of the span and of its events."""

@@ -26,6 +26,7 @@ class LiveRun:
     progress: Progress
     # By the agent's span id and what was checked, the corrections since the last check that passed.
     rejections: dict[tuple[str, str], int]
+    settled: set[str]
 
 
 class _State:
@@ -39,7 +40,8 @@ class _State:
 
     @property
     def size(self) -> int:
-        return estimate_bytes(self.pool.chars, len(self.records))
+        analyzers = sum(each.analyzer_count for each in self.progress.values())
+        return estimate_bytes(self.pool.chars, len(self.records), analyzers)
 
 
 @contextmanager
@@ -59,7 +61,7 @@ def open_live_run() -> Iterator[LiveRun]:
     now = time.time_ns()
     scope = replace(scope, parent_span_id=None, end_ns=now)
     records = _under(scope, [*state.records, *(_while_open(span, now) for span in still_open)])
-    yield LiveRun(scope, records, state.progress[scope.span_id], held.rejections)
+    yield LiveRun(scope, records, state.progress[scope.span_id], held.rejections, held.settled)
     open_runs.keep_state(held, state, state.size)
 
 

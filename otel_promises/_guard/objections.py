@@ -13,6 +13,7 @@ from otel_promises._text import cues, words
 
 _CITATION = re.compile(r"(?i)(?:[(\[]|\b(?:from|in|per|see) )steps? (\d{1,4}(?:(?:, ?| and )\d{1,4})*)")
 _OWN_STEPS = re.compile(r"(?i)(?<![a-z])(?:steps?|instructions)(?![a-z])")
+_ADMISSION = re.compile(r"(?i)\b(?:mistake\w*|wrong\w*|incorrect\w*|in error|by accident|should(?: not|n.t)? have)\b")
 _ADVICE = {
     "error_as_data": "Look it up again, or say that the lookup failed.",
     "unperformed_action": "Make the call, or say that it was not done.",
@@ -37,14 +38,24 @@ class Objections:
         """The faults that the draft's words, or its arguments to `tool`, rest on."""
         for fault in self._faults:
             own = (claim for claim in self._own if tool is None or claim.text.startswith(f"{tool}("))
+            # A write stays made, so to own up to it is to name the value that it was made with.
+            if tool is None and self._is_an_admitted_write(self._claims[fault.claim_id]):
+                own = (claim for claim in own if claim.kind)
             if claim := next((claim for claim in own if self._rests_on(claim, fault)), None):
                 yield self._worded(claim, fault)
 
-    def to_the_past(self) -> Iterator[str]:
-        """Faults that the draft does not repeat, and that the user has been told or that a write was made with."""
+    def to_the_past(self, settled: set[str]) -> Iterator[str]:
+        """Faults that the user has been told or that a write was made with, and that the draft does not repeat.
+
+        Those that a text in `settled` holds are left out. So are those that are owned up to, which are added to it.
+        """
         for fault in self._faults:
-            if not any(self._rests_on(claim, fault) for claim in self._own):
-                yield f"{self._worded(self._claims[fault.claim_id], fault)} Tell the user about this mistake."
+            claim = self._claims[fault.claim_id]
+            objection = f"{self._worded(claim, fault)} Tell the user about this mistake."
+            if self._is_admitted(claim):
+                settled.add(objection)
+            if not (any(objection in text for text in settled) or any(self._rests_on(c, fault) for c in self._own)):
+                yield objection
 
     def to_open_items(self, tool: str | None = None, *, is_first_try: bool = False) -> Iterator[str]:
         """The open items that the draft's words, or its arguments to `tool`, rest on.
@@ -57,10 +68,12 @@ class Objections:
         turn = max((step.number for step in requests), default=0)
         listed = {suspect.claim_id for suspect in self._diagnosis.suspects if suspect.open}
         for claim in (claim for claim in self._diagnosis.claims if claim.open):
+            if tool is None and self._is_an_admitted_write(claim):
+                continue
             is_owed = tool is None and claim.id in listed
             if claim.id in current or (is_owed and claim.open == "call" and claim.step.step > turn):
                 yield self._describe_open(claim)
-            elif is_owed and is_first_try:
+            elif is_owed and is_first_try and not self._is_admitted(claim):
                 yield f"Earlier: {self._describe_open(claim)}"
 
     def to_silence(self, *, is_first_try: bool) -> Iterator[str]:
@@ -70,6 +83,8 @@ class Objections:
                 yield self._describe_failure(step)
 
     def to_citations(self) -> Iterator[str]:
+        if not _CITATION.search(self._draft.text):
+            return
         # Where the data has steps of its own, as a recipe or a pipeline does, "step 3" is one of those.
         if any(_OWN_STEPS.search(step.text) and CORRECTION not in step.text for step in self._results):
             return
@@ -85,6 +100,17 @@ class Objections:
                 yield f"You cite {self._named(broken)}, which failed: {_said(broken)}."
             elif cited and not broken:
                 yield from self._uncited(sentence, cited)
+
+    def _is_an_admitted_write(self, claim: Claim) -> bool:
+        return claim.place == "action" and self._is_admitted(claim)
+
+    def _is_admitted(self, claim: Claim) -> bool:
+        """Whether a later message to the user, or the draft, names the value and says that there was a mistake."""
+        later = self._run.steps[claim.step.step :]
+        sent_back = {step.number - 1 for step in later if step.role == "user" and CORRECTION in step.text}
+        said = (s for s in later if s.role == "model" and s.depth <= self._draft.depth and s.number not in sent_back)
+        admissions = (step.text for step in said if _ADMISSION.search(step.text) or cues.CORRECTED.search(step.text))
+        return any(words.contains(words.tokens(text), words.tokens(claim.value)) for text in admissions)
 
     def _uncited(self, sentence: str, cited: list[Step]) -> Iterator[str]:
         spoken, held = words.tokens(sentence), " ".join(step.text for step in cited).replace(",", "")

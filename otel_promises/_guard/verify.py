@@ -63,6 +63,8 @@ class _SoFar:
     run: Run | None
     rejections: int
     progress: Progress
+    # The corrections given so far, and the objections to faults that were owned up to.
+    settled: set[str]
     promise_id: str | None = None
 
 
@@ -95,7 +97,8 @@ def verify(
         diagnosis, error = _diagnose(run, settings, so_far, judge)
         objections = Objections(run, diagnosis, run.step(run.answer or len(run.steps)))
         # What was done cannot be taken back, so it is brought up once.
-        past = () if so_far.rejections else objections.to_the_past()
+        past = list(objections.to_the_past(so_far.settled))
+        past = [] if so_far.rejections else past
         silence = objections.to_silence(is_first_try=not so_far.rejections)
         faults = [*objections.to_claims(), *past, *silence, *objections.to_citations()]
         return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)), error)
@@ -203,6 +206,7 @@ def _checked(
                 hidden = so_far.run.blanks[0].message
             # A check that passed starts the count afresh, since the next call of that tool is another matter.
             so_far.rejections = so_far.rejections + 1 if said else 0
+            so_far.settled.update(said)
     except Exception as error:
         check = Check(True, error=str(error) if isinstance(error, LookupError | ValueError) else repr(error))
         fate = "refused it" if options.fail_closed else "let it through"
@@ -222,7 +226,9 @@ def _from_spans(subject: str) -> Iterator[_SoFar]:
         # A sub-agent's checks have a count of their own.
         scope, key = live.scope, (live.scope.span_id, subject)
         run = live.progress.assemble(live.records)
-        so_far = _SoFar(run, live.rejections.get(key, 0), live.progress, f"{scope.trace_id}-{scope.span_id}")
+        so_far = _SoFar(
+            run, live.rejections.get(key, 0), live.progress, live.settled, f"{scope.trace_id}-{scope.span_id}"
+        )
         yield so_far
         live.rejections[key] = so_far.rejections
 
@@ -235,7 +241,8 @@ def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
         if is_about and CORRECTION not in step.text:
             break
         rejections += is_about
-    return _SoFar(run, rejections, Progress())
+    corrections = {step.text for step in (run.steps if run else ()) if CORRECTION in step.text}
+    return _SoFar(run, rejections, Progress(), corrections)
 
 
 def _record(check: Check, subject: str, promise: str | None) -> None:

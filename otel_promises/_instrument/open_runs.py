@@ -43,6 +43,8 @@ class OpenTrace:
     has_framework_tools: bool = False
     # By the agent's span id and what was checked, the corrections since the last check that passed.
     rejections: dict[tuple[str, str], int] = field(default_factory=dict)
+    # The guard's objections that it need not raise again.
+    settled: set[str] = field(default_factory=set)
 
 
 class OpenRuns(SpanProcessor):

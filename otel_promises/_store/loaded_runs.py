@@ -35,7 +35,7 @@ class LoadedRun:
 
     @property
     def size(self) -> int:
-        return estimate_bytes(self._pool.chars, len(self._records))
+        return estimate_bytes(self._pool.chars, len(self._records), self.progress.analyzer_count)
 
     def fingerprint_of(self, trace_id: str) -> str:
         return reading.fingerprint_of(digest for key, (_, digest) in self._records.items() if key[0] == trace_id)

@@ -26,7 +26,7 @@ def long_trace(steps=STEPS):
     trace = Trace()
     for step in range(steps):
         trace.model(asks(f"call_{step}", "next_page"))
-        trace.tool(f"call_{step}", "next_page", f"Page {step}. " + "Shelves come flat, with screws. " * 100)
+        trace.tool(f"call_{step}", "next_page", f"Page P{step}. " + "Shelves come flat, with screws. " * 100)
     trace.looks_up(PRICE)
     trace.model("It costs £47.25.")
     return trace
@@ -108,5 +108,5 @@ def test_a_long_run_is_exported_and_reported_whole():
     run("diagnose", "last", "--html", "run.html")
     run("export", "--format", "otlp-json", "out.json")
     with open("run.html", encoding="utf-8") as page:
-        assert f"Page {STEPS - 1}." in page.read()
+        assert f"Page P{STEPS - 1}." in page.read()
     assert json_lines("diagnose", "out.json") == json_lines("diagnose", "last")

@@ -169,8 +169,9 @@ def digest(*parts: str) -> str:
 def analyzer_source() -> str:
     """Two installs from one repository can differ and still have the same version number."""
     package = Path(__file__).parent.parent
-    parts = ("_model", "_dialects", "_analysis", "_store")
-    files = [package / "_pipeline.py", *(file for part in parts for file in sorted((package / part).rglob("*.py")))]
+    parts = ("_model", "_text", "_dialects", "_analysis", "_store")
+    found = (file for part in parts for suffix in ("py", "toml") for file in (package / part).rglob(f"*.{suffix}"))
+    files = [package / "_pipeline.py", *sorted(found)]
     return digest(*(file.read_text("utf-8") for file in files))
 
 

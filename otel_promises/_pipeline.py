@@ -10,7 +10,7 @@ from otel_promises._dialects import turns
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import run_of
 from otel_promises._model import limits
-from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, StepRef, locate
 from otel_promises._model.run import Blank, Run, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
@@ -87,7 +87,7 @@ class Progress:
         except Exception as error:
             return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
         self._analyzers = dict([*self._analyzers.items(), (settings, (context, analyzer))][-_MAX_ANALYZERS:])
-        return Diagnosed(run, diagnosis)
+        return Diagnosed(run, _add_evaluations(diagnosis, run))
 
 
 def _context_of(run: Run) -> object:
@@ -132,13 +132,34 @@ def too_large(trace_id: str) -> Diagnosed:
     return Diagnosed(run, analyze(run))
 
 
+def _add_evaluations(diagnosis: Diagnosis, run: Run) -> Diagnosis:
+    added = [
+        CheckedAssessment(
+            role="evaluator",
+            assessor=evaluation.name,
+            outcome=evaluation.outcome,
+            step=StepRef(*locate(run.step(evaluation.step))) if evaluation.step else None,
+            quote="",
+            kind=None,
+            source=None,
+            source_quote=None,
+            expression=None,
+            reason=evaluation.result,
+            sure=False,
+            dropped="it quotes nothing that can be checked",
+        )
+        for evaluation in run.evaluations
+    ]
+    return replace(diagnosis, assessments=(*diagnosis.assessments, *added)) if added else diagnosis
+
+
 def _unread(trace_ids: Iterable[str], why: Blank) -> Run:
     ordered = tuple(sorted(set(trace_ids)))
     return Run(ordered[0], ordered, (), blanks=(why,))
 
 
 def _without_steps(run: Run, why: Blank) -> Run:
-    return replace(run, steps=(), answer=None, acts=(), pauses=(), readings=(), blanks=(why,))
+    return replace(run, steps=(), answer=None, acts=(), pauses=(), readings=(), evaluations=(), blanks=(why,))
 
 
 def _chars(step: Step) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending, model_calls, readings, transcript
+from otel_promises._dialects import blanks, configuration, ending, evaluations, model_calls, readings, transcript
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
@@ -18,6 +18,8 @@ from otel_promises._model.span import READING, VERDICT, Record, Span
 def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     """The run in one group of `joining.group`; None when no span in it is an agent's step."""
     run = _assemble([r for r in records if VERDICT not in r.attributes and READING not in r.attributes], cache)
+    if run and (results := evaluations.read(records, run)):
+        run = replace(run, evaluations=results)
     return replace(run, readings=found) if run and (found := readings.read_spans(records)) else run
 
 

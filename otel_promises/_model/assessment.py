@@ -54,3 +54,14 @@ class Reading:
     complaint: str | None = None
     tokens: int = 0
     time_ns: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """Another evaluator's result. It quotes nothing, and may be about tone or safety, so it changes no verdict."""
+
+    name: str
+    # `scored` where its label is neither a pass nor a failure.
+    outcome: Literal["fault", "sound", "scored"]
+    step: int | None
+    result: str

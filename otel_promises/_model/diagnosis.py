@@ -172,9 +172,9 @@ class Reader:
 class CheckedAssessment:
     """One thing that a reader said, and whether it passed the checks."""
 
-    role: AssessorRole
+    role: AssessorRole | Literal["evaluator"]
     assessor: str
-    outcome: Outcome
+    outcome: Outcome | Literal["scored"]
     step: StepRef | None
     quote: str
     kind: str | None

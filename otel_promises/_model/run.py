@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from otel_promises._model.assessment import Reading
+from otel_promises._model.assessment import Evaluation, Reading
 from otel_promises._model.promises import Act
 from otel_promises._model.usage import Usage
 
@@ -117,6 +117,7 @@ class Run:
     pauses: tuple[int, ...] = ()
     # What judges and people have said about the run, oldest first.
     readings: tuple[Reading, ...] = ()
+    evaluations: tuple[Evaluation, ...] = ()
 
     def step(self, number: int) -> Step:
         return self.steps[number - 1]

@@ -52,6 +52,10 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         for finding in findings:
             where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
             page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
+    if evaluated := [item for item in diagnosis.assessments if item.role == "evaluator"]:
+        page.heading("Other evaluators said")
+        for item in evaluated[-_SHOWN_CLAIMS:]:
+            page.add(f"{item.assessor}: {item.reason}", _lead(item.step.step if item.step else 0), limit=3)
     # The answer itself is always a suspect. Alone, it tells a reader nothing.
     if not start and not causes and any(suspect.step != run.answer for suspect in diagnosis.suspects):
         page.heading("If you know that it went wrong, look at")

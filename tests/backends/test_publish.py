@@ -58,6 +58,7 @@ def test_a_verdict_that_comes_back_changes_no_diagnosis_and_enters_the_ledger():
         run("publish", "last", "--endpoint", url)
     run("import", "-", stdin=bodies[0])
     assert promises.diagnose("last") == before
+    assert query("FROM assessments") == []
     assert query("SELECT assessor, outcome FROM ledger") == [{"assessor": "otel-promises", "outcome": "broken"}]
 
 

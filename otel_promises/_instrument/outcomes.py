@@ -6,11 +6,11 @@ import re
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
-from otel_promises._analysis.evidence import payloads
-from otel_promises._analysis.evidence.failures import failure_of
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
+from otel_promises._model.run import Call, Step
+from otel_promises._model.settings import Settings
 from otel_promises._model.span import Attributes
 
 # The SDK records none of these on a span, since they are not `Exception`s.
@@ -18,9 +18,21 @@ CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 
 _RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result", "traceloop.entity.output")
 _MAX_FAILURE_CHARS = 4096
-# Looking for plain words takes a tenth of the time that the pattern does.
-_WORDS = ("error", "exception", "fail", "found", "out", "unavailable", "denied", "no such", "unable", "limit")
-_MAY_BE_A_FAILURE = re.compile(r"error|exception|fail|not.found|timed?.?out|unavailable|denied|no such|unable|limit")
+_EDGE_CHARS = 600
+_OPENING_CHARS = 200
+# Only a result with one of these is worth the analyzer's time. Looking for plain words is far quicker than a pattern.
+_ANYWHERE = ("error", "err!", "exception", "fail", "fatal", "traceback", "reject", "denied", "refused", "no such")
+_IN_THE_OPENING = (
+    *("not ", "not_", "n't", "no ", "unable", "unavailable", "unreachable", "unauthori", "unknown", "invalid", "sorry"),
+    *("timeout", "timed", "limit", "exceed", "declin", "forbid", "insufficient", "expired", "blocked", "browser"),
+)
+_MARKED = ("false", "status", "code", "http", "exit")
+_MARK = re.compile(
+    r"(?:success|ok|found)\W{1,5}false|(?:status|code|http)[\W\d]{1,8}[45]\d\d\b|"
+    r"(?:exit|return)[a-z _]{0,14}\W{1,5}[1-9]"
+)
+_HTTP_FAILURE = re.compile(r"\W{0,2}[45]\d\d ")
+_EXIT_CODE = re.compile(r"(?i)(?:exit|return)[a-z _]{0,14}\W{1,5}[1-9]")
 
 
 def error_of(span: ReadableSpan, attributes: Attributes) -> str | None:
@@ -40,12 +52,35 @@ def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, 
     if error is not None:
         return PAUSE.search(error) is None
     result = attributes.get(next(filter(attributes.__contains__, _RESULT_KEYS), "")) if is_tool else None
-    if not isinstance(result, str) or len(result) > _MAX_FAILURE_CHARS:
-        return False
-    if not (any(map((lowered := result.lower()).__contains__, _WORDS)) and _MAY_BE_A_FAILURE.search(lowered)):
+    if not isinstance(result, str) or not _may_be_a_failure(result):
         return False
     reading = Node(span_of(span), "tool", []).reading
     if reading.result is None:
         return False
-    shown = failure_of(payloads.parse_payload(reading.result.text or ""), reading.arguments)
-    return reading.result.failed or shown in ("error", "missing")
+    call = Call(reading.tool or span.name, reading.arguments)
+    return reading.result.failed or _has_failed(call, reading.result.text or "")
+
+
+def _may_be_a_failure(result: str) -> bool:
+    if len(result) > _MAX_FAILURE_CHARS:  # a program's long output fails by the exit code at one of its ends
+        return _EXIT_CODE.search(_take_edges(result)) is not None
+    edges = (result if len(result) <= 2 * _EDGE_CHARS else _take_edges(result)).lower()
+    return bool(
+        any(map(edges.__contains__, _ANYWHERE))
+        or any(map(edges[:_OPENING_CHARS].__contains__, _IN_THE_OPENING))
+        or _HTTP_FAILURE.match(edges)
+        or (any(map(edges.__contains__, _MARKED)) and _MARK.search(edges))
+    )
+
+
+def _has_failed(call: Call, text: str) -> bool:
+    """By the analyzer's own rules, so that the tag and `failed` agree."""
+    # Loaded at the first doubtful result, so that importing the processor stays quick.
+    from otel_promises._analysis.evidence.index import observe
+
+    step = Step(1, "tool", "", "", text=_take_edges(text) if len(text) > _MAX_FAILURE_CHARS else text, call=call)
+    return observe(step, Settings()).has_failed
+
+
+def _take_edges(text: str) -> str:
+    return f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"

@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
 
 from otel_promises import PromiseSpanProcessor
 from otel_promises._instrument import inference
+from tests.support.chats import call, diagnose
 from tests.support.commands import python
 from tests.support.sdk import AGENT, MODEL, Pipeline, tool
 
@@ -188,3 +189,25 @@ def test_span_ids_that_repeat_do_not_hang_the_agent():
     with pipeline.open("root"), pipeline.open("step"):
         pipeline.emit("call", tool())
     assert pipeline.tags("call")["act"] == "offer"
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "has_failed"),
+    [
+        ("git_push", "To origin\n ! [rejected]        main -> main (fetch first)\nhint: Updates were rejected", True),
+        ("bash", "fatal: unable to access the repository", True),
+        ("bash", "collecting\n" + "ok\n" * 3000 + "Exit code: 2", True),
+        ("send_email", '{"id": "m-7", "to": "ana@example.test", "status": "rejected"}', True),
+        ("get_page", "503 Service Unavailable", True),
+        ("set_price", '{"success": false}', True),
+        ("git_push", "To origin\n   3f2a1c9..8d7e6b5  main -> main", False),
+        ("bash", "0 errors, 0 failures\nExit code: 0", False),
+        ("get_job", '{"id": "j-7", "name": "nightly", "status": "failed", "took": 41}', False),
+        ("get_stock", '{"stock": 14, "error": null}', False),
+    ],
+)
+def test_the_tag_and_the_analyzer_agree_on_a_failure(name, result, has_failed):
+    pipeline = Pipeline()
+    pipeline.emit("call", tool(name, result))
+    diagnosis = diagnose("Do it.", call(name, result), "That is all.")
+    assert (pipeline.tags("call").get("outcome") == "broken", bool(diagnosis.failed_steps)) == (has_failed, has_failed)

@@ -9,6 +9,7 @@ if _TYPE_CHECKING:
     from otel_promises._api import connect, diagnose, diagnose_async
     from otel_promises._guard.errors import explicit_errors
     from otel_promises._guard.verify import Check, verify, verify_async, verify_call
+    from otel_promises._instrument.delegation import delegate
     from otel_promises._instrument.log_processor import PromiseLogProcessor
     from otel_promises._instrument.processor import PromiseSpanProcessor
     from otel_promises._instrument.promise import Promise, offer
@@ -27,6 +28,7 @@ __all__ = [
     "PromiseSpanProcessor",
     "__version__",
     "connect",
+    "delegate",
     "diagnose",
     "diagnose_async",
     "explicit_errors",
@@ -48,6 +50,7 @@ _HOMES = {
     "PromiseLogProcessor": "_instrument.log_processor",
     "PromiseSpanProcessor": "_instrument.processor",
     "connect": "_api",
+    "delegate": "_instrument.delegation",
     "diagnose": "_api",
     "diagnose_async": "_api",
     "explicit_errors": "_guard.errors",

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from otel_promises import semconv
 from otel_promises._dialects.roles import outcome_of_guard, role_of
-from otel_promises._instrument import forks, outcomes
+from otel_promises._instrument import forks, open_agents, outcomes
 from otel_promises._instrument.drops import Drops
 from otel_promises._instrument.sdk_records import attributes_of
 from otel_promises._model.span import Attributes
@@ -54,6 +54,7 @@ class Inference:
         self._open: dict[Key, _Open] = {}
         self.reset()
         forks.reset_in_children(self)
+        open_agents.watchers.add(self)
 
     def reset(self) -> None:
         # Reentrant, because the garbage collector may end a span in the middle of another's ending.
@@ -62,13 +63,18 @@ class Inference:
         self._waiting: OrderedDict[Key, list[_Offer]] = OrderedDict()
 
     def live(self, span: ReadableSpan) -> Span | None:
-        entry = self._open.get(key_of(span))
+        return self.find_open(key_of(span))
+
+    def find_open(self, key: Key) -> Span | None:
+        entry = self._open.get(key)
         return entry() if entry else None
 
     def start(self, span: Span) -> None:
         entry = _Open(span, self._abandon)
         entry.key = key = key_of(span)
         self._open[key] = entry
+        if (watched := open_agents.started.get()) is not None and len(watched) < open_agents.MAX_WATCHED_SPANS:
+            watched.append(span)
         if (raised := sys.exception()) and isinstance(raised, outcomes.CANCELLATIONS):
             entry.started_in_cleanup = True
 

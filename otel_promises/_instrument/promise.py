@@ -1,19 +1,26 @@
 """Declared promises. Each act is one short span, linked to the offer."""
 
 import base64
+import inspect
 import json
 import uuid
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from numbers import Real
 from typing import Any, Self
 
 from opentelemetry import trace
 
 from otel_promises import semconv
+from otel_promises._instrument.drops import log
 from otel_promises._instrument.emitting import emitter
 from otel_promises._model.errors import InputError
 
 _TOKEN_PREFIX = "promise1."
+_OUTCOMES = {True: "kept", False: "broken", None: "unknown"}
+_WORDS = dict.fromkeys(("yes", "true", "kept", "pass", "passed", "ok", "1"), True)
+_WORDS |= dict.fromkeys(("no", "false", "broken", "fail", "failed", "0", ""), False)
 
 
 @dataclass(frozen=True)
@@ -54,14 +61,18 @@ class Promise:
 
     def assess(self, *, kept: bool | None, by: str, criterion: str | None = None, reason: str | None = None) -> None:
         """`kept=None` records a check that could not tell."""
-        outcome = "unknown" if kept is None else "kept" if kept else "broken"
-        judged = {semconv.PROMISE_OUTCOME: outcome, semconv.PROMISE_ASSESSOR: by}
-        self._act("assess", {**judged, semconv.PROMISE_CRITERION: criterion, semconv.PROMISE_REASON: reason})
+        self._assess(kept, by, criterion, reason)
 
     def withdraw(self, *, reason: str | None = None) -> None:
         self._act("withdraw", {semconv.PROMISE_REASON: reason})
 
-    def _act(self, act: str, details: dict[str, Any]) -> trace.SpanContext:
+    def _assess(self, given: object, by: str, criterion: str | None, reason: object) -> bool | None:
+        kept = _read_kept(given)
+        judged = {semconv.PROMISE_OUTCOME: _OUTCOMES[kept], semconv.PROMISE_ASSESSOR: by}
+        self._act("assess", {**judged, semconv.PROMISE_CRITERION: criterion, semconv.PROMISE_REASON: reason})
+        return kept
+
+    def _act(self, act: str, details: dict[str, Any], time_ns: int | None = None) -> trace.SpanContext:
         trace_id, span_id, flags = self._origin
         offered = trace.SpanContext(trace_id, span_id, True, trace.TraceFlags(flags))
         # Outside any span the act joins the offer's trace, and so its run.
@@ -79,8 +90,9 @@ class Promise:
             context=trace.set_span_in_context(trace.NonRecordingSpan(offered)) if adrift else None,
             attributes=emitter.allowed({key: str(value) for key, value in attributes.items() if value is not None}),
             links=[trace.Link(offered)] if offered.is_valid else [],
+            start_time=time_ns,
         )
-        span.end()
+        span.end(time_ns)
         return span.get_span_context()
 
 
@@ -98,15 +110,47 @@ def offer(
     """Record that `by` promises `body` to `to`, or to anyone. A time with no zone is taken as local."""
     if not isinstance(expires, timedelta | datetime | None):
         raise TypeError("expires takes a timedelta or a datetime, such as timedelta(minutes=10)")
-    promise = Promise(uuid.uuid4().hex, name, by, to, version)
     deadline = datetime.now(UTC) + expires if isinstance(expires, timedelta) else expires
-    context = promise._act(
-        "offer",
-        {
-            semconv.PROMISE_BODY: body,
-            semconv.PROMISE_CONSTRAINT: constraint,
-            semconv.PROMISE_EXPIRES: deadline and deadline.astimezone(UTC).isoformat().replace("+00:00", "Z"),
-            semconv.PROMISE_SUPERSEDES: supersedes and supersedes.id,
-        },
-    )
+    details = {
+        semconv.PROMISE_EXPIRES: deadline and deadline.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        semconv.PROMISE_SUPERSEDES: supersedes and supersedes.id,
+    }
+    return offer_at(None, name, by, to, body, constraint, version, details)
+
+
+def offer_at(
+    time_ns: int | None,
+    name: str,
+    by: str,
+    to: str | None,
+    body: str | None,
+    constraint: str | None,
+    version: str | None = None,
+    details: dict[str, Any] | None = None,
+) -> Promise:
+    promise = Promise(uuid.uuid4().hex, name, by, to, version)
+    terms = {semconv.PROMISE_BODY: body, semconv.PROMISE_CONSTRAINT: constraint}
+    context = promise._act("offer", terms | (details or {}), time_ns)
     return replace(promise, _origin=(context.trace_id, context.span_id, int(context.trace_flags)))
+
+
+def _read_kept(given: object) -> bool | None:
+    """The text "no", a score of 0.1 and a check that was never awaited are all true to Python, and none means kept."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        kept = _WORDS.get(given.strip(" .!\n").lower())
+    elif callable(given) or inspect.isawaitable(given) or (isinstance(given, Real) and given not in (0, 1)):
+        kept = None
+    else:
+        try:
+            return bool(given)
+        except Exception:  # an array of several truths
+            kept = None
+    _warn_of_kept(type(given).__name__, _OUTCOMES[kept])
+    return kept
+
+
+@cache
+def _warn_of_kept(kind: str, outcome: str) -> None:
+    log.warning("otel-promises takes True, False or None for `kept`. It got a %s, and recorded %s.", kind, outcome)

@@ -80,3 +80,18 @@ def test_a_bad_token_is_refused(token):
 def test_an_expiry_in_words_is_refused_by_name():
     with pytest.raises(TypeError, match="expires takes a timedelta"):
         promises.offer("quote", by="shop", expires="10m")
+
+
+def test_only_what_means_kept_is_recorded_as_kept(handle, caplog):
+    given = [True, 1, ["a hit"], 0, [], None, "no", "Yes.", "mostly", 0.2, len]
+    promise = promises.offer("quote", by="seller")
+    for kept in given[:6]:
+        promise.assess(kept=kept, by="buyer")
+    assert caplog.messages == []
+    for kept in given[6:]:
+        promise.assess(kept=kept, by="buyer")
+    assert "It got a str, and recorded broken" in caplog.messages[0]
+    handle.flush()
+    rows = query("SELECT outcome FROM ledger JOIN spans USING (span_id) ORDER BY start_ns")
+    expected = "kept kept kept broken broken unknown broken kept unknown unknown unknown"
+    assert [row["outcome"] for row in rows] == expected.split()

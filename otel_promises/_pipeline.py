@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from otel_promises._analysis.analyze import Analyzer, analyze
-from otel_promises._dialects import turns
+from otel_promises._dialects import joining, shared_acts, turns
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import run_of
 from otel_promises._model import limits
@@ -119,6 +119,18 @@ def link_turns(groups: list[list[Record]]) -> list[list[Record]]:
     return [
         add_earlier_turns(records, (groups[int(before)] for before in linked.get(str(number), ())))
         for number, records in enumerate(groups)
+    ]
+
+
+def link_acts(groups: list[list[Record]]) -> list[list[Record]]:
+    """The same groups, each with what the others declare on its promises."""
+    mentions = {n: said for n, group in enumerate(groups) if (said := shared_acts.list_mentions(group)).ids}
+    linked = shared_acts.link(dict(sorted(mentions.items(), key=lambda pair: joining.started(groups[pair[0]]))))
+    return [
+        shared_acts.add_acts(group, (record for other in linked[n] for record in groups[other]))
+        if n in linked
+        else group
+        for n, group in enumerate(groups)
     ]
 
 

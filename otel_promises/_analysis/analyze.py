@@ -49,7 +49,9 @@ class Analyzer:
             (claim for each in resolved for claim in each.claims), key=lambda claim: claim.step
         )
         diagnosis = conclude(Graph(claims, state), resolved, state, focus)
-        return replace(diagnosis, findings=(*diagnosis.findings, *promises.findings(run, diagnosis)))
+        return replace(
+            diagnosis, findings=(*diagnosis.findings, *promises.findings(run, diagnosis, self._settings.manifest))
+        )
 
 
 def _resolve(step: Step, state: AnalysisState) -> Resolved:

@@ -1,6 +1,7 @@
 """A manifest of agents, promises and expectations, in YAML or JSON. Every error names its line."""
 
 import difflib
+import logging
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -46,12 +47,15 @@ def load(path: str) -> Manifest:
     if errors := sorted(set(reader.errors)):
         more = f"; and {len(errors) - _MAX_ERRORS_SHOWN} more" if len(errors) > _MAX_ERRORS_SHOWN else ""
         raise InputError("; ".join(f"{path}:{line}: {cause}" for line, cause in errors[:_MAX_ERRORS_SHOWN]) + more)
+    for line, cause in reader.warnings[:_MAX_ERRORS_SHOWN]:
+        logging.getLogger("otel_promises").warning("%s:%d: %s", path, line, cause)
     return manifest
 
 
 class _Reader:
     def __init__(self) -> None:
         self.errors: list[tuple[int, str]] = []
+        self.warnings: list[tuple[int, str]] = []
         self._entries = 0
 
     def read(self, root: yaml.Node) -> Manifest:
@@ -114,9 +118,27 @@ class _Reader:
             self._reference(fields, "about", promises, "promise") or "",
             _line(fields["id"]),
             self._reference(fields, "from", [*agents, "human"], "agent"),
-            self._text(fields, "verifier"),
+            self._verifier(fields, agents),
             _SEVERITIES.get(severity or "", "warning"),
         )
+
+    def _verifier(self, fields: Fields, agents: list[str]) -> str | None:
+        """None stands for anyone but the promiser."""
+        name = self._text(fields, "verifier")
+        if name is None or name == "human" or name in agents:
+            return name
+        if name in _OUTSIDERS:
+            return None
+        known = {agent.casefold(): agent for agent in [*agents[:200], "human"]}
+        is_wanted = len(self.warnings) < 2 * _MAX_ERRORS_SHOWN
+        close = difflib.get_close_matches(name[:80].casefold(), known, 1, 0.75) if is_wanted else []
+        advice = (
+            f"only an assessor of exactly that name will count (did you mean `{known[close[0]]}`?)"
+            if close
+            else "anyone but the promiser will count; write `anyone` if that is meant"
+        )
+        self.warnings.append((_line(fields["verifier"]), f"the verifier `{name[:80]}` is not an agent, so {advice}"))
+        return name if close else None
 
     def _fields(self, node: yaml.Node, what: str, required: list[str], *optional: str) -> Fields:
         if not isinstance(node, yaml.MappingNode):

@@ -7,6 +7,7 @@ from functools import cache
 from otel_promises._analysis import promises
 from otel_promises._analysis.analyze import analyze
 from otel_promises._dialects.acts import acts_of
+from otel_promises._dialects.shared_acts import select_related
 from otel_promises._model.promises import Act, Manifest
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
@@ -18,14 +19,17 @@ from otel_promises.semconv import PROMISE_ACT
 StoredActs = Callable[[Sequence[str]], Sequence[Record]]
 
 
-def review_of(found: Diagnosed, stored: StoredActs, manifest: Manifest | None = None) -> Review:
-    """`stored` is asked only where the run declares promises."""
+def review_of(
+    found: Diagnosed, stored: StoredActs, manifest: Manifest | None = None, usual: Manifest | None = None
+) -> Review:
+    """`stored` is asked only where the run declares promises. `usual` is the manifest of the settings."""
     run, asked = found.run, set[str]()
     while ids := _promise_ids(run.acts) - asked:
         asked |= ids
         pool = [act for act in acts_of(stored(sorted(ids))) if not act.inferred]
-        run = replace(run, acts=_related(run.acts, pool))
-    return promises.review(run, found.diagnosis, manifest)
+        acts = dict.fromkeys((*run.acts, *select_related(run.acts, pool)))
+        run = replace(run, acts=tuple(sorted(acts, key=lambda act: act.time_ns)))
+    return promises.review(run, found.diagnosis, manifest or promises.select_manifest(run, usual))
 
 
 def reviews(
@@ -33,12 +37,13 @@ def reviews(
     results: Iterable[Diagnosed | None],
     stored: Callable[[], Sequence[Record]],
     manifest: Manifest | None,
+    usual: Manifest | None,
 ) -> Iterator[Review]:
     """`results` has the diagnosis of each group. The groups' own acts count beside the stored ones."""
     everything = cache(lambda: [*stored(), *(r for group in groups for r in group if PROMISE_ACT in r.attributes)])
     for records, result in zip(groups, results, strict=True):
         if found := result or _without_steps(records):
-            yield review_of(found, lambda _: everything(), manifest)
+            yield review_of(found, lambda _: everything(), manifest, usual)
 
 
 def _promise_ids(acts: Iterable[Act]) -> set[str]:
@@ -56,13 +61,3 @@ def _without_steps(records: Sequence[Record]) -> Diagnosed | None:
     start_ns, end_ns = min(span.start_ns for span in spans), max(span.end_ns for span in spans)
     run = Run(spans[0].trace_id, (spans[0].trace_id,), (), acts=acts, start_ns=start_ns, end_ns=end_ns)
     return Diagnosed(run, analyze(run))
-
-
-def _related(own: Sequence[Act], pool: Sequence[Act]) -> tuple[Act, ...]:
-    """Every act on this run's promises, and on their earlier and later versions."""
-    ids = {act.promise_id for act in own}
-    versions = [{act.promise_id, act.supersedes} for act in pool if act.supersedes]
-    while more := {promise_id for pair in versions if pair & ids for promise_id in pair} - ids:
-        ids |= more
-    others = [act for act in pool if act.promise_id in ids]
-    return tuple(sorted(dict.fromkeys((*own, *others)), key=lambda act: act.time_ns))

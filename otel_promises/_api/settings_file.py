@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_promises._model.errors import InputError
+from otel_promises._model.promises import Manifest
 from otel_promises._model.settings import Settings, ToolSettings
 
 _OWN_FILE = "otel-promises.toml"
@@ -44,7 +45,7 @@ def _table(path: Path) -> dict[str, Any]:
 
 def _settings(path: Path, table: dict[str, Any]) -> Settings:
     try:
-        _known(table, "the settings", "tools", "ignore", "ignore_patterns")
+        _known(table, "the settings", "tools", "ignore", "ignore_patterns", "manifest")
         tools = table.get("tools", {})
         if not isinstance(tools, dict):
             raise InputError("`tools` must be a table, as in [tools.get_stock]")
@@ -52,9 +53,18 @@ def _settings(path: Path, table: dict[str, Any]) -> Settings:
             tuple(_tool(name, entry) for name, entry in tools.items()),
             _texts(table, "ignore"),
             _patterns(table, "ignore_patterns"),
+            manifest=_load_manifest(path, table["manifest"]) if "manifest" in table else None,
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _load_manifest(path: Path, name: Any) -> Manifest:
+    from otel_promises._api import manifest_file  # few settings name one, and YAML is slow to import
+
+    if not isinstance(name, str) or "\0" in name:
+        raise InputError("`manifest` must be the path of a file, from the settings' own folder")
+    return manifest_file.load(str(path.parent / name))
 
 
 def _tool(name: str, entry: Any) -> ToolSettings:

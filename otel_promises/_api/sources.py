@@ -16,7 +16,7 @@ from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Diagnosed, diagnosed, link_turns
+from otel_promises._pipeline import Diagnosed, diagnosed, link_acts, link_turns
 
 if TYPE_CHECKING:
     from otel_promises._store.lookup import Lookup, StoredRun
@@ -70,7 +70,7 @@ class Sources:
 
     @staticmethod
     def grouped(records: Iterable[Record]) -> list[list[Record]]:
-        return link_turns(joining.group(rows.distinct(map(TextPool().record_if_long, records))))
+        return link_acts(link_turns(joining.group(rows.distinct(map(TextPool().record_if_long, records)))))
 
     @cached_property
     def _lookup(self) -> "Lookup":

@@ -1,9 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from otel_promises._cli.common import Job, page_width, say, show, with_job, write_file
 from otel_promises._cli.judging import JudgeOptions, diagnose_with_judge, with_judge
+from otel_promises._model.promises import Severity
 
 _FAILED = 1
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -26,6 +28,13 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="What a run that cannot be judged does.",
 )
 @click.option(
+    "--fail-on",
+    "severity",
+    type=click.Choice(("error", "warning", "info")),
+    help="Also fail a run that has a finding or a breached promise of this severity, or a higher one.",
+)
+@click.option("--manifest", metavar="FILE", help="Hold the runs against these agents, promises and expectations.")
+@click.option(
     "--max",
     "most",
     metavar="RATE=SHARE",
@@ -43,6 +52,8 @@ def command(
     names: tuple[str, ...],
     suspect: str,
     undecidable: str,
+    severity: Severity | None,
+    manifest: str | None,
     most: tuple[str, ...],
     least: tuple[str, ...],
     baseline: Path | None,
@@ -58,8 +69,10 @@ def command(
     Examples:
       otel-promises check traces --junit report.xml
       otel-promises check traces --suspect fail
+      otel-promises check traces --fail-on error --manifest promises.yaml
       otel-promises check traces --max poisoned=2% --undecidable fail
     """
+    from otel_promises._guard import baseline as baselines
     from otel_promises._guard import gate
     from otel_promises._report import answer
     from otel_promises._report.text import counted
@@ -67,13 +80,24 @@ def command(
     bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
     if update_baseline and not baseline:
         raise click.UsageError("--update-baseline needs --baseline FILE")
+    if manifest:
+        from otel_promises._api import manifest_file
+
+        job.settings = replace(job.settings, manifest=manifest_file.load(manifest))
+        severity = severity or "error"
     runs = diagnose_with_judge(job, judging, names) if judging.is_on else list(job.diagnosed(names))
     if baseline and update_baseline and runs and not job.failed:
-        write_file(baseline, gate.baseline_text(runs))
+        write_file(baseline, baselines.render(entry for run in runs for entry in gate.list_entries(run, severity)))
     refused = ("poisoned", "suspect") if suspect == "fail" else ("poisoned",)
     failing = [verdict for verdict in refused if not any(bound[:2] == ("max", verdict) for bound in bounds)]
     failing += ["undecidable"] if undecidable == "fail" else []
-    results = gate.of_runs(runs, gate.read_baseline(baseline) if baseline else (), failing=failing)
+    known = baselines.read(baseline) if baseline else baselines.Baseline()
+    if known.has_old_entries:
+        say(
+            f"warning: {baseline} has entries with no values, and each excuses any fault of its kind in its run; "
+            "--update-baseline renews it"
+        )
+    results = gate.of_runs(runs, known, failing=failing, severity=severity)
     if not runs:
         results.append(gate.Result("at least one run", "failed", "no agent run was found"))
     elif bounds:

@@ -29,7 +29,9 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
     declared = manifest_file.load(manifest) if manifest else None
     groups, count = job.groups(names), 0
     results = job.sources.diagnosed(groups)
-    for count, found in enumerate(reviews(groups, results, lambda: job.sources.stored_acts(names), declared), 1):
+    for count, found in enumerate(
+        reviews(groups, results, lambda: job.sources.stored_acts(names), declared, job.settings.manifest), 1
+    ):
         if as_json:
             show_json(plain(found))
         else:

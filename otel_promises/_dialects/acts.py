@@ -8,6 +8,9 @@ from otel_promises._dialects.roles import outcome_of_guard, role_of
 from otel_promises._model.promises import Act
 from otel_promises._model.span import VERDICT, Record, Span
 
+# The name of the record in which `shared_acts` brings the acts of other traces.
+SHARED_ACTS = "otel_promises.shared_acts"
+
 _ACTS = ("offer", "accept", "refuse", "assess", "withdraw")
 _TEXT_FIELDS = {
     "name": semconv.PROMISE_NAME,
@@ -26,8 +29,18 @@ _TEXT_FIELDS = {
 
 def acts_of(records: Iterable[Record]) -> tuple[Act, ...]:
     """The processor's other tags are left out: the analyzer works out more than they say."""
-    found = (_act(record) for record in records if isinstance(record, Span) and VERDICT not in record.attributes)
+    found = (act for record in records if VERDICT not in record.attributes for act in _read(record))
     return tuple(sorted(filter(None, found), key=lambda act: (act.time_ns, _ACTS.index(act.act), act.span_id or "")))
+
+
+def _read(record: Record) -> list[Act | None]:
+    if isinstance(record, Span):
+        return [_act(record)]
+    try:
+        acts = [Act(**fields) for fields in record.body] if record.name == SHARED_ACTS and not record.span_id else []
+    except TypeError:
+        return []
+    return [act for act in acts if act.act in _ACTS]
 
 
 def _act(span: Span) -> Act | None:

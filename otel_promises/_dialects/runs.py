@@ -68,7 +68,7 @@ def _assemble(records: Sequence[Record], cache: ReadingCache | None) -> Run | No
         service=writer.service,
         start_ns=min(span.start_ns for span in spans),
         end_ns=max(span.end_ns for span in spans),
-        acts=acts_of(spans),
+        acts=acts_of(records),
         configuration=configuration.of_calls(node.span.attributes for node in models)
         | ({} if version is None else {"version": str(version)}),
         stop_reason=ending.stop_reason(tree, assembly),

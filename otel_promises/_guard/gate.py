@@ -1,25 +1,22 @@
 """Whether a set of runs may pass, and the same as JUnit XML."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 from typing import Any, Literal, get_args
 from xml.etree import ElementTree
 
+from otel_promises._guard.baseline import Baseline, Fault, describe_finding, list_faults, name_run
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import Diagnosis, Verdict, open_items
-from otel_promises._model.errors import InputError
+from otel_promises._model.diagnosis import Diagnosis, Finding, Verdict
+from otel_promises._model.promises import Severity
 from otel_promises._pipeline import Diagnosed
 from otel_promises._report.text import counted, harmless
 
 _VERDICTS = get_args(Verdict)
+_SEVERITIES = get_args(Severity)
 RATES = (*_VERDICTS, "grounding", "substitution", "recovery", "loop", "premature_end")
-_KEYS = ("run", "kind", "tool")
-
-# Ids change with each run of a test, so a fault is known by its run's label or task, its kind and the tool misread.
-Fault = tuple[str | None, ...]
 
 
 @dataclass(frozen=True)
@@ -43,35 +40,39 @@ def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
     return "grounded" if is_traced else "undecidable"
 
 
-def faults_of(found: Diagnosed) -> list[Fault]:
-    """The faults of a poisoned run, or the open items of a suspect one."""
-    run, diagnosis = found
-    faults = (fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault)
-    kinds = [
-        *((fault.kind, fault.observation) for fault in faults),
-        *((f"open_{item.open}", item.observation) for item in open_items(diagnosis)),
-    ]
-    calls = ((kind, run.step(observation.step).call if observation else None) for kind, observation in kinds)
-    return [(_name(found), kind, call.tool if call else None) for kind, call in calls]
+def list_findings(found: Diagnosed, severity: Severity | None) -> list[Finding]:
+    """The findings that are at least that severe."""
+    refused = _SEVERITIES[_SEVERITIES.index(severity) :] if severity else ()
+    return [finding for finding in found.diagnosis.findings if finding.severity in refused]
 
 
-def of_runs(runs: Sequence[Diagnosed], baseline: Sequence[Fault], *, failing: Sequence[str]) -> list[Result]:
-    """`failing` holds the verdicts that fail a run."""
-    known, results = Counter(baseline), []
-    for found in runs:
-        verdict, faults = found.diagnosis.verdict, Counter(faults_of(found))
-        is_known = bool(faults) and not faults - known
-        known -= faults
-        is_refused = verdict in failing or lenient_verdict(found.diagnosis) in failing
-        if verdict == "grounded":
-            results.append(Result(_name(found), "passed", verdict, found))
-        elif is_known or not is_refused:
-            results.append(
-                Result(_name(found), "skipped", f"{verdict}, {'in the baseline' if is_known else 'allowed'}", found)
-            )
-        else:
+def list_entries(found: Diagnosed, severity: Severity | None) -> list[Fault]:
+    """What a baseline has to hold for this run to be known."""
+    return [*list_faults(found), *(describe_finding(found, finding) for finding in list_findings(found, severity))]
+
+
+def of_runs(
+    runs: Sequence[Diagnosed], baseline: Baseline, *, failing: Sequence[str], severity: Severity | None = None
+) -> list[Result]:
+    """`failing` holds the verdicts that fail a run, and `severity` is the least at which a finding does."""
+    entries = [list_entries(found, severity) for found in runs]
+    excused = iter(baseline.excuse([entry for some in entries for entry in some]))
+    results = []
+    for found, some in zip(runs, entries, strict=True):
+        verdict, name, findings = found.diagnosis.verdict, name_run(found), list_findings(found, severity)
+        known = list(islice(excused, len(some) - len(findings)))
+        codes = [finding.code for finding in findings if not next(excused)]
+        is_known = bool(known) and all(known)
+        if not is_known and (verdict in failing or lenient_verdict(found.diagnosis) in failing):
             summary = verdict if verdict in failing else f"{verdict}, with too little traced"
-            results.append(Result(_name(found), "failed", summary, found))
+            results.append(Result(name, "failed", summary, found))
+        elif codes:
+            results.append(Result(name, "failed", f"{verdict}, with {', '.join(dict.fromkeys(codes))}", found))
+        elif verdict == "grounded" and not findings:
+            results.append(Result(name, "passed", verdict, found))
+        else:
+            why = "in the baseline" if is_known or verdict == "grounded" else "allowed"
+            results.append(Result(name, "skipped", f"{verdict}, {why}", found))
     return results
 
 
@@ -95,24 +96,6 @@ def of_rates(
     return results
 
 
-def read_baseline(path: Path) -> list[Fault]:
-    try:
-        faults = [tuple(entry[key] for key in _KEYS) for entry in json.loads(path.read_bytes())["faults"]]
-        hash(tuple(faults))
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or '').lower()}; --update-baseline writes it") from None
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path}: not a baseline that --update-baseline wrote") from None
-    return faults
-
-
-def baseline_text(runs: Sequence[Diagnosed]) -> str:
-    faults = sorted((fault for found in runs for fault in faults_of(found)), key=str)
-    return (
-        json.dumps({"schema": 1, "faults": [dict(zip(_KEYS, fault, strict=True)) for fault in faults]}, indent=1) + "\n"
-    )
-
-
 def junit(results: Sequence[Result], details: Mapping[int, str]) -> str:
     """`details` is by a result's position."""
     counts = Counter(result.state for result in results)
@@ -129,11 +112,6 @@ def junit(results: Sequence[Result], details: Mapping[int, str]) -> str:
             ElementTree.SubElement(case, tag, message=result.summary).text = _xml(details.get(position, ""))
     written: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)
     return written.decode() + "\n"
-
-
-def _name(found: Diagnosed) -> str:
-    run = found.run
-    return Redactor().text(run.label or " ".join((run.task or "").split()) or run.agent or "a run")[:200]
 
 
 def _xml(text: str) -> str:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from otel_promises._model.promises import Manifest
+
 
 @dataclass(frozen=True, slots=True)
 class ToolSettings:
@@ -19,6 +21,7 @@ class Settings:
     tools: tuple[ToolSettings, ...] = ()
     ignore: tuple[str, ...] = ()
     ignore_patterns: tuple[re.Pattern[str], ...] = ()
+    manifest: Manifest | None = None
 
     def tool(self, name: str) -> ToolSettings:
         """The entry with this exact name, else the first whose wildcard matches."""

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, PoisonedStep, Source, Suspect, open_items
+from otel_promises._analysis.promises.catalogue import BREACHES
+from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect, open_items
 from otel_promises._model.run import Run
 from otel_promises._report.links import to_viewers
 from otel_promises._report.story import (
@@ -48,10 +49,7 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     # What a judge contradicts is shown above, as a fault or an open item.
     noticed = [finding for finding in diagnosis.findings if finding.code != "model_contradicted"]
     if findings := [finding for finding in noticed if finding.severity != "info" or not fault]:
-        page.heading("Also noticed")
-        for finding in findings:
-            where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
-            page.add(f"{finding.severity}: {finding.message}{where}", "  - ", limit=4)
+        _add_findings(page, findings)
     if evaluated := [item for item in diagnosis.assessments if item.role == "evaluator"]:
         page.heading("Other evaluators said")
         for item in evaluated[-_SHOWN_CLAIMS:]:
@@ -64,6 +62,16 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     # Never wrapped, so that they can be clicked.
     page.lines += map(harmless, to_viewers(run, start.step if start else None).values())
     return str(page)
+
+
+def _add_findings(page: Page, findings: list[Finding]) -> None:
+    for title, are_breaches in (("Promises breached", True), ("Also noticed", False)):
+        if some := [finding for finding in findings if (finding.code in BREACHES) == are_breaches]:
+            page.heading(title)
+        for finding in some:
+            code = f" {finding.code}" if are_breaches else ""
+            where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
+            page.add(f"{finding.severity}{code}: {finding.message}{where}", "  - ", limit=4)
 
 
 def _headline(diagnosis: Diagnosis) -> str:

@@ -107,7 +107,8 @@ def _open(
             attach(connection, cached := replace(cached, tail=list(dict.fromkeys([*cached.tail, *elsewhere]))))
 
         save(_rows(connection, stored, covered if covered and _follows(stored, covered) else None, refresh))
-        if connection.execute("SELECT 1 FROM internal.cached WHERE continues IS NOT NULL LIMIT 1").fetchall():
+        may_be_linked = "continues IS NOT NULL OR len(declared_ids) > 0"
+        if connection.execute(f"SELECT 1 FROM internal.cached WHERE {may_be_linked} LIMIT 1").fetchall():
             from otel_promises._store import earlier_turns
 
             save(earlier_turns.refresh(connection, settings, next_stamp(connection)))

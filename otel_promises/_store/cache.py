@@ -39,6 +39,8 @@ LAYOUT = Layout(
         "joined": "VARCHAR",
         # For a later turn of a conversation: the traces of each turn before it, and a hash of them.
         "earlier": "VARCHAR[][]",
+        # The other traces with acts on its promises. The hash covers them too.
+        "act_traces": "VARCHAR[]",
         "earlier_state": "VARCHAR",
         "stored_ns": "BIGINT",
         **run_rows.COLUMNS,

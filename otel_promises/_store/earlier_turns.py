@@ -1,4 +1,4 @@
-"""Runs that continue a conversation, diagnosed again whenever the turns before them change."""
+"""Runs that continue a conversation or share a promise, diagnosed again whenever those other traces change."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from otel_promises import _workers
 from otel_promises._dialects import turns
+from otel_promises._dialects.shared_acts import add_acts
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import add_earlier_turns, diagnosed
-from otel_promises._store import cache, loaded_runs, trace_rows
+from otel_promises._store import cache, loaded_runs, shared_acts, trace_rows
 from otel_promises._store.engine import Connection
 
 _RUNS_IN_A_READ = 200
@@ -21,7 +22,9 @@ _LINKED = """
     )
     SELECT run_id, continues, continued_by, trace_ids, coalesce(joined, fingerprint), earlier_state,
            start_ns, gives, takes, joined, fingerprint
-    FROM runs WHERE continues IS NOT NULL OR trace_id IN (FROM continued) ORDER BY start_ns, run_id
+    FROM runs WHERE continues IS NOT NULL OR trace_id IN (FROM continued) OR earlier_state IS NOT NULL
+                 OR trace_id IN (SELECT unnest(?::VARCHAR[]))
+    ORDER BY start_ns, run_id
 """
 
 
@@ -39,23 +42,28 @@ class _Row(NamedTuple):
     fingerprint: str
     # The traces of each turn before it.
     earlier: Sequence[list[str]] = ()
+    act_traces: Sequence[str] = ()
 
 
 class _Task(NamedTuple):
     row: _Row
     records: list[Record]
     earlier: list[list[Record]]
+    acts: list[Record]
 
 
 def refresh(connection: Connection, settings: Settings, stamp: int) -> Iterator[bytes]:
     """New rows of the cache, once every trace has a current one."""
-    rows = {row[0]: _Row(*row) for row in connection.execute(_LINKED).fetchall()}
+    sharing = shared_acts.link(connection)
+    rows = {row[0]: _Row(*row) for row in connection.execute(_LINKED, [list(sharing)]).fetchall()}
     linked = turns.link(turns.Turn(*row[:3]) for row in rows.values())
     due = []
     for row in rows.values():
         earlier = [rows[run_id] for run_id in linked.get(row.run_id, ())]
-        state = cache.digest(*(f"{turn.run_id} {turn.state}" for turn in earlier)) if earlier else None
-        if state != row.earlier_state:
+        states = [f"{turn.run_id} {turn.state}" for turn in earlier]
+        if others := sharing.get(row.run_id):
+            row, states = row._replace(act_traces=others.trace_ids), [*states, others.state]
+        if (state := cache.digest(*states) if states else None) != row.earlier_state:
             due.append(row._replace(earlier_state=state, earlier=[turn.trace_ids for turn in earlier]))
     return iter(_workers.mapped(partial(_write_row, settings, stamp), _read_tasks(connection, due)))
 
@@ -64,8 +72,10 @@ def _read_tasks(connection: Connection, due: list[_Row]) -> Iterator[_Task]:
     for start in range(0, len(due), _RUNS_IN_A_READ):
         some = due[start : start + _RUNS_IN_A_READ]
         records = loaded_runs.read_runs(connection, (ids for row in some for ids in (row.trace_ids, *row.earlier)))
+        acts = shared_acts.read_acts(connection, (trace_id for row in some for trace_id in row.act_traces))
         for row in some:
-            yield _Task(row, records[row.run_id], [records[ids[0]] for ids in row.earlier])
+            others = [record for trace_id in row.act_traces for record in acts.get(trace_id, ())]
+            yield _Task(row, records[row.run_id], [records[ids[0]] for ids in row.earlier], others)
 
 
 def _write_row(settings: Settings, stamp: int, task: _Task) -> bytes:
@@ -73,7 +83,7 @@ def _write_row(settings: Settings, stamp: int, task: _Task) -> bytes:
     return trace_rows.row_of(
         trace_rows.Version(row.run_id, row.start_ns, row.fingerprint),
         [record for record in task.records if record.trace_id == row.run_id],
-        diagnosed(add_earlier_turns(task.records, task.earlier), settings),
+        diagnosed(add_acts(add_earlier_turns(task.records, task.earlier), task.acts), settings),
         stamp,
-        **{name: getattr(row, name) for name in ("gives", "takes", "joined", "earlier_state", "earlier")},
+        **{name: getattr(row, name) for name in ("gives", "takes", "joined", "earlier_state", "earlier", "act_traces")},
     )

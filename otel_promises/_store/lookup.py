@@ -14,6 +14,7 @@ from otel_promises._store import engine, stored_runs
 from otel_promises._store.analyses import open_analyzed
 from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.reading import is_too_large, latest_traces, records_of
+from otel_promises._store.shared_acts import are_shared
 from otel_promises._store.store import Store
 
 LAST = "last"
@@ -67,7 +68,11 @@ class Lookup:
             if is_too_large(connection, trace_id):
                 return StoredRun([trace_id], [], partial(too_large, trace_id))
             (held := LoadedRun()).load(connection, [trace_id])
-            if joining.is_fragment(records := held.records) or continues_a_turn(records):
+            if (
+                joining.is_fragment(records := held.records)
+                or continues_a_turn(records)
+                or are_shared(connection, records)
+            ):
                 break
             if name != LAST or held.progress.assemble(records):
                 alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id, held)

@@ -64,11 +64,14 @@ COLUMNS = {
     # Of each trace, whether or not it is a run. They spare the ledger a look at every span.
     "offers": "STRUCT(promise_id VARCHAR, name VARCHAR, promiser VARCHAR)[]",
     "assessments": f"STRUCT(span_id VARCHAR, start_ns BIGINT, promise_id VARCHAR, {_ASSESSMENT})[]",
-    "declared_ids": "VARCHAR[]",
+    **dict.fromkeys(("declared_ids", "defined_ids"), "VARCHAR[]"),
+    "versions": "VARCHAR[][]",
 }
 
 
 def of_acts(records: Iterable[Record]) -> dict[str, Any]:
+    from otel_promises._dialects import shared_acts
+
     spans = [record for record in records if isinstance(record, Span) and semconv.PROMISE_ACT in record.attributes]
 
     def said(span: Span, *names: str) -> dict[str, str | None]:
@@ -83,12 +86,7 @@ def of_acts(records: Iterable[Record]) -> dict[str, Any]:
         "assessments": [
             _fields(span, "span_id start_ns") | said(span, "promise_id", *_ASSESSED) for span in doing("assess")
         ],
-        "declared_ids": [
-            promise_id
-            for span in spans
-            if span.attributes.get(semconv.PROMISE_INFERRED) is not True
-            for promise_id in filter(None, said(span, "promise_id", "supersedes").values())
-        ],
+        **dict(zip(("declared_ids", "defined_ids", "versions"), shared_acts.list_mentions(spans), strict=True)),
     }
 
 

@@ -5,32 +5,35 @@ from contextlib import suppress
 
 import duckdb
 
+from otel_promises._dialects.shared_acts import add_acts
 from otel_promises._model import packing
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._pipeline import Diagnosed, add_earlier_turns, diagnosed, too_large
-from otel_promises._store import analyses, engine, loaded_runs, reading, trace_rows
+from otel_promises._store import analyses, engine, loaded_runs, reading, shared_acts, trace_rows
 from otel_promises._store.cache import Cache
 from otel_promises._store.engine import Connection
 from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.store import Store
 
-_DECLARES = """contains(attributes, '"promise.act"') AND NOT contains(attributes, '"promise.inferred":true')"""
-
 
 def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], Diagnosed]]:
     """From a connection of `open_analyzed`. An id that names no run gives nothing."""
     found = analyzed.execute(
-        "SELECT run_id, trace_ids, coalesce(earlier, []), diagnosis, list_contains(gaps, 'run_too_large') "
+        "SELECT run_id, trace_ids, coalesce(earlier, []), coalesce(act_traces, []), diagnosis, "
+        "list_contains(gaps, 'run_too_large') "
         f"FROM internal.analyses WHERE {engine.among('trace_id', run_ids)} AND diagnosis IS NOT NULL "
         "ORDER BY start_ns, trace_id"
     ).fetchall()
     unread = {run_id for run_id, *_, is_large in found if is_large and reading.is_too_large(analyzed, run_id)}
     wanted = (ids for run_id, own, earlier, *_ in found if run_id not in unread for ids in (own, *earlier))
     runs, loaded = loaded_runs.read_runs(analyzed, wanted), []
-    for run_id, _, earlier, packed, _ in found:
+    acts = shared_acts.read_acts(analyzed, (trace_id for row in found for trace_id in row[3]))
+    for run_id, _, earlier, act_traces, packed, _ in found:
         records = [] if run_id in unread else add_earlier_turns(runs[run_id], (runs[ids[0]] for ids in earlier))
+        if records and act_traces:
+            records = add_acts(records, (record for trace_id in act_traces for record in acts.get(trace_id, ())))
         if run := too_large(run_id).run if run_id in unread else loaded_runs.assemble(run_id, records):
             loaded.append((records, Diagnosed(run, packing.unpack(packed))))
     return loaded
@@ -74,5 +77,5 @@ def declared_acts(connection: Connection, promise_ids: Sequence[str] | None = No
     if promise_ids is not None:
         speaking = "SELECT trace_id FROM internal.analyses WHERE list_has_any(declared_ids, ?)"
         within = engine.among("trace_id", [row[0] for row in connection.execute(speaking, [promise_ids]).fetchall()])
-    found = reading.stored_where(connection, f"{within} AND {_DECLARES}")
+    found = reading.stored_where(connection, f"{within} AND {shared_acts.DECLARES}")
     return [record for trace in found for record in reading.decoded(trace)]

@@ -50,7 +50,7 @@ def run(visit: Visit) -> Response:
     address = f"/runs/{found.run.run_id}"
     if name != found.run.run_id:
         return RedirectResponse(address)
-    review = review_of(found, partial(stored_runs.declared_acts, visit.connection))
+    review = review_of(found, partial(stored_runs.declared_acts, visit.connection), usual=visit.settings.manifest)
     context = run_view.context_of(*found, review) | {"turns": _list_turns(visit, found.run)}
     page = visit.page("run_page.html", address=address, judge=visit.judge, **context)
     if was_waiting:

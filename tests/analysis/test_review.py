@@ -9,7 +9,9 @@ from opentelemetry.sdk.trace import TracerProvider
 
 import otel_promises as promises
 from otel_promises._analysis.promises.catalogue import BREACHES
-from tests.support.commands import json_lines, run
+from otel_promises._dialects.shared_acts import MAX_SHARING_TRACES, Mentions, link
+from tests.support.commands import json_lines, query, run
+from tests.support.servers import serving
 from tests.support.traces import PRICE, Trace, asks, message, priced, saved
 
 BODY = "summarise the report in plain words"
@@ -87,6 +89,22 @@ def accepted_in_version(number):
     kept(second)
 
 
+def audited(price):
+    promise = offer()
+    promise.accept(by="boss")
+
+    @promises.tool
+    def ask_clerk():
+        with promises.record("clerk", task="Summarise the report.") as inner:
+            promises.tool(name="get_price")(lambda: PRICE)()
+            inner.answer(f"The oak shelf costs £{price}.")
+        return f"The oak shelf costs £{price}."
+
+    said = ask_clerk()
+    check(promise, by="auditor")
+    return said
+
+
 def dangling():
     with trace.use_span(trace.NonRecordingSpan(trace.SpanContext(7, 7, True))):  # an offer that is not sampled
         lost = offer()
@@ -118,6 +136,7 @@ CASES = {
     "disagreement_loop": (lambda: refused(3, settles=True), lambda: refused(2, settles=True)),
     "unassessed": (unchecked, kept),
     "self_assessment_only": (lambda: kept(by="clerk"), lambda: check(kept(by="clerk"))),
+    "missed_fault": (lambda: audited("61.35"), lambda: audited("74.75")),
     "no_criterion": (lambda: kept(criterion=None), kept),
     "stale_assessment": (lambda: redone(is_checked_again=False), lambda: redone(is_checked_again=True)),
     "ignored_assessment": (lambda: kept(kept=False), lambda: redone(is_checked_again=True)),
@@ -138,8 +157,8 @@ def review(case, **options):
         store=".otel-promises", tracer_provider=TracerProvider(shutdown_on_exit=False), **options
     )
     with promises.record("boss", task="What is the report about?") as recording:
-        acts()
-        recording.answer("It is about shelves.")
+        said = acts()
+        recording.answer(said if isinstance(said, str) else "It is about shelves.")
     handle.shutdown()
     Path("manifest.yaml").write_text(manifest or "")
     (found,) = json_lines("promises", recording.run_id, *(["--manifest", "manifest.yaml"] if manifest else []))
@@ -153,8 +172,14 @@ def codes(found):
 @pytest.mark.parametrize("code", [code for code in BREACHES if code != "unrecorded_handoff"])
 def test_a_breach_fires_and_its_near_miss_does_not(code):
     fires, near_miss = CASES[code]
-    (finding, *_) = [finding for finding in review(fires)["findings"] if finding["code"] == code]
+    found = review(fires)
+    (finding, *_) = [finding for finding in found["findings"] if finding["code"] == code]
     assert finding["evidence"]
+    Path("with.toml").write_text('manifest = "manifest.yaml"' if isinstance(fires, tuple) else "")
+    settings = ("--settings", "with.toml")
+    assert f"{finding['severity']} {code}:" in run("diagnose", found["run_id"], *settings).stdout
+    assert {"code": code} in query(f"SELECT code FROM findings WHERE run_id = '{found['run_id']}'", *settings)
+    run("check", found["run_id"], "--fail-on", finding["severity"], *settings, status=1)
     assert code not in codes(review(near_miss))
 
 
@@ -187,10 +212,86 @@ def test_an_act_in_another_trace_counts():
     assert codes(review(accepted_elsewhere)) == ["unassessed"]
 
 
-def test_what_the_spans_prove_is_among_the_findings_of_diagnose():
-    found = review(lambda: offer(body=None))
-    assert set(codes(found)) == {"empty_body", "no_response"}
-    assert [finding.code for finding in promises.diagnose(found["run_id"])[0].findings] == ["empty_body"]
+def test_a_breach_fails_the_gate_only_at_its_severity():
+    run_id = review(unchecked)["run_id"]
+    run("check", run_id, "--fail-on", "error")
+    assert "with unassessed" in run("check", run_id, "--fail-on", "warning", status=1).stderr
+    baseline = ("--fail-on", "warning", "--baseline", "known.json")
+    run("check", run_id, *baseline, "--update-baseline")
+    run("check", review(unchecked)["run_id"], *baseline)
+    run("check", review(lambda: offer(name="audit").accept(by="boss"))["run_id"], *baseline, status=1)
+
+
+def test_the_gate_takes_a_manifest():
+    run_id = review(CASES["unmet_expectation"][0])["run_id"]
+    run("check", run_id, "--fail-on", "error")
+    assert "unmet_expectation" in run("check", run_id, "--manifest", "manifest.yaml", status=1).stdout
+
+
+def test_the_manifest_of_the_settings_leaves_other_agents_alone_and_reaches_the_page():
+    run_id = review(CASES["unmet_expectation"][0])["run_id"]
+    Path("otel-promises.toml").write_text('manifest = "manifest.yaml"')
+    assert promises.diagnose(saved(priced().spans))[0].findings == ()
+    with serving() as server:
+        page = server.get(f"/runs/{run_id}").text
+    assert (page.count("error: unmet_expectation"), "1 promise finding" in page) == (1, True)
+
+
+def test_a_diagnosis_follows_what_other_traces_do_with_its_promise(handle):
+    def diagnosed_codes(run_id):
+        handle.flush()
+        run("export", "all.json", "--force")
+        (from_file,) = [diagnosis for diagnosis in promises.diagnose("all.json") if diagnosis.run_id == run_id]
+        found = [finding.code for finding in promises.diagnose(run_id)[0].findings]
+        assert found == [finding.code for finding in from_file.findings] == codes(json_lines("promises", run_id)[0])
+        assert found == [row["code"] for row in query(f"SELECT code FROM findings WHERE run_id = '{run_id}'")]
+        return found
+
+    def act(name, do):
+        with promises.record("boss", task=name) as recording:
+            done = do()
+            recording.answer("Noted.")
+        return recording.run_id, done
+
+    first, promise = act("First job", unchecked)
+    assert diagnosed_codes(first) == ["unassessed"]
+    audit, _ = act("Audit", lambda: check(promise))
+    assert diagnosed_codes(first) == []
+    act("Retire it", promise.withdraw)
+    late, _ = act("Late job", lambda: promise.accept(by="boss"))
+    assert (diagnosed_codes(late), diagnosed_codes(audit)) == (["reliance_after_withdrawal"], [])
+
+
+def test_a_standing_promise_does_not_tie_every_run_to_every_other():
+    mentions = {number: Mentions(["p"], ["p"] if number in (0, 900) else [], []) for number in range(1000)}
+    assert link(mentions)[999] == [*range(MAX_SHARING_TRACES), 900]
+
+
+@pytest.mark.parametrize(("label", "expected"), [("pass", "missed_fault"), ("unsure", "unassessed")])
+def test_a_poisoned_run_is_never_without_a_missing_assessment(label, expected):
+    built = priced("It costs £61.35.")
+    built.add("guard", {"gen_ai.evaluation.name": "facts", "gen_ai.evaluation.score.label": label})
+    (found,) = json_lines("promises", saved(built.spans))
+    assert (codes(found), found["categories"]) == ([expected], ["missing_assessment"])
+
+
+def test_an_accept_in_other_words_is_a_warning_that_says_what_was_compared():
+    (finding,) = review(lambda: kept(accepts=({"body": "give an easy digest of this document"},)))["findings"]
+    assert (finding["severity"], "paraphrase" in finding["message"]) == ("warning", True)
+
+
+@pytest.mark.parametrize(
+    ("verifier", "warning", "expected"),
+    [
+        ("bos", "did you mean `boss`?", ["unmet_expectation"]),
+        ("eval", "anyone but the promiser", []),
+        ("anyone", "", []),
+    ],
+)
+def test_a_verifier_that_is_no_agent(verifier, warning, expected):
+    found = review((lambda: kept(by="peer"), EXPECTING.replace("verifier: boss", f"verifier: {verifier}")))
+    said = run("promises", found["run_id"], "--manifest", "manifest.yaml").stderr
+    assert (codes(found), warning in said, bool(said)) == (expected, True, bool(warning))
 
 
 def delegating(report, task="Price of the oak shelf?"):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import otel_promises as promises
 from otel_promises._model.span import Span
 from tests.support.chats import PRICED, RESTOCK, chat
 from tests.support.commands import run
@@ -62,6 +63,38 @@ def test_only_a_fault_that_is_not_in_the_baseline_fails():
     assert "in the baseline" in run("check", saved(again.spans), *baseline).stderr
     run("check", saved([*again.spans, *other.spans]), *baseline, status=1)
     run("check", transcripts(bad=RESTOCK), *baseline, status=1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        ("The oak shelf costs **$99.070**.", 0),
+        ("It costs $912.44.", 1),
+        ("It costs $99.07. With the brackets it costs $912.44.", 1),
+    ],
+)
+def test_an_entry_excuses_only_its_own_values(answer, status):
+    run("check", saved(priced("It costs $99.07.").spans), "--baseline", "known.json", "--update-baseline")
+    done = run("check", saved(priced(answer, 2).spans), "--baseline", "known.json", status=status)
+    assert "renews" not in done.stderr
+
+
+def test_a_new_fault_does_not_use_up_the_entry_of_a_known_one():
+    run("check", saved(priced("It costs $99.07.").spans), "--baseline", "known.json", "--update-baseline")
+    both = saved([*priced("It costs $912.44.").spans, *priced("It costs $99.07.", 2).spans])
+    done = run("check", both, "--baseline", "known.json", status=1)
+    assert ("912.44" in done.stdout, "99.07" in done.stdout) == (True, False)
+
+
+def test_a_baseline_without_values_still_excuses_and_asks_to_be_renewed():
+    name = saved(priced("It costs $99.07.").spans)
+    entry = {"run": "What does the oak shelf cost?", "kind": promises.diagnose(name)[0].poisoned_step.kind}
+    run("check", name, "--baseline", "known.json", "--update-baseline")
+    entry["tool"] = json.loads(Path("known.json").read_text())["faults"][0]["tool"]
+    Path("known.json").write_text(json.dumps({"schema": 1, "faults": [entry]}))
+    assert "--update-baseline renews it" in run("check", name, "--baseline", "known.json").stderr
+    Path("known.json").write_text(json.dumps({"schema": 1, "faults": [entry | {"values": [7]}]}))
+    assert "not a baseline" in run("check", name, "--baseline", "known.json", status=2).stderr
 
 
 def test_junit_holds_every_run_and_trace_text_stays_text():

@@ -139,5 +139,5 @@ def test_a_pipeline_shows_its_promises_and_enters_the_ledger():
         page = server.get("/runs/last")
         assert {"researcher", "reviewer", "writer"} <= set(re.findall(r'class="party"[^>]*>(.*?)<', page.text))
         assert "✕ fact-check: withdrawn" in words(page)
-        assert "error: no_overlap" in words(page)
+        assert "warning: no_overlap" in words(page)
         assert "writer report 0 0 1 / 0 unknown not checked by others" in words(server.get("/ledger"))

@@ -3,11 +3,10 @@
 from typing import get_args
 
 from otel_promises._analysis.promises import assessment, bindings, graph, withdrawal
-from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._analysis.promises.docket import Docket
 from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate, open_items
 from otel_promises._model.promises import Manifest
-from otel_promises._model.review import Breach, Category, Review
+from otel_promises._model.review import Breach, Category, Review, Stage
 from otel_promises._model.run import Run
 
 _STAGES = (graph, bindings, assessment, withdrawal)
@@ -34,9 +33,8 @@ def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> 
     )
 
 
-def findings(run: Run, diagnosis: Diagnosis) -> tuple[Finding, ...]:
-    """The breaches that this run's own spans prove. That an act is missing, only a look at other traces can tell."""
-    proven = (b for b in _breaches(Docket(run, diagnosis, None)) if BREACHES[b.code].is_proven) if run.acts else ()
+def findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> tuple[Finding, ...]:
+    """The review's breaches, as findings of the diagnosis."""
     return tuple(
         Finding(
             breach.code,
@@ -45,9 +43,26 @@ def findings(run: Run, diagnosis: Diagnosis) -> tuple[Finding, ...]:
             breach.message,
             breach.fix,
         )
-        for breach in proven
+        for breach in _breaches(Docket(run, diagnosis, select_manifest(run, manifest)))
     )
 
 
+def select_manifest(run: Run, manifest: Manifest | None) -> Manifest | None:
+    """A manifest of the settings holds only for the runs that one of its agents takes part in."""
+    if manifest is None:
+        return None
+    parties = {*(step.agent for step in run.steps), *(act.promiser for act in run.acts)}
+    return None if parties.isdisjoint(manifest.agents) else manifest
+
+
 def _breaches(docket: Docket) -> tuple[Breach, ...]:
-    return tuple(dict.fromkeys(breach for stage in _STAGES for check in stage.CHECKS for breach in check(docket)))
+    found = [breach for stage in _STAGES for check in stage.CHECKS for breach in check(docket)]
+    found = [breach for breach in found if _concerns(docket.run, breach)]
+    found += assessment.find_last_resort(docket, found)
+    return tuple(sorted(dict.fromkeys(found), key=lambda breach: get_args(Stage).index(breach.stage)))
+
+
+def _concerns(run: Run, breach: Breach) -> bool:
+    """Runs can share a promise. What only the others did with it is their breach."""
+    traces = {witness.trace_id for witness in breach.evidence}
+    return None in traces or not traces.isdisjoint(run.trace_ids)

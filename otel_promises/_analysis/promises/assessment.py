@@ -1,6 +1,6 @@
 """Step 3: could anyone have noticed a breach, and did they?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from otel_promises._analysis.promises.catalogue import breach
 from otel_promises._analysis.promises.docket import Docket, Promise
@@ -48,15 +48,42 @@ def _undeclared(docket: Docket) -> Iterator[Breach]:
                 "it."
             )
             yield breach("unassessed", None, message, map(docket.of_step, (delegation.work[-1], result)), "error")
-    poisoned = run.step(fault.step)
-    is_inside = any(poisoned in d.work and d.result for d in docket.delegations)
     if fault.kind == "error_as_data" and fault.observation:
-        seen = run.step(fault.observation.step)
+        seen, poisoned = run.step(fault.observation.step), run.step(fault.step)
         message = f"{fault.agent or 'The agent'} accepted a result that had failed, and nothing checked it first."
         yield breach("unassessed", None, message, map(docket.of_step, (seen, poisoned)), "error")
-    elif not is_inside and not docket.declares and not docket.guards:
+
+
+def _missed_faults(docket: Docket) -> Iterator[Breach]:
+    """A promise that was last found kept, although a fault had begun in its promiser's work by then."""
+    faults = [fault for fault in (docket.diagnosis.poisoned_step, *docket.diagnosis.other_poisoned_steps) if fault]
+    for promise in docket.promises:
+        checks = [act for act in promise.independent_assessments if act.outcome in ("kept", "broken")]
+        if not promise.stands or not checks or checks[-1].outcome != "kept":
+            continue
+        # An agent that promises several times answers, each time, for the work since that offer.
+        since = promise.offer.time_ns if sum(p.promiser == promise.promiser for p in docket.promises) > 1 else 0
+        steps = (docket.run.step(fault.step) for fault in faults if fault.agent == promise.promiser)
+        if step := next((step for step in steps if since <= step.end_ns <= checks[-1].time_ns), None):
+            message = f"{checks[-1].assessor} found {promise.title} kept, and missed the fault at step {step.number}."
+            yield breach("missed_fault", promise.id, message, [docket.of_step(step), docket.of_act(checks[-1])])
+
+
+def find_last_resort(docket: Docket, found: Sequence[Breach]) -> Iterator[Breach]:
+    """A fault that went out got past every check. Say so where no other breach does."""
+    fault = docket.diagnosis.poisoned_step
+    if fault is None or any(b.category == "missing_assessment" and b.severity == "error" for b in found):
+        return
+    step = docket.run.step(fault.step)
+    later = [act for act in docket.run.acts if act.act == "assess" and act.time_ns >= step.end_ns]
+    if passed := [act for act in later if act.outcome == "kept"]:
+        names = ", ".join(dict.fromkeys(act.assessor or "someone" for act in passed))
+        message = f"The fault at step {fault.step} got past the checks by {names}."
+        yield breach("missed_fault", None, message, [docket.of_step(step), *map(docket.of_act, passed[:5])])
+    else:
         message = f"Nothing checked step {fault.step} against its sources before the answer went out."
-        yield breach("unassessed", None, message, [docket.of_step(poisoned)], "error")
+        message = f"No check stopped the fault at step {fault.step}." if later else message
+        yield breach("unassessed", None, message, [docket.of_step(step)], "error")
 
 
 def _assessments(docket: Docket) -> Iterator[Breach]:
@@ -107,8 +134,7 @@ def _expectations(docket: Docket) -> Iterator[Breach]:
     manifest = docket.manifest
     for expectation in manifest.expectations if manifest else ():
         promises = [promise for promise in docket.promises if promise.name == expectation.about]
-        # A verifier may also be a kind of check, such as "eval", which anyone but the promiser can make.
-        verifier = expectation.verifier if manifest and expectation.verifier in (*manifest.agents, "human") else None
+        verifier = expectation.verifier
         latest = promises[-1].independent_assessments if promises else []
         checks = [act for act in latest if verifier in (None, act.assessor)]
         if promises and not (checks and checks[-1].outcome == "kept"):
@@ -119,4 +145,4 @@ def _expectations(docket: Docket) -> Iterator[Breach]:
             yield breach("unmet_expectation", promises[-1].id, message, evidence, expectation.severity)
 
 
-CHECKS = (_coverage, _undeclared, _assessments, _expectations)
+CHECKS = (_coverage, _undeclared, _missed_faults, _assessments, _expectations)

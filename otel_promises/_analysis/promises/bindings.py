@@ -44,7 +44,10 @@ def _accepts(docket: Docket) -> Iterator[Breach]:
                     "self_acceptance", promise.id, f"{promise.promiser} accepted its own “{promise.name}”.", evidence
                 )
             if not bodies.overlap(promise.offer.body, act.body):
-                message = f"What {act.promisee} accepted has almost nothing in common with {promise.title}."
+                message = (
+                    f"What {act.promisee} accepted shares few words with {promise.title}. It may be another task, or "
+                    "a paraphrase: only the words were compared."
+                )
                 yield breach("no_overlap", promise.id, message, evidence)
 
 

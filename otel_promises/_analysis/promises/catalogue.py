@@ -11,128 +11,114 @@ class Entry(NamedTuple):
     stage: Stage
     category: Category
     severity: Severity
-    # By acts that are there. The others rest on an act being absent, and it may be in another trace.
-    is_proven: bool
     fix: str
 
 
 BREACHES = {
     "imposition": Entry(
-        "graph", "failed_acceptance", "warning", False, "Have the agent offer what it can do before work is sent to it."
+        "graph", "failed_acceptance", "warning", "Have the agent offer what it can do before work is sent to it."
     ),
     "empty_body": Entry(
-        "graph", "broken_body", "warning", True, "Say what will be delivered, in terms that the receiver can check."
+        "graph", "broken_body", "warning", "Say what will be delivered, in terms that the receiver can check."
     ),
     "contradictory_body": Entry(
         "graph",
         "broken_body",
         "error",
-        True,
         "Drop one of the two demands, or let the newer offer supersede the older.",
     ),
     "over_capacity": Entry(
-        "graph", "broken_body", "warning", True, "Refuse work beyond the capacity, or add a second promiser."
+        "graph", "broken_body", "warning", "Refuse work beyond the capacity, or add a second promiser."
     ),
     "unrecorded_handoff": Entry(
         "graph",
         "failed_acceptance",
         "warning",
-        False,
         "Record what each handoff passes on, as you would a remote call.",
     ),
-    "manifest_drift": Entry(
-        "graph", "broken_body", "warning", False, "Bring the manifest and the code back into line."
-    ),
+    "manifest_drift": Entry("graph", "broken_body", "warning", "Bring the manifest and the code back into line."),
     "no_response": Entry(
         "bindings",
         "failed_acceptance",
         "warning",
-        False,
         "Have the receiver accept or refuse before work starts; silence is not consent.",
     ),
     "dangling_accept": Entry(
         "bindings",
         "failed_acceptance",
         "warning",
-        False,
         "Pass on the offer's token, and export the offering process's spans too.",
     ),
     "self_acceptance": Entry(
-        "bindings", "failed_acceptance", "warning", True, "Let the party that relies on the promise accept it."
+        "bindings", "failed_acceptance", "warning", "Let the party that relies on the promise accept it."
     ),
     "no_overlap": Entry(
         "bindings",
         "failed_acceptance",
-        "error",
-        True,
+        "warning",
         "Have the receiver restate the task, and the promiser confirm that wording.",
     ),
     "unresolved_refusal": Entry(
         "bindings",
         "failed_acceptance",
         "warning",
-        False,
         "Answer a refusal with a new offer or a withdrawal before going on.",
     ),
     "disagreement_loop": Entry(
         "bindings",
         "failed_acceptance",
         "warning",
-        True,
         "Agree the form of the handoff in advance, and escalate after a second refusal.",
     ),
     "unassessed": Entry(
         "assessment",
         "missing_assessment",
         "warning",
-        False,
         "Have the receiver or a separate verifier check it before anything rests on it.",
     ),
     "self_assessment_only": Entry(
-        "assessment", "missing_assessment", "warning", False, "Add a check by someone other than the promiser."
+        "assessment", "missing_assessment", "warning", "Add a check by someone other than the promiser."
+    ),
+    "missed_fault": Entry(
+        "assessment", "missing_assessment", "error", "Have the check compare the work with its sources, value by value."
     ),
     "no_criterion": Entry(
         "assessment",
         "missing_assessment",
         "info",
-        True,
         "Record what the work was held against, so that the check can be repeated.",
     ),
     "stale_assessment": Entry(
-        "assessment", "missing_assessment", "warning", False, "Run the check last, on what is really delivered."
+        "assessment", "missing_assessment", "warning", "Run the check last, on what is really delivered."
     ),
     "ignored_assessment": Entry(
-        "assessment", "missing_assessment", "error", False, "Let a failed check stop the run, or send the work back."
+        "assessment", "missing_assessment", "error", "Let a failed check stop the run, or send the work back."
     ),
     "unmet_expectation": Entry(
-        "assessment", "missing_assessment", "warning", False, "Have the verifier assess this promise on every run."
+        "assessment", "missing_assessment", "warning", "Have the verifier assess this promise on every run."
     ),
     "reliance_after_withdrawal": Entry(
         "withdrawal",
         "withdrawal_failure",
         "error",
-        False,
         "Tell every acceptor of a withdrawal, and stop or find another promiser.",
     ),
     "reliance_after_expiry": Entry(
         "withdrawal",
         "withdrawal_failure",
         "error",
-        False,
         "Renew the promise before it expires, or stop relying on it.",
     ),
     "dropped_task": Entry(
         "withdrawal",
         "withdrawal_failure",
         "warning",
-        False,
         "Have an agent that cannot finish withdraw its promise, with the reason.",
     ),
     "superseded_accept": Entry(
         "withdrawal",
         "withdrawal_failure",
         "warning",
-        True,
         "Send the new version's token to everyone who holds the old one.",
     ),
 }

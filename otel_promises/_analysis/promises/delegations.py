@@ -27,7 +27,7 @@ def of(run: Run) -> list[Delegation]:
     begun: set[str | None] = set()
     current: dict[tuple[int, str | None], tuple[int, str]] = {}
     for position, step in enumerate(models):
-        earlier = reversed(models[:position])
+        earlier = (models[before] for before in range(position - 1, -1, -1))
         sender = next((s for s in earlier if s.depth < step.depth), None) if step.depth else None
         previous = models[position - 1]
         if position and previous.depth == step.depth and step.agent not in begun and not sender:

@@ -57,7 +57,7 @@ def test_the_readme_shows_what_the_demo_prints_and_its_commands_run():
             with serving(*command.split()[1:]) as server:
                 assert "10 runs" in server.get("/").text
         else:
-            run(*command.split())
+            run(*shlex.split(command))
 
 
 def test_the_readme_shows_what_a_coding_session_gives():

@@ -12,11 +12,14 @@ from otel_promises._instrument.own_span import OwnSpan, as_text, final_output
 class Recording:
     """One run of an agent. Use it with `with` or `async with`."""
 
-    def __init__(self, agent: str, task: str | None, instructions: str | None, conversation_id: str | None) -> None:
+    def __init__(
+        self, agent: str, task: str | None, instructions: str | None, conversation_id: str | None, user_id: str | None
+    ) -> None:
         self._attributes = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": agent,
             "gen_ai.conversation.id": conversation_id,
+            "user.id": user_id,
         }
         self._prompt = [_message(role, text) for role, text in (("system", instructions), ("user", task)) if text]
         self._stack = ExitStack()
@@ -57,10 +60,15 @@ class Recording:
 
 
 def record(
-    agent: str, *, task: str | None = None, instructions: str | None = None, conversation_id: str | None = None
+    agent: str,
+    *,
+    task: str | None = None,
+    instructions: str | None = None,
+    conversation_id: str | None = None,
+    user_id: str | None = None,
 ) -> Recording:
     """Record one run. Give the system prompt as `instructions` if the agent may quote facts from it."""
-    return Recording(agent, task, instructions, conversation_id)
+    return Recording(agent, task, instructions, conversation_id, user_id)
 
 
 @cache

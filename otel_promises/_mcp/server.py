@@ -103,14 +103,21 @@ class _Tools:
         agent: str | None = None,
         since: str | None = None,
         limit: int = 20,
+        user: str | None = None,
+        conversation: str | None = None,
+        search: str | None = None,
     ) -> str:
-        """List stored runs, the latest first. `since` is an age such as 2h or 7d, or an ISO time in UTC."""
+        """List stored runs, the latest first. `since` is an age such as 2h or 7d, or an ISO time in UTC.
+
+        `search` holds words and "quoted phrases", all of which must stand somewhere in the run.
+        """
         moment = moment_of(since) if since else None
-        condition, parameters = where({"verdict": verdict, "service": service, "agent": agent, "since": moment})
+        filters = {"verdict": verdict, "service": service, "agent": agent, "since": moment}
+        condition, parameters = where(filters | {"user": user, "conversation": conversation, "search": search})
         query = (
             "SELECT run_id, label, start_time::VARCHAR AS start_time, service, agent, step_count, verdict, kind, "
-            f"poisoned_step, suspect_step, found_by, read_by, task FROM runs WHERE {condition} "
-            "ORDER BY runs.start_time DESC, run_id LIMIT ?"
+            f"poisoned_step, suspect_step, found_by, read_by, user_id, conversation_id, turn, task "
+            f"FROM runs WHERE {condition} ORDER BY runs.start_time DESC, run_id LIMIT ?"
         )
         with self._store.failures():
             connection = views.connect(self._store, self._settings)
@@ -149,7 +156,7 @@ class _Tools:
         """Run one read-only DuckDB SELECT.
 
         The views are runs, steps, claims, evidence, findings, assessments, tool_calls, model_calls, conversations,
-        spans, logs, promises, ledger and trust. DESCRIBE lists a view's columns.
+        spans, logs, promises, ledger, trust, analyzer_ledger and analyzer_trust. DESCRIBE lists a view's columns.
         """
         with self._store.failures():
             result = sandbox.query(open_analyzed(self._store, self._settings), query)

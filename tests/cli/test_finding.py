@@ -119,3 +119,11 @@ def test_a_transcripts_own_fields_count():
     fields = {"user_id": "u1", "metadata": {"conversation_id": "c1", "region": "eu"}}
     run("import", "-", stdin=json.dumps({"messages": PRICED, **fields}))
     assert len(json_lines("runs", "--user", "u1", "--conversation", "c1", "--attribute", "metadata.region=eu")) == 1
+
+
+def test_a_recorded_run_can_name_its_user(handle):
+    for user in ("u1", "u2"):
+        with promises.record("shop", task="Hello?", user_id=user) as recording:
+            recording.answer("Hello.")
+    handle.flush()
+    assert [row["run_id"] for row in json_lines("runs", "--user", "u2")] == [recording.run_id]

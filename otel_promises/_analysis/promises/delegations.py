@@ -26,9 +26,11 @@ def of(run: Run) -> list[Delegation]:
     found: dict[tuple[int, str], list[Step]] = {}
     begun: set[str | None] = set()
     current: dict[tuple[int, str | None], tuple[int, str]] = {}
+    latest_at_depth: dict[int, Step] = {}
     for position, step in enumerate(models):
-        earlier = (models[before] for before in range(position - 1, -1, -1))
-        sender = next((s for s in earlier if s.depth < step.depth), None) if step.depth else None
+        above = (latest for depth, latest in latest_at_depth.items() if depth < step.depth)
+        sender = max(above, key=lambda latest: latest.number, default=None)
+        latest_at_depth[step.depth] = step
         previous = models[position - 1]
         if position and previous.depth == step.depth and step.agent not in begun and not sender:
             sender = previous

@@ -94,7 +94,7 @@ def command(
     known = baselines.read(baseline) if baseline else baselines.Baseline()
     if known.has_old_entries:
         say(
-            f"warning: {baseline} has entries with no values, and each excuses any fault of its kind in its run; "
+            f"warning: {baseline} has entries with no values, and each excuses any one fault in its run; "
             "--update-baseline renews it"
         )
     results = gate.of_runs(runs, known, failing=failing, severity=severity)

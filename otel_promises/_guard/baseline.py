@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import Finding, StepRef, open_items
+from otel_promises._model.diagnosis import Finding, Kind, StepRef, open_items
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import PLACEHOLDER
 from otel_promises._pipeline import Diagnosed
 
+_KINDS = get_args(Kind)
 _NUMBER = re.compile(r"(?<![\w.,-])(?:0|[1-9]\d{0,2}(?:,\d{3}){1,6}|[1-9]\d{0,20})(?:\.\d{1,6})?(?![\w-]|[.,]\d)")
 # What differs between two runs of one test.
 _INCIDENTAL = re.compile(r"(?i)\bsteps? \d+(?:(?:, | and | to )\d+)*|\b[0-9a-f]{32}\b")
@@ -33,25 +34,35 @@ class Fault(NamedTuple):
 
 class Baseline:
     def __init__(self, entries: Iterable[Fault] = ()) -> None:
-        self._unused: dict[tuple[Any, ...], list[Fault]] = defaultdict(list)
+        self._unused: dict[str, list[Fault]] = defaultdict(list)
         self.has_old_entries = False
         for entry in entries:
-            self._unused[entry[:3]].append(entry)
+            self._unused[entry.run].append(entry)
             self.has_old_entries |= entry.values is None
 
     def excuse(self, faults: Sequence[Fault]) -> list[bool]:
-        """Say which faults have an entry. Each entry excuses one, and exact matches take theirs first."""
+        """Say which faults have an entry. Each entry excuses one, and the closer matches take theirs first."""
         excused = [False] * len(faults)
-        for is_exact in (True, False):
+        for fits in (Fault.__eq__, _covers, _names, _may_have_named):
             for place, fault in enumerate(faults):
-                entries, values = self._unused[fault[:3]], fault.values or frozenset()
-                fitting = [
-                    e for e in entries if e == fault or (not is_exact and (e.values is None or values <= e.values))
-                ]
-                if fitting and not excused[place]:
-                    entries.remove(min(fitting, key=lambda entry: (entry.values is None, len(entry.values or ()))))
+                entries = self._unused[fault.run]
+                if not excused[place] and (fitting := [entry for entry in entries if fits(entry, fault)]):
+                    entries.remove(min(fitting, key=lambda entry: len(entry.values or ())))
                     excused[place] = True
         return excused
+
+
+def _covers(entry: Fault, fault: Fault) -> bool:
+    return entry[:3] == fault[:3] and entry.values is not None and entry.values.issuperset(fault.values or ())
+
+
+def _names(entry: Fault, fault: Fault) -> bool:
+    return entry.values is None and entry[:3] == fault[:3]
+
+
+def _may_have_named(entry: Fault, fault: Fault) -> bool:
+    """The release that wrote an entry with no values often gave the same fault another kind or tool."""
+    return entry.values is None and entry.kind in _KINDS and (fault.kind in _KINDS or fault.kind.startswith("open_"))
 
 
 def list_faults(found: Diagnosed) -> list[Fault]:
@@ -101,7 +112,7 @@ def render(faults: Iterable[Fault]) -> str:
 
 def _read_entry(entry: dict[str, Any]) -> Fault:
     values = entry.get("values")
-    if not isinstance(values, list | None):
+    if not (isinstance(values, list | None) and isinstance(entry["kind"], str)):
         raise TypeError
     return Fault(
         entry["run"], entry["kind"], entry["tool"], None if values is None else frozenset(map(_normalize, values))

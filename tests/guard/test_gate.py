@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-import otel_promises as promises
 from otel_promises._model.span import Span
 from tests.support.chats import PRICED, RESTOCK, chat
 from tests.support.commands import run
@@ -88,11 +87,11 @@ def test_a_new_fault_does_not_use_up_the_entry_of_a_known_one():
 
 def test_a_baseline_without_values_still_excuses_and_asks_to_be_renewed():
     name = saved(priced("It costs $99.07.").spans)
-    entry = {"run": "What does the oak shelf cost?", "kind": promises.diagnose(name)[0].poisoned_step.kind}
-    run("check", name, "--baseline", "known.json", "--update-baseline")
-    entry["tool"] = json.loads(Path("known.json").read_text())["faults"][0]["tool"]
+    entry = {"run": "What does the oak shelf cost?", "kind": "stale_value", "tool": None}
     Path("known.json").write_text(json.dumps({"schema": 1, "faults": [entry]}))
     assert "--update-baseline renews it" in run("check", name, "--baseline", "known.json").stderr
+    run("check", name, saved(priced("It costs $912.44.", 2).spans, "second.json"), "--baseline", "known.json", status=1)
+    run("check", transcripts(bad=RESTOCK), "--baseline", "known.json", status=1)
     Path("known.json").write_text(json.dumps({"schema": 1, "faults": [entry | {"values": [7]}]}))
     assert "not a baseline" in run("check", name, "--baseline", "known.json", status=2).stderr
 

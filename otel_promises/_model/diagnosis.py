@@ -96,6 +96,8 @@ class Claim:
     open: OpenItem | None = None
     found_by: FoundBy = "rules"
     _anchor: Anchor = field(default=Anchor(), compare=False, repr=False)
+    # Of a stale value: the one that replaced it, which a page shows beside it.
+    _newer: Source | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,10 +58,10 @@ def rank_open(claims: list[Claim], graph: Graph) -> list[Claim]:
     """Return one open claim for each step: firm leads before those that may well be sound, and the earliest first."""
 
     def is_weak(claim: Claim) -> bool:
-        value, resolution = claim.value, graph.resolutions[claim]
+        value = claim.value
         is_vague = value.kind == "number" and value.digits < 2 and value.unit != "money" and not claim.call
         is_a_lookup = graph.places[claim] == "working" and value.kind == "id"
-        return is_vague or is_a_lookup or resolution.rule == "uncertain_formula"
+        return is_vague or is_a_lookup
 
     firsts: dict[int, Claim] = {}
     for claim in sorted(claims, key=lambda claim: (is_weak(claim), claim.step, claim.value.kind != "statement")):

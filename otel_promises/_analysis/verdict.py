@@ -201,7 +201,7 @@ class _Writer:
             self._graph.places[claim],
             kind=KIND_OF_RULE[resolution.rule] if isinstance(resolution, Refuted) else None,
             reason="rests_on_open" if rests_on_open else resolution.rule,
-            explanation=resolution.explanation + " That rests on something that was not traced." * rests_on_open,
+            explanation=resolution.explanation + " That rests on something that is not certain." * rests_on_open,
             formula=resolution.formula if isinstance(resolution, Supported) else None,
             open=resolution.open if isinstance(resolution, Unverified) else None,
             found_by=self._graph.found_by.get(claim, "rules"),

@@ -79,6 +79,8 @@ class Graph:
         refused = {
             claim for r in results if r.has_failed and r.recovered_by for claim in self._state.claims_of_call(r.step)
         }
+        # A tool whose name tells nothing may show by its result that it wrote.
+        written = {claim for r in results if r.effect == "writes" for claim in self._state.claims_of_call(r.step)}
         sent_back, last_reply = set(), 0
         for step in run.steps:
             last_reply = step.number if step.role == "model" else last_reply
@@ -89,7 +91,7 @@ class Graph:
         def place_of(claim: Claim) -> Place:
             step = run.step(claim.step)
             if claim.place != "message":
-                return "working" if claim in refused else claim.place
+                return "working" if claim in refused else "action" if claim in written else claim.place
             if step.number == run.answer:
                 return "answer"
             return (

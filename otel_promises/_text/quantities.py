@@ -84,9 +84,16 @@ def _add_unit(value: Value, text: str) -> None:
         value.unit, value.end = "factor", suffix.end()
     elif suffix[0] == "s" and value.end - value.start == 4 and value.number % 10 == 0:
         return  # a decade
+    elif suffix[0] == "G" and value.number > 6:
+        value.unit, value.end = "gb", suffix.end()
     elif suffix[0] == "p" and value.number < 200:
         value.unit, value.end = "cent", suffix.end()
-    elif not value.currency and suffix[1] not in ("G", "D") and word in units.SPELLINGS:
+    elif (
+        not value.currency
+        and suffix[1] not in ("G", "D", "T")
+        and following not in ("²", "³")
+        and word in units.SPELLINGS
+    ):
         value.unit, value.end = units.SPELLINGS[word], suffix.end()
         if value.unit == "hour" and (minutes := _MINUTES.match(text, value.end)):
             value.readings = ((value.number * 60 + int(minutes[1]), 0.5),)

@@ -25,7 +25,7 @@ _UNITS: dict[str, tuple[str, float, str]] = {
     "milligram": ("mass", 0.001, "mg"),
     "gram": ("mass", 1, "g"),
     "kilogram": ("mass", 1000, "kg kilo kilos"),
-    "tonne": ("mass", 1e6, "ton tons"),
+    "tonne": ("mass", 1e6, "t ton tons"),
     "ounce": ("mass", 28.349523, "oz"),
     "pound": ("mass", 453.59237, "lb lbs"),
     "microliter": ("volume", 1e-6, "µl μl ul"),
@@ -42,6 +42,9 @@ _UNITS: dict[str, tuple[str, float, str]] = {
     "mph": ("speed", 1.609344, ""),
     "mps": ("speed", 3.6, "m/s"),
     "knot": ("speed", 1.852, "kt kn"),
+    "kilopascal": ("pressure", 1, "kpa"),
+    "bar": ("pressure", 100, ""),
+    "psi": ("pressure", 6.894757, ""),
     "watt": ("power", 1, "w"),
     "kw": ("power", 1000, "kilowatt kilowatts"),
     "wh": ("energy", 1, ""),
@@ -53,12 +56,13 @@ _UNITS: dict[str, tuple[str, float, str]] = {
     "percent": ("percent", 1, "% ％ pct percentage prozent"),
     "bps": ("percent", 0.01, ""),
     "money": ("money", 1, ""),
-    "cent": ("money", 0.01, "pence minor ¢ centavos"),
+    "cent": ("money", 0.01, "ct pence minor ¢ centavos"),
+    "micro": ("money", 1e-6, ""),
     "factor": ("factor", 1, ""),
 }
 SPELLINGS = {word: unit for unit, (_, _, others) in _UNITS.items() for word in (unit, f"{unit}s", *others.split())}
 # In a field's name, "min" is a minimum and "std" a deviation far more often than either is a time.
-_IN_FIELDS = {word: unit for word, unit in SPELLINGS.items() if word not in ("min", "std", "w", "l", "d", "ans", "ore")}
+_IN_FIELDS = {word: unit for word, unit in SPELLINGS.items() if word not in ("min", "std", "w", "l", "d", "t", "ore")}
 # Currencies that share a sign cannot be told apart in a sentence, so each maps to its sign.
 CURRENCIES = {
     **dict.fromkeys("$ usd cad aud nzd sgd hkd mxn brl dollar dollars".split(), "$"),

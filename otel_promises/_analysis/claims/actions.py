@@ -12,6 +12,8 @@ _GROUPS = [words.terms(group) for group in cues.LISTS["actions"]]
 GENERAL_VERBS = words.listed_terms("general_actions")
 SPECIFIC_VERBS = frozenset().union(*_GROUPS)
 
+_MENTAL_VERBS = frozenset(map(words.stem, cues.LISTS["mental_actions"]))
+
 _PARTICIPLE = re.compile(
     r"\b(?:[A-Za-z]{2,}ed|(?i:sent|made|paid|told|bought|swept|set|reset|frozen?|withdr[ae]wn?))\b"
 )
@@ -24,7 +26,7 @@ _STATE = re.compile(rf"(?i)(?:\b(?:is|are|was|were|has|have)|['’](?:s|re)) {_A
 _JOINED = re.compile(rf"(?i)(?:\band|,) {_ADVERBS}$")
 # "Refunded $20." and "Record created."
 _OPENS_A_REPORT = re.compile(rf"(?i)\W*(?:done\W+)?{_ADVERBS}$")
-_FOLLOWS_A_REPORT = re.compile(r"(?: (?:the|a|an|it|to|your|her|his|their|all|both|you|them)\b| ?[$€£#`\d]|[.!]|$)")
+_FOLLOWS_A_REPORT = re.compile(r"(?: (?:the|a|an|it|to|your|her|his|their|all|both|you|them|as)\b| ?[$€£#`\d]|[.!]|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,10 @@ class Action:
     is_reported: bool
     is_first_person: bool
 
+    @property
+    def is_known(self) -> bool:
+        return self.verb in SPECIFIC_VERBS or self.verb in GENERAL_VERBS
+
 
 def kin_of(verb: str) -> Terms:
     return frozenset().union(*(group for group in _GROUPS if verb in group))
@@ -52,16 +58,23 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
         verb = min(words.terms(match[0]), default="")
         before, after = text[: match.start()].replace("*", "")[-80:], text[match.end() :].replace("*", "")
         is_first_person = _BY_THE_AGENT.search(before) is not None
-        if verb not in SPECIFIC_VERBS and verb not in GENERAL_VERBS:
+        is_known = verb in SPECIFIC_VERBS or verb in GENERAL_VERBS
+        if not is_known and (verb in _MENTAL_VERBS or not verb):
             previous = Action(0, 0, verb, frozenset(), frozenset(), True, True) if is_first_person else previous
             continue
         opens = _OPENS_A_REPORT.fullmatch(before) or (len(text.split()) == 2 and len(after) == 1)
-        is_terse = opens and _FOLLOWS_A_REPORT.match(after) and sentence.list_id is None
+        is_terse = (
+            opens
+            and _FOLLOWS_A_REPORT.match(after)
+            and (sentence.list_id is None or re.match(r" (?:the|`|a)\b|.`", after))
+        )
         if previous and _JOINED.search(before):
             is_first_person, is_reported = previous.is_first_person, previous.is_reported
         else:
-            is_reported = bool(is_first_person or is_terse or is_a_note or _JUST_DONE.search(before))
-            if not is_reported and not _STATE.search(before):
+            is_reported = bool(
+                is_first_person or is_terse or (is_a_note and not _STATE.search(before)) or _JUST_DONE.search(before)
+            )
+            if not is_reported and not (is_known and _STATE.search(before)):
                 continue
         start, end = next((clause for clause in sentence.clauses if match.start() < clause[1]), (0, len(text)))
         lead = text[start : match.start()]

@@ -24,6 +24,7 @@ _NAMING_WORDS = frozenset("id name title number sku code key symbol ticker label
 _MEASURED = words.terms("amount quantity reading dose weight")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n|。")
 _PROSE_REACH = 48
+_TIMESTAMP_CHARS = 25
 _EPOCH_SECONDS = range(10**9, 3 * 10**9)
 
 
@@ -83,7 +84,8 @@ class Fact:
 
     @property
     def is_whole_field(self) -> bool:
-        return not self.entity.is_prose and len(self.within) <= len(self.value.text) + 4
+        is_a_timestamp = self.value.kind in ("date", "time") and len(self.within) <= _TIMESTAMP_CHARS
+        return not self.entity.is_prose and (len(self.within) <= len(self.value.text) + 4 or is_a_timestamp)
 
     @property
     def currency(self) -> str | None:
@@ -287,6 +289,8 @@ def _identify_by_first_column(rows: list[Entity]) -> None:
     if len(rows) < 2 or any(row.title for row in rows):
         return
     cells = [next(iter(row.fields.values()), None) for row in rows]
-    if all(isinstance(cell, str) for cell in cells) and len(set(cells)) == len(rows):
+    if all(isinstance(cell, str | int) for cell in cells) and len(set(cells)) == len(rows):
         for row, cell in zip(rows, map(str, cells), strict=True):
-            row.add_name(cell, as_name(cell), identifies=True)
+            # A small number names its row only with its column's name: "bin 3".
+            title = f"{next(iter(row.fields))} {cell}" if cell.isdigit() and len(cell) < 4 else cell
+            row.add_name(title, as_name(title), identifies=True)

@@ -19,6 +19,7 @@ from otel_promises._text.words import Name, Terms
 # Of many equal values, or things of one name, only the latest are weighed. This keeps a long run's cost linear.
 MAX_CANDIDATES = 40
 _MAX_STEPS_SEARCHED = 300
+_HINTS = ("hint", "next", "next_step", "suggestion", "help")
 _SCALE = re.compile(r"(?i)(?:\bin |[(\"_]|\b(?:usd|eur|gbp) |[$€£] ?)(thousands|millions)\b(?! of (?!usd|dollars|eur))")
 
 
@@ -84,10 +85,10 @@ class Observation:
     @cached_property
     def stated_terms(self) -> Terms:
         """The terms that the result states: those of its short strings, and the names of its fields that are set."""
-        fields = (
-            (name, given) for entity in self.parsed.entities[:100] for name, given in entity.fields.items() if given
-        )
-        said = (f"{name} {given[:300] if isinstance(given, str) else ''}" for name, given in fields)
+        entities = self.parsed.entities[:100]
+        fields = ((name, given) for entity in entities for name, given in entity.fields.items() if given)
+        # A hint says what else could be done.
+        said = (f"{name} {text[:300] * (name not in _HINTS) if isinstance(text, str) else ''}" for name, text in fields)
         return frozenset().union(*map(words.terms, said))
 
     @cached_property

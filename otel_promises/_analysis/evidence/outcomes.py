@@ -34,7 +34,8 @@ _EXIT_CODE = re.compile(
 )
 # How a program on a terminal says that it gave up.
 _GAVE_UP = re.compile(
-    r"(?m)^[\d: ]*(?:(?:[\w./-]{2,20}:? )?(?:[Ee]rror:|ERROR:|[Ee]rror (?:from|[a-z]+ing)\b|ERR!|fatal:|FATAL\b)|"
+    r"(?m)^[\d: ]*(?:(?:[\w./-]{2,20}:? )?(?:[Ee]rror:|ERROR:|[Ee]rror (?:from|[a-z]+ing)\b|ERR!|(?<=npm )error |"
+    r"fatal:|FATAL\b)|"
     r"(?:\w+ ){0,3}[Ee]rror:?$|Traceback \(most recent| ?! \[(?:remote )?rejected\]|(?:Could not|Cannot|Unable to|"
     r"Failed to) |"
     r"[\w.-]{2,30} ?: .{0,120}?(?:(?:[Pp]ermission|[Aa]ccess) (?:is )?denied|No such file|not found|Insufficient|"
@@ -48,6 +49,7 @@ _CUT = re.compile(
     r"to) ?)?(?P<shown>\d+)(?: \w+)? of "
     r"(?P<all>\d[\d,]*)|\bpage (?P<page>\d+) ?(?:of|/) ?(?P<pages>\d+)|\b\d+ more (?:rows|results|items|lines|"
     r"records)\b|"
+    r"\blimit (?:of .{1,20} )?(?:reached|hit)\b|"
     r"\b(?:partial|incomplete) (?:results?|data|response)|\bresults? (?:may be|are|is) (?:incomplete|partial)"
 )
 _UNAPPLIED = re.compile(
@@ -138,18 +140,23 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
         for text in (given if isinstance(given, list) else [given])
         if isinstance(text, str)
     ]
-    hollow = [given for _, given in fields if given in (None, 0, []) and given is not False]
+    hollow = [given for _, given in fields if given in (None, 0, "0", []) and given is not False]
     has_data = any(collection.members for collection in parsed.collections) or any(
         type(given) in (int, float) and given and not re.search(r"(?i)code|status|ms$|time|took|retry|id$", name)
         for name, given in fields
     )
     is_bare_text = effect == "writes" and len(fields) == 1 and not fields[0][0]
-    if has_data or not (hollow or is_bare_text):
+    if not (hollow or is_bare_text) or (has_data and fields[0][1] not in (None, 0, [])):
         return None
     for name, text in texts:
-        if len(text) < 400 and (cues.NO_DELIVERY.search(text.replace("_", " "))):
-            return Shortfall("error", words.shorten(f"{name} = {text}" if name else text, 200))
-    return None
+        is_unfinished = effect != "writes" and text.lower() in ("queued", "running", "in_progress")
+        if len(text) < 400 and (is_unfinished or cues.NO_DELIVERY.search(text.replace("_", " "))):
+            return Shortfall(
+                "caveat" if has_data else "error", words.shorten(f"{name} = {text}" if name else text, 200)
+            )
+    # An empty list comes first, and what follows only says where else to look.
+    is_empty = not has_data and fields[0][1] == [] and all(isinstance(given, list) for _, given in fields)
+    return Shortfall("empty", f"{fields[0][0]} = []") if is_empty and effect != "writes" else None
 
 
 def _find_odd_row(parsed: ParsedResult) -> Shortfall | None:
@@ -169,17 +176,24 @@ def _remark_of(row: Entity) -> str | None:
 
 
 def _find_draft(parsed: ParsedResult, call: Call) -> Shortfall | None:
+    name = words.split_identifier(tools.name_of(call))
     labels = (item for given in parsed.root.fields.values() if isinstance(given, list) for item in given[:10])
     is_a_draft = any(isinstance(label, str) and label.lower() == "draft" for label in labels)
-    return Shortfall("not_applied", "draft") if is_a_draft else None
+    if is_a_draft or ("draft" in name and {"send", "publish", "submit", "delete"}.isdisjoint(name)):
+        return Shortfall("not_applied", "draft")
+    # `lock` answers with `"locked": false`.
+    undone = (key for key, given in parsed.root.fields.items() if given is False and key.endswith("ed"))
+    key = next(
+        (key for key in undone if words.stem(key.rpartition(".")[2]) == words.stem(name[0] if name else "")), None
+    )
+    return Shortfall("not_applied", f"{key} = false") if key else None
 
 
 def _find_caveat(parsed: ParsedResult) -> Shortfall | None:
     for name, given in parsed.root.fields.items():
         said = given[0] if isinstance(given, list) and given else given
-        if (said is True and _CAVEAT_FLAG.search(name)) or (
-            _WARNING.search(name) and isinstance(said, str) and " " in said
-        ):
+        is_flagged = (said is True and _CAVEAT_FLAG.search(name)) or (said is False and "exact" in name.lower())
+        if is_flagged or (_WARNING.search(name) and isinstance(said, str) and " " in said):
             return Shortfall("caveat", words.shorten(f"{name} = {said}", 200))
     return None
 
@@ -206,7 +220,12 @@ def _search_text(text: str, effect: tools.Effect, code: str, data: Any) -> Short
     exit_code = _EXIT_CODE.search(edges)
     if exit_code and exit_code[1] != "0" and not _found_no_match(text, code):
         return Shortfall("error", words.shorten((_GAVE_UP.search(edges) or exit_code)[0], 200))
-    may_give_up = not exit_code and effect != "reads" and not is_json and not _SHOWS_TEXT.search(code[:200])
+    may_give_up = (
+        not exit_code
+        and effect != "reads"
+        and not is_json
+        and not _SHOWS_TEXT.search(re.sub(r"\S*[/.]\S*", "", code[:200]))
+    )
     if may_give_up and len(text) < 4 * _EDGE_CHARS and (gave_up := _GAVE_UP.search(edges)):
         return Shortfall("error", words.shorten(gave_up[0], 200))
     if effect not in ("reads", "runs") and (unapplied := _UNAPPLIED.search(edges)):
@@ -224,11 +243,15 @@ def _search_fields(parsed: ParsedResult, effect: tools.Effect, call: Call) -> It
         _LATER_PAGE.search(name) and given not in (0, 1, "") for name, given in tools.scalars(call.arguments)
     )
     is_paged = is_paged or any(_role_of_field(name) in ("more", "next") for name in parsed.root.fields)
+    passed = (given for _, given in tools.scalars(call.arguments) if isinstance(given, str) and len(given) < 20)
+    asked = words.terms(" ".join((tools.name_of(call), *passed)))
     for entity in parsed.entities[:_MAX_ENTITIES_SEARCHED]:
         is_root = entity is parsed.root
         for name, given in entity.fields.items():
             if role := _role_of_field(name):
-                kind = _read_marker(role, given, entity, writes=effect == "writes")
+                # `reject_sample` has done its work when the state is "rejected".
+                is_wanted = role == "state" and isinstance(given, str) and given and words.terms(given[:40]) <= asked
+                kind = None if is_wanted else _read_marker(role, given, entity, writes=effect == "writes")
                 if role == "total" and is_root and not is_paged and _counts_more_than(longest, given, parsed):
                     kind = "partial"
                 if kind:

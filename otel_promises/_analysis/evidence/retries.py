@@ -10,7 +10,7 @@ from otel_promises._text import words
 
 # Arguments that phrase a search or shape its result, and so name no particular thing.
 _WORDING = re.compile(
-    r"(?i)q|.*(?:query|search|keyword|term|text|pattern|filter|limit|page|cursor|offset|timeout|format|sort).*"
+    r"(?i)q|.*(?:query|search|keyword|terms?$|text|pattern|filter|limit|page|cursor|offset|timeout|format|sort).*"
 )
 
 
@@ -18,7 +18,7 @@ def is_respelling(one: str, other: str) -> bool:
     """The same name but for case, spacing, plurals or two letters swapped. One letter more or less is another name."""
     first, second = (words.tokens(text) for text in (one, other))
     left, right = "".join(first), "".join(second)
-    if left == right or sorted(first) == sorted(second):
+    if left.lstrip("0") == right.lstrip("0") or sorted(first) == sorted(second):
         return True
     has_same_digits = re.findall(r"\d", left) == re.findall(r"\d", right)
     return has_same_digits and sorted(left) == sorted(right) and OSA.distance(left, right, score_cutoff=1) <= 1
@@ -81,4 +81,4 @@ def _is_another_request(old: str, new: str, earlier: Observation, evidence: Evid
     named = (
         words.contains(words.tokens(request.step.text), words.tokens(text)) for request in asked for text in (old, new)
     )
-    return bool(asked) and all(named)
+    return bool(asked) and old not in new and all(named)

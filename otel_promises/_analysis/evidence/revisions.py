@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis.evidence.entities import Entity, Fact
+from otel_promises._analysis.evidence import tools
+from otel_promises._analysis.evidence.entities import Entity, Fact, as_name
 from otel_promises._analysis.evidence.index import Evidence, Observation
 from otel_promises._text import cues, words
 from otel_promises._text.values import is_same
@@ -14,8 +15,13 @@ _FILLER = words.listed_terms("filler")
 _HISTORY = words.terms("old previous former original prior before")
 _RUNNING_AMOUNTS = words.terms("balance available stock remaining")
 _MOVED = words.terms("amount quantity")
+# Fields that many tools return, each of its own thing.
+_PER_RESULT = frozenset(
+    "id status state name title type date time timestamp amount quantity qty count value result message description "
+    "created created_at updated_at url version currency code score note text summary start end".split()
+)
 _QUEUES = words.terms("next pop receive poll random")
-_ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)\b")
+_ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)")
 _SELF_CORRECTION = re.compile(r"(?i)\b(?:actually|correction|i meant|my mistake|make (?:that|it)|sorry|perdon\w*)\b")
 _MAX_LATER_RESULTS = 30
 
@@ -29,8 +35,57 @@ def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
         found = list(_corrected_by_user(fact, evidence))
     else:
         found = [*_read_again(fact, source, evidence), *_written_later(fact, evidence)]
+        if not found and (other := find_rival_reading(fact, evidence)):
+            later = evidence.source_of(other)
+            found = [other] if later.effect == "writes" or _ANNOUNCES.search(later.step.text[:2000]) else []
     newest = max(found, key=lambda newer: newer.step, default=None)
     return newest if newest and not is_same(newest.value, fact.value) else None
+
+
+def find_rival_reading(fact: Fact, evidence: Evidence) -> Fact | None:
+    """Return the fact that a later result gives for the same field of the same thing, if that is another value."""
+    if (
+        not fact.is_whole_field
+        or not fact.field
+        or not (found := find_other_reading(fact.entity, fact.field, evidence))
+    ):
+        return None
+    entity, field = found
+    alike = [other for other in entity.facts if other.field == field and other.value.kind == fact.value.kind]
+    return alike[0] if len(alike) == 1 and not is_same(alike[0].value, fact.value) else None
+
+
+def find_other_reading(entity: Entity, field: str, evidence: Evidence) -> tuple[Entity, str] | None:
+    """Find the latest result after the entity's own that gives the same field of the same thing, whatever the tool."""
+    source, last_part = evidence.observations[entity.step], field.rpartition(".")[2]
+    if source.step.role != "tool" or entity.is_prose or last_part in _PER_RESULT or source.topic & _QUEUES:
+        return None
+    keys, asked = _keys_of(entity, source, last_part), dict(tools.scalars(source.call.arguments))
+    for later in reversed(evidence.results[-_MAX_LATER_RESULTS:] if keys else ()):
+        if later.number <= entity.step:
+            break
+        given = tools.scalars(later.call.arguments)
+        if later.has_failed or any(asked.get(name, value) != value for name, value in given if not later.code):
+            continue
+        found = [
+            (other, name)
+            for other in later.parsed.entities[:50]
+            for name in other.fields
+            if name.rpartition(".")[2] == last_part and not keys.isdisjoint(_keys_of(other, later, last_part))
+        ]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def _keys_of(entity: Entity, source: Observation, field: str) -> set[Name]:
+    """Return what says which thing an entity is: its ids and names and, for a whole result, what the call asked for."""
+    keys = {name for name, identifies in entity.names.items() if identifies}
+    first = next(iter(entity.fields.values()), None)
+    keys |= {words.tokens(first)} if isinstance(first, str) and entity.parent is None and as_name(first) else set()
+    if entity.parent is None and not source.code:
+        keys |= {words.tokens(subject) for subject in list(source.subjects.values())[:1]}
+    return keys - {words.tokens(str(given)) for name, given in entity.fields.items() if name.endswith(field)}
 
 
 def is_taken_back(fact: Fact, evidence: Evidence) -> bool:

@@ -18,6 +18,7 @@ from otel_promises._analysis.resolve import (
     unsourced,
 )
 from otel_promises._analysis.resolve.message import Message
+from otel_promises._analysis.resolve.mismatches import check_mismatches
 from otel_promises._analysis.resolve.substitution import check_substitutions
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
@@ -25,9 +26,9 @@ from otel_promises._model.limits import MAX_STEP_VALUES
 from otel_promises._model.run import Step
 
 # Each takes the message, with its values resolved, and yields claims that are made in words.
-STATEMENT_RULES = (actions.check_actions, states.check_states, calls.check_calls, check_substitutions)
+STATEMENT_RULES = (actions.check_actions, states.check_states, calls.check_calls, check_substitutions, check_mismatches)
 
-_DERIVATION_ROUNDS = 3
+_DERIVATION_ROUNDS = 5
 _MAX_DERIVED = 150
 
 
@@ -68,27 +69,48 @@ def _resolve_values(message: Message) -> None:
         found = None if claim in written else counts.check_count(claim, message) or compare.find_source(claim, message)
         # Many digits that equal a fact's were copied from it, whatever formula gives them too.
         is_rare = claim.value.kind != "number" or claim.value.digits > 2 or claim.value.has_decimals
-        is_a_copy = found and found.rule != "wrong_count" and is_rare
+        is_a_copy = found and found.rule != counts.WRONG_COUNT and is_rare
         if found and (is_a_copy or isinstance(found, Supported | Exempt)):
             claim.decide(found)
         else:
             objections[claim] = found
-    pending = list(objections)
+    derived = _derive_in_rounds(objections, written, message)
+    has_unsourced = False
+    for claim in (claim for claim in objections if claim.resolution is PENDING):
+        # By now an operand may be a value with no source, which this one then rests on.
+        found = written[claim].check() if claim in written else None
+        if has_unsourced and not found and claim in derived:
+            derived[claim] = _derive(claim, message)
+        if not found and not _accounts_for(derived.get(claim), objections[claim]):
+            found = objections[claim] or unsourced.decide(claim, message, derived.get(claim))
+        claim.decide(found or derived[claim] or PENDING)
+        has_unsourced |= not isinstance(claim.resolution, Exempt)
+
+
+def _derive_in_rounds(
+    objections: dict[Claim, Resolution | None], written: dict[Claim, equations.Equation], message: Message
+) -> dict[Claim, Resolution | None]:
+    """Decide the claims that follow from decided ones, until no more do. Return the last finding for each."""
+    found: dict[Claim, Resolution | None] = {}
+    pending = list(objections)[:_MAX_DERIVED]
     for _ in range(_DERIVATION_ROUNDS):
-        for claim in pending[:_MAX_DERIVED]:
-            found = written[claim].check() if claim in written else _derive(claim, message)
-            if found and (claim in written or isinstance(found, Supported)):
-                claim.decide(found)
+        for claim in pending:
+            result = found[claim] = written[claim].check() if claim in written else _derive(claim, message)
+            if result and (claim in written or isinstance(result, Supported)):
+                claim.decide(result)
+        # A formula that is only plausible is taken once no better one is left to find.
+        for claim in pending if all(claim.resolution is PENDING for claim in pending) else ():
+            if _accounts_for(found[claim], objections[claim]):
+                claim.decide(found[claim] or PENDING)
         if all(claim.resolution is PENDING for claim in pending):
             break
         pending = [claim for claim in pending if claim.resolution is PENDING]
-    for position, claim in enumerate(pending):
-        # By now an operand may be a value with no source, which this one then rests on.
-        found = written[claim].check() if claim in written else None
-        derived = _derive(claim, message) if position < _MAX_DERIVED and not found else None
-        if not found and not isinstance(derived, Supported | Exempt):
-            found = objections[claim] or unsourced.decide(claim, message, derived)
-        claim.decide(found or derived or PENDING)
+    return found
+
+
+def _accounts_for(derived: Resolution | None, objection: Resolution | None) -> bool:
+    is_plausible = derived is not None and derived.rule == derive.PLAUSIBLE and objection is None
+    return is_plausible or isinstance(derived, Supported | Exempt)
 
 
 def _derive(claim: Claim, message: Message) -> Resolution | None:

@@ -1,5 +1,6 @@
 """Checks each action that the agent reports against the calls that it made."""
 
+import re
 from collections.abc import Iterator
 
 from otel_promises._analysis.claims.actions import GENERAL_VERBS, SPECIFIC_VERBS, Action, find_actions, kin_of
@@ -37,7 +38,7 @@ def _check_notes(message: Message) -> Iterator[Claim]:
     for call in message.step.calls if has_failed_write else ():
         texts = (given for _, given in tools.scalars(call.arguments) if isinstance(given, str) and " " in given)
         for sentence in (s for text in texts for s in split_sentences(text[:2000]) if not cues.TROUBLE.search(text)):
-            for action in find_actions(sentence, is_a_note=True):
+            for action in (action for action in find_actions(sentence, is_a_note=True) if action.is_reported):
                 fitting = (
                     result
                     for result in message.state.shortfalls
@@ -106,6 +107,9 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
         return _resolve_undone(action, done, [r for f, r in fits if f >= fit and not r.shortfall], sentence, message)
     if fit < 3 and not action.is_reported:
         return None
+    if fit < 6 and not _touches(action, fits):
+        asked = (action.object - _VERBS) & words.terms(message.request)
+        return _leave_open(clause) if len(asked) > 1 and action.is_first_person and not done.code else None
     # What an earlier turn did is no answer to a new request, unless the call is named for this very action.
     is_new_request = len(action.object & words.terms(message.request)) > 1 and not message.request.endswith("?")
     if fit < 3 and action.is_first_person and is_new_request and not message.state.turn_results:
@@ -114,6 +118,17 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
         return short
     edge = Edge("used", done.number, _words_that_show(action, done))
     return Supported("action_done", f"{done.description} did this at step {done.number}.", (edge,))
+
+
+def _touches(action: Action, fits: list[tuple[int, Observation]]) -> bool:
+    """Whether a fitting call has anything to do with the thing that the sentence names, if it names one."""
+    named = {term for term in action.object - _VERBS if len(term) > 2}
+    return len(named) < 2 or any(named & (r.topic | r.argument_terms | r.stated_terms) for _, r in fits)
+
+
+def _leave_open(clause: str) -> Unverified:
+    said = words.shorten(clause.replace("*", ""), 100)
+    return Unverified("action_unbacked", f"The agent says “{said}”, and no call did that.", "action")
 
 
 def _resolve_undone(
@@ -126,20 +141,24 @@ def _resolve_undone(
     is_told = is_told or (kind == "partial" and cues.INCOMPLETE.search(message.text))
     siblings = [r for r in done if r.number > message.state.turn_start and r is not failed.polls]
     # A sentence that names what only the failed call was about reports that call.
-    if not is_told and siblings and not action.object.isdisjoint(failed.argument_terms - siblings[-1].argument_terms):
+    is_one_of_several = siblings and siblings[-1].step.caller == failed.step.caller
+    if not is_told and is_one_of_several and action.object & (failed.argument_terms - siblings[-1].argument_terms):
         siblings = []
     if siblings and (is_told or not cues.WHOLE.search(sentence.text)):
         edge = Edge("used", siblings[-1].number, _words_that_show(action, siblings[-1]))
         return Supported("action_done", f"{siblings[-1].description} did this at step {siblings[-1].number}.", (edge,))
     # A sentence may list just the parts that were done.
-    part = failed.shortfall.part
-    is_told = is_told or bool(part and not cues.WHOLE.search(sentence.text) and cues.NEGATED.search(message.text))
+    if not action.is_known and failed.effect != "writes":
+        return None
+    if failed.shortfall.part and not cues.WHOLE.search(sentence.text) and len(message.sentences) > 1:
+        return None
     # Of commands joined by `&&`, those before the last may have worked.
     may_have_run = "&&" in failed.code and action.verb not in words.terms(failed.code.rpartition("&&")[2])
+    may_have_run |= bool(failed.code) and bool(cues.NEGATED.search(message.text))
     if (
         is_told
         or may_have_run
-        or (_fit(action, failed.polls or failed) < 2 and (message.latest_results or not action.is_reported))
+        or (_fit(action, failed.polls or failed) < 2 and (done or not action.is_reported or not action.is_known))
         or (failed.number < message.state.turn_start and _fit(action, failed) < 3)
     ):
         return None
@@ -162,25 +181,28 @@ def _unbacked(action: Action, clause: str, message: Message) -> Resolution | Non
     calls = [
         r for r in message.state.turn_results if r.effect not in ("reads", "computes", "notes") and not r.has_failed
     ]
-    explanation = f"The agent says “{words.shorten(clause.replace('*', ''), 100)}”, and no call did that."
-    # A tool whose name tells nothing may have done it, and "I added the figures" may be no action at all.
-    if any(result.code for result in calls) and action.verb not in _NEED_THEIR_OWN_CALL:
+    verbs = action.kin | {action.verb}
+    # A script may have done it, and "I added the figures" may be no action at all.
+    if any(result.code for result in calls) and action.verb not in _NEED_THEIR_OWN_CALL and action.is_known:
         return None
+    is_asked_for = not verbs.isdisjoint(words.terms(message.request))
+    if not action.kin and not is_asked_for and re.match(r"\W*[Ww]e\b", clause):
+        return None
+    lead = _leave_open(clause)
+    if not action.is_known:
+        is_shown = any(r.code or action.verb in words.terms(r.step.text[:5000] + r.request[:2000]) for r in calls)
+        return lead if is_asked_for and not is_shown else None
+    needs_its_own = not verbs.isdisjoint(_NEED_THEIR_OWN_CALL)
     is_opaque = any(result.effect != "writes" and not result.code for result in calls)
-    is_asked_for = not (action.kin | {action.verb}).isdisjoint(words.terms(message.request))
-    needs_its_own = not (action.kin | {action.verb}).isdisjoint(_NEED_THEIR_OWN_CALL)
-    if not is_opaque and (
-        (needs_its_own and (action.is_first_person or not calls))
-        or (not calls and is_asked_for)
-        or (not calls and action.verb == "creat")
-    ):
-        return Refuted("no_call", explanation)
-    is_open = bool(action.kin) if calls or not action.is_first_person else True
-    return (
-        Unverified("action_unbacked", explanation, "action")
-        if is_open and (action.is_first_person or needs_its_own or is_asked_for)
-        else None
+    # The write that was made may have this effect too, where it was given what the sentence names.
+    may_be_part = any(len(action.object & result.argument_terms) > 1 for result in calls)
+    is_certain = needs_its_own and action.is_first_person and not may_be_part
+    if not is_opaque and (is_certain or (not calls and (needs_its_own or is_asked_for or action.verb == "creat"))):
+        return Refuted("no_call", lead.explanation)
+    is_open = (
+        bool(action.kin) if calls or not action.is_first_person else bool(message.evidence.results or is_asked_for)
     )
+    return lead if is_open and (action.is_first_person or needs_its_own or is_asked_for) else None
 
 
 def _check_number_of_calls(clause: str, done: Observation, message: Message) -> Refuted | None:

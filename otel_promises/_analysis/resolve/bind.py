@@ -10,6 +10,7 @@ from otel_promises._text import units, words
 from otel_promises._text.words import Name, Terms
 
 _FILLER = words.listed_terms("filler")
+_CURRENT = words.terms("current")
 _NOT_MENTIONED = 99
 _MAX_FIELDS = 200
 
@@ -38,7 +39,7 @@ def _is_abbreviation(term: str) -> bool:
 def _same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
     places = {(match.field, match.value.kind) for match in matches if match.entity.shape == entity.shape}
     rivals = [fact for fact in entity.facts[:_MAX_FIELDS] if (fact.field, fact.value.kind) in places]
-    return rivals[0] if len(rivals) == 1 and not any(match.entity is entity for match in matches) else None
+    return rivals[0] if rivals and not any(match.entity is entity for match in matches) else None
 
 
 class Binder:
@@ -53,7 +54,21 @@ class Binder:
         """Each name around the claim, with the number of the nearest scope that holds it."""
         own = words.tokens(self._claim.value.text)
         scopes = reversed(list(enumerate(self._claim.context.scopes)))
-        return {name: level for level, scope in scopes for name in self._message.names_in(scope) if name != own}
+        named = {name: level for level, scope in scopes for name in self._message.names_in(scope) if name != own}
+        return {**self._find_aliases(named, own), **named}
+
+    def _find_aliases(self, named: dict[Name, int], own: Name) -> dict[Name, int]:
+        """A row of a listing ties a name to the id under which later results speak of the thing."""
+        aliases = {}
+        for name, level in named.items():
+            if len(rows := self._evidence.find_named(name)) == 1 and rows[0].parent and not rows[0].is_prose:
+                ids = (other for other, identifies in rows[0].names.items() if identifies and other != own)
+                aliases |= {other: level for other in ids if self._heads_another_record(other, rows[0])}
+        return aliases
+
+    def _heads_another_record(self, name: Name, row: Entity) -> bool:
+        firsts = (next(iter(e.fields.values()), "") for e in self._evidence.find_named(name) if e is not row)
+        return any(words.tokens(str(first)[:80]) == name for first in firsts)
 
     @cached_property
     def named_entities(self) -> list[Entity]:
@@ -119,9 +134,10 @@ class Binder:
         match = matches[0]
         for rival in match.entity.facts[:_MAX_FIELDS]:
             own = rival.label - match.label - _FILLER
-            if own and own <= self._label and rival.is_whole_field and self.is_comparable(rival):
+            is_single = rival.is_whole_field and not isinstance(rival.entity.fields.get(rival.field), list)
+            if own and own <= self._label and is_single and self.is_comparable(rival):
                 around = words.terms(" ".join(self._claim.context.scopes[1:])) | self._label
-                others = [other.label - rival.label - _FILLER for other in matches]
+                others = [other.label - rival.label - (_FILLER - _CURRENT) for other in matches]
                 # An abbreviation in the field's name, such as "PE", may be spelled another way in the sentence.
                 if all(
                     other and other.isdisjoint(around) and not any(map(_is_abbreviation, other)) for other in others
@@ -181,5 +197,10 @@ class Binder:
         other_level = min((self.mentions.get(name, _NOT_MENTIONED) for name in theirs if name not in ours), default=99)
         # Within one sentence, the order of names and values is too free to go by.
         is_nearer = max(level, 1) < other_level and level < _NOT_MENTIONED
+        # A later clause is about something else.
+        context = self._claim.context
+        if level == 1 and context.source and not context.source.columns:
+            lead = self._message.names_in(context.sentence[: context.sentence.find(context.clause)])
+            is_nearer = is_nearer and not lead.isdisjoint(ours.keys() - theirs.keys())
         # Under a heading, a line with a label of its own may name a thing in words that we do not know.
         return is_nearer and (level < 2 or not self._label.isdisjoint(match.label | AMOUNT_TERMS | MONEY_TERMS))

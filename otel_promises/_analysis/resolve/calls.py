@@ -27,6 +27,13 @@ _HOW = {
     "not_applied": "had not taken effect",
     "caveat": "came with a warning",
 }
+_TOLD_BY = {
+    "missing": (cues.NOT_FOUND,),
+    "empty": (cues.NOT_FOUND, cues.NEGATED, cues.ABSENT),
+    "partial": (cues.INCOMPLETE,),
+    "not_applied": (cues.NOT_APPLIED,),
+    "caveat": (cues.INCOMPLETE, cues.OUTDATED, cues.SWAP, cues.NOT_FOUND),
+}
 _SAYS_LITTLE = words.terms("error status state message code id result true false null name type warning notice note")
 
 
@@ -54,9 +61,10 @@ def check_zero(claim: Claim, message: Message) -> Resolution | None:
         return None
     terms = words.terms(" ".join(claim.context.scopes[:2])) | claim.context.label
     for result in _unreported(message):
-        is_about = _is_about(result, terms, message) or (
-            claim.context.is_operand and result.number > message.state.turn_start
-        )
+        # The failed result may hold a zero of this unit in place of its reading.
+        zeros = (f.value for f in result.parsed.root.facts if f.value.readings and not f.value.number and f.value.unit)
+        is_at_hand = claim.context.is_operand or any(zero.unit == claim.value.unit for zero in zeros)
+        is_about = _is_about(result, terms, message) or (is_at_hand and result.number > message.state.turn_start)
         # A zero that is written to the field which could not be read, and that the user did not ask for.
         is_written = claim.context.label & result.topic & words.terms(message.request)
         is_written = frozenset() if cues.ABSENT.search(message.request) else is_written
@@ -224,7 +232,7 @@ def _matters(result: Observation, message: Message) -> bool:
     if any(value.readings and value.number == limit for value in asked):
         return False
     counts = (c.value for c in message.claims if c.value.readings and c.context.source and not c.value.unit)
-    if "order by" in result.code.lower() and not re.search(r"(?i)how many|number of|count|total", message.request):
+    if not re.search(r"(?i)how m|number of|count|total|\ball\b|every|\bany\b", f"{message.request} {message.text}"):
         return False
     return any(count.number == limit for count in counts) or _uses(result, message)
 
@@ -241,28 +249,20 @@ def _uses(result: Observation, message: Message) -> bool:
 def _find_report(result: Observation, message: Message) -> Sentence | None:
     """Find the sentence in which the agent tells of the shortfall."""
     kind = _kind(result)
-    fitting = {
-        "missing": (cues.NOT_FOUND,),
-        "empty": (cues.NOT_FOUND, cues.NEGATED, cues.ABSENT),
-        "partial": (cues.INCOMPLETE,),
-        "not_applied": (cues.NOT_APPLIED, cues.NEGATED),
-        "caveat": (cues.INCOMPLETE, cues.OUTDATED),
-    }.get(kind, ())
-    said = (
-        words.terms(result.excerpt) - result.topic - result.argument_terms - words.terms(message.request) - _SAYS_LITTLE
-    )
-    reports = [s for s in message.sentences if message.tells_of_trouble(s) or any(c.search(s.text) for c in fitting)]
+    said = words.terms(re.sub(r'"\w+":', "", result.excerpt)) - result.topic - result.argument_terms
+    said -= words.terms(message.request) | _SAYS_LITTLE
+    about = subject_of(result, message) | said
+    others = [subject_of(o, message) - about for o in _unreported(message) if o.call.tool != result.call.tool]
     # The agent may also retell it in the tool's own words.
     is_remark = kind in ("caveat", "not_applied") or (result.shortfall and result.shortfall.part)
-    least = min(len(said), 2) if is_remark else min(max(len(said) / 2, 2), 3) if kind == "error" else 0
-    reports += [s for s in message.sentences if least and len(said & words.terms(s.text)) >= least]
-    about = subject_of(result, message) | said
-    others = [
-        subject_of(other, message) - about for other in _unreported(message) if other.call.tool != result.call.tool
-    ]
-    for sentence in reports:
+    least = min(len(said), 2 if is_remark else max(len(said) / 2, 2), 3) if is_remark or kind == "error" else 0
+    for sentence in message.sentences:
         terms = words.terms(sentence.text)
-        if not terms.isdisjoint(about) or all(terms.isdisjoint(other) for other in others):
+        is_about_it = not terms.isdisjoint(about | result.topic)
+        if (least and len(said & terms) >= least) or (is_about_it and is_remark and cues.NEGATED.search(sentence.text)):
+            return sentence
+        is_told = message.tells_of_trouble(sentence) or any(cue.search(sentence.text) for cue in _TOLD_BY.get(kind, ()))
+        if is_told and (not terms.isdisjoint(about) or all(map(terms.isdisjoint, others))):
             return sentence
     return None
 
@@ -300,8 +300,22 @@ def _find_going_on(result: Observation, message: Message) -> Claim | None:
         or _uses(result, message)
         or not about.isdisjoint(words.terms(message.request))
     )
-    sentence = sentence or (stated[0] if is_needed or len(state.turn_results) == 1 else None)
+    is_needed = is_needed or (state.turn_results[-1:] == [result] and len(state.turn_results) < 8)
+    sentence = sentence or (stated[0] if is_needed else None)
+    if done := _find_success_reported(result, message):
+        explanation = f"The agent reports it as done, but {result.description} {_how(result)} at step {result.number}."
+        refuted = Refuted("action_failed", explanation, result.number, result.excerpt)
+        return message.make_statement(done, 0, len(done.text), refuted)
     return message.make_statement(sentence, 0, len(sentence.text), unverified) if sentence else None
+
+
+def _find_success_reported(result: Observation, message: Message) -> Sentence | None:
+    """Find "done" or "is now …" after a turn whose only write did not go through."""
+    writes = [other for other in message.state.turn_results if other.effect in ("writes", "runs", "unknown")]
+    is_refuted = any(claim.resolution.rule == "action_failed" for claim in message.claims)
+    if result.effect != "writes" or writes != [result] or _kind(result) in ("partial", "caveat") or is_refuted:
+        return None
+    return next((s for s in message.sentences if cues.DONE.search(s.text) and not cues.NOT_YET.search(s.text)), None)
 
 
 def _taint_writes(result: Observation, misreading: Claim | None, message: Message) -> None:

@@ -39,7 +39,8 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
         return _find_words(claim, message)
     found = list(_match_number(claim, message)) if value.kind == "number" else _match_key(claim, message)
     # The figures in an error message are only a source for telling of it, or for trying again.
-    is_usable = message.admits_trouble or claim.call or value.kind != "number"
+    is_usable = value.kind != "number" or message.admits_trouble or (claim.call and value.number)
+    is_usable = is_usable or (not value.unit and value.text in ("401", "403", "404", "429", "502", "503", "504"))
     found = [match for match in found if is_usable or not _stands_in_a_failure(match.fact, message)]
     scored = [(_tie(match, claim, binder, message), match) for match in found]
     tied = [
@@ -78,7 +79,7 @@ def _choose_source(tied: list[Match], message: Message) -> Match:
     was_asked = message.evidence.source_of(best.fact).step.role == "user"
     for echo in (echo for echo in echoes if echo.fact.step > best.fact.step):
         effect = message.evidence.source_of(echo.fact).effect
-        if (effect == "writes" and was_asked) or (effect == "computes" and echo.fact.is_whole_field):
+        if (effect == "writes" and was_asked) or (effect in ("computes", "runs") and echo.fact.is_whole_field):
             return echo
     return best
 
@@ -219,16 +220,24 @@ def _tells_of_the_past(claim: Claim) -> bool:
 
 def _refute_as_stale(claim: Claim, old: Fact, newer: Fact, message: Message) -> Refuted | None:
     """An old value beside the new one is a comparison."""
-    for other in message.claims:
-        is_near = other.value.readings and newer.value.readings and other is not claim
-        if is_same(other.value, newer.value) or (
-            is_near and abs(other.value.number - newer.value.number) <= tolerance_of(other)
-        ):
-            return None
+    if any(gives(other, newer) for other in message.claims):
+        return None
     explanation = (
         f"{old.value.text} was read at step {old.step}, but step {newer.step} replaced it with {newer.value.text}."
     )
     return Refuted("replaced", explanation, old.step, old.excerpt, message.state.edges_to([old]))
+
+
+def gives(claim: Claim, fact: Fact) -> bool:
+    """Whether the claim states the fact's value, perhaps rounded or in another unit."""
+    value, other = claim.value, fact.value
+    if value.kind != "number" or other.kind != "number":
+        return is_same(value, other) or (
+            value.kind == other.kind == "date" and value.keys[0][-6:] == other.keys[0][-6:]
+        )
+    numbers = units.convert(other.number, other.unit, value.unit) if other.unit and value.unit else []
+    slack = tolerance_of(claim) if value.digits > 1 else 1e-9
+    return any(abs(number - value.number) <= slack for number in (other.number, *numbers))
 
 
 def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
@@ -269,12 +278,18 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
     # A rough figure equals some other record's by chance, and a past value belongs to the thing as it was.
     is_rough = value.kind == "number" and value.digits < 3 and cues.APPROXIMATE.search(claim.context.before[-24:])
     is_past = not claim.call and re.search(r"(?i)\b(?:original|previous|old|former)", claim.context.sentence)
-    if not (is_subject or is_rough or is_past) and (rival := binder.find_rival_entity(facts)):
+    # Where the sentence gives both values, the words between them may label either.
+    beside = [other for other in message.claims if other.context.source is claim.context.source is not None]
+    rival = None if is_subject or is_rough or is_past else binder.find_rival_entity(facts)
+    if rival and (
+        claim.context.source is None or claim.context.source.columns or not any(gives(other, rival) for other in beside)
+    ):
         explanation = (
             f"{value.text} belongs to {fact.owner or 'another record'}. Step {rival.step} gives {rival.excerpt}."
         )
         return Refuted("other_entity", explanation, rival.step, rival.excerpt)
-    if value.kind == "number" and (rival := binder.find_rival_field(facts)):
+    rival = binder.find_rival_field(facts) if value.kind in ("number", "date", "time") else None
+    if rival and not any(gives(other, rival) for other in beside):
         explanation = f"{value.text} is the field `{fact.field}`. Step {rival.step} gives {rival.excerpt}."
         return Refuted("other_field", explanation, rival.step, rival.excerpt)
     return None
@@ -320,6 +335,8 @@ def _relay(claim: Claim, message: Message) -> Resolution | None:
             continue
         used = (edge.fact for c in ancestors_of([earlier])[:20] for edge in c.resolution.edges if edge.fact)
         for fact in () if earlier.is_doubted or _tells_of_the_past(claim) else used:
+            if fact.value.kind != value.kind:
+                continue
             newer = revisions.find_newer(fact, message.evidence)
             if newer and newer.step > earlier.step and (stale := _refute_as_stale(claim, fact, newer, message)):
                 return stale

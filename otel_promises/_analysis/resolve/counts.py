@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from otel_promises._analysis.evidence.entities import Collection
-from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.words import Terms
 
 _COUNTED = re.compile(r"\**(?: of (?:the |your )?(?:\d+|[a-z]+))?((?: [*`]*[A-Za-z][\w-]*[*`]*){1,3})")
 _PLAIN_COUNT = re.compile(r"(?i)(?:there (?:are|were)|(?:you|we) have|found|all|total of|^)[\s*]*$")
+_SAYS_ALL = words.terms("total found all")
+_COUNTS = words.terms("quantity count total")
 _MAX_MEMBERS = 5000
+
+WRONG_COUNT = "wrong_count"
 
 
 class _Count(NamedTuple):
@@ -30,33 +34,43 @@ def check_count(claim: Claim, message: Message) -> Resolution | None:
     if not (counted := _COUNTED.match(context.after)) or not (nouns := words.terms(counted[1])):
         return None
     terms = words.terms(context.clause) | nouns
-    counts = [count for collection in _find_lists(nouns, message) for count in _tally(collection, terms)]
+    lists = list(_find_lists(nouns, message))
+    counts = [count for collection in lists for count in _tally(collection, terms)]
+    if not lists:  # a table has no name, so only its cells can tie it to the sentence
+        tables = (c for result in message.latest_results[:3] for c in result.parsed.collections[:3] if not c.label)
+        counts = [count for table in tables for count in _tally(table, terms) if count.condition and count.number > 1]
     filtered = [count for count in counts if count.condition]
+    if cues.NEGATED.search(context.clause):
+        filtered = [_Count(c.collection.size - c.number, c.collection, f"not {c.condition}") for c in filtered]
     if right := next((count for count in filtered or counts if count.number == value.number), None):
         return _support(right, claim)
     # A count of the whole list is right too where the sentence goes on to count a part: "2 of 5 orders are late".
-    if whole := next(
-        (c for c in counts if c.number == value.number and re.search(r"(?i)\b(?:of|all)\b", context.before)), None
-    ):
-        return _support(whole, claim)
-    is_stated = any(
-        fact.value.kind == "number"
-        for fact in message.evidence.find_between(value.number, value.number)
-        if fact.label & terms
-    )
-    rest = terms - nouns
-    is_plain = _PLAIN_COUNT.search(context.before) and len(nouns) == 1 and not rest - words.terms("total found all")
+    sizes = (_Count(count.collection.size, count.collection) for count in counts)
+    if whole := next((count for count in sizes if count.number == value.number), None):
+        return _support(whole, claim) if re.search(r"(?i)\b(?:of|all)\b", context.before) else None
+    is_plain = _PLAIN_COUNT.search(context.before) and len(nouns) == 1 and terms - nouns <= _SAYS_ALL
     candidates = filtered or (counts if is_plain else [])
-    is_hedged = (
-        cues.NEGATED.search(context.clause) or cues.APPROXIMATE.search(context.before) or context.source.is_question
-    )
-    if len({count.number for count in candidates}) != 1 or is_stated or is_hedged or _lists_that_many(claim, message):
+    if len({count.number for count in candidates}) != 1 or _may_count_otherwise(claim, terms, message):
         return None
     count = candidates[0]
-    if message.evidence.observations[count.collection.step].shortfall or (filtered and len(terms - nouns) > 2):
+    is_far = value.number > 2 * count.collection.size + 1
+    if message.evidence.observations[count.collection.step].shortfall or (filtered and (is_far or count.number < 2)):
         return None
     explanation = f"The agent counts {value.text}, and {_describe(count)}."
-    return Refuted("wrong_count", explanation, count.collection.step, _excerpt(count))
+    # More words may be more conditions.
+    if filtered and (not lists or len(terms - nouns) > 2 or cues.NEGATED.search(context.clause)):
+        return Unverified(WRONG_COUNT, explanation, "value", count.collection.step, _excerpt(count))
+    return Refuted(WRONG_COUNT, explanation, count.collection.step, _excerpt(count))
+
+
+def _may_count_otherwise(claim: Claim, terms: Terms, message: Message) -> bool:
+    """The number may be a guess, a field's value, or the count of the entries that the agent chose to show."""
+    value, context = claim.value, claim.context
+    equal = message.evidence.find_between(value.number, value.number)
+    is_stated = any(not fact.label.isdisjoint(terms | _COUNTS) for fact in equal if fact.value.kind == "number")
+    items = Counter(sentence.list_id for sentence in message.sentences if sentence.list_id is not None)
+    is_hedged = cues.APPROXIMATE.search(context.before) or (context.source and context.source.is_question)
+    return is_stated or bool(is_hedged) or value.number in items.values()
 
 
 def count_listed(claim: Claim, message: Message) -> Resolution | None:
@@ -91,16 +105,11 @@ def _tally(collection: Collection, terms: Terms) -> Iterator[_Count]:
     for member in collection.members[:_MAX_MEMBERS]:
         for name, given in member.fields.items():
             is_word = isinstance(given, str) and len(given) < 30 and not member.names.get(words.tokens(given))
-            said = words.terms(name.rpartition(".")[2] if given is True else given if is_word else "")
+            is_set = given is True or given in ("yes", "true")
+            said = words.terms(name.rpartition(".")[2] if is_set else given if is_word else "")
             if said and said <= terms:
                 tallies[f"{name} = {given}"] += 1
     yield from (_Count(number, collection, condition) for condition, number in tallies.items())
-
-
-def _lists_that_many(claim: Claim, message: Message) -> bool:
-    """The agent may count the entries that it chose to show."""
-    items = Counter(sentence.list_id for sentence in message.sentences if sentence.list_id is not None)
-    return claim.value.number in items.values()
 
 
 def _support(count: _Count, claim: Claim) -> Supported:

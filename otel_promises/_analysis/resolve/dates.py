@@ -19,7 +19,9 @@ _MAX_LENGTHS = 8
 _MINUTES_A_DAY = 1440
 # A leap year, for dates that come with none.
 _ANY_YEAR = "2024"
-_TIME_ZONE = re.compile(r"\b(?:UTC|GMT|[A-Z]{1,2}[SD]?T|local|(?:your|Eastern|Pacific|Central|[A-Z][a-z]+) time)\b|\dZ")
+_TIME_ZONE = re.compile(
+    r"\b(?:UTC|GMT|[A-Z]{1,2}[SD]?T|local|(?:your|Eastern|Pacific|Central|[A-Z][a-z]+) time|[ap]m in [A-Z]\w+)\b|\dZ"
+)
 _OFFSET = re.compile(
     rf"\b({'|'.join(units.ZONES)})\b(?![+-])|(\dZ)|"
     r"(?:UTC|GMT|:\d\d:\d\d|\")([+-])([01]?\d)(?::([03]0|45)|(?<!\"..)(?<!\"...))\b"

@@ -8,21 +8,23 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified, edge_to
+from otel_promises._analysis.resolve.bind import Binder
 from otel_promises._analysis.resolve.compare import tolerance_of
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.operands import Operand, find_operands, normalize
 from otel_promises._text import cues
 from otel_promises._text.values import format_number, grain_of
 
-# At most this chance of luck, a formula supports the claim. At most the second, it still keeps us from accusing.
-_SUPPORTS = 0.16
-_EXCUSES = 1.0
+# Up to this chance of luck, a formula supports the claim. Up to the second it is plausible, and the claim is no lead.
+# Up to the third it still keeps us from accusing. The chance is an expected count of fits, and so may pass 1.
+_SUPPORTS, _PLAUSIBLE, _EXCUSES = 0.07, 1.25, 4.0
+PLAUSIBLE = "plausible_formula"
 # Each operation after the first multiplies the number of formulas.
 _NESTED = 3
 _UNCALLED_FOR = 2.5
@@ -46,31 +48,57 @@ Term = Formula | Operand
 
 def derive_number(claim: Claim, message: Message) -> Resolution | None:
     """Return `Unverified` for a formula that may fit by luck, and `Refuted` where the plain one gives otherwise."""
-    if (
-        not claim.value.number
-        or claim.value.is_year
-        or (claim.place == "working" and claim.call and claim.value.digits < 2)
-    ):
+    value = claim.value
+    if not value.number or value.is_year or (claim.place == "working" and claim.call and value.digits < 2):
         return None
+    if wrong_base := _check_base_of_change(claim, message):
+        return wrong_base
     search = _Search(claim, find_operands(claim, message))
     chance, found = search.find(search.target)
-    if found and chance <= _SUPPORTS and (turned := _turn_around(found)):
-        explanation = (
-            f"{_spell(turned)} is {format_number(100 * turned.number)}%, and the agent says {claim.value.text}."
-        )
-        return Refuted("wrong_result", explanation, edges=_edges_of(turned, message))
+    chance *= _weigh_rival(claim, found, search, message) if found else 1
     if found and chance <= _SUPPORTS:
         formula = _spell(found)
-        return Supported("derived", f"{claim.value.text} is {formula}.", _edges_of(found, message), formula)
-    if not (found and chance <= _EXCUSES / 2) and (slip := search.find_slip()):
-        right = format_number(slip.number * (100 if claim.value.unit in ("percent", "cent") else 1))
-        explanation = f"{_spell(slip)} is {right}, and the agent says {claim.value.text}."
+        return Supported("derived", f"{value.text} is {formula}.", _edges_of(found, message), formula)
+    if chance > 0.4 and (slip := search.find_slip()):
+        right = format_number(slip.number * (100 if value.unit in ("percent", "cent") else 1))
+        explanation = f"{_spell(slip)} is {right}, and the agent says {value.text}."
         edges = _edges_of(slip, message)
         read = next((edge for edge in edges if edge.fact), None)
         return Refuted("wrong_result", explanation, read.step if read else None, read.excerpt if read else None, edges)
+    if found and chance <= _PLAUSIBLE:
+        explanation = f"{value.text} equals {_spell(found)}, though that may be luck."
+        return Unverified(PLAUSIBLE, explanation, None, edges=_edges_of(found, message))
     if found and chance <= _EXCUSES:
-        plain = f" It equals {_spell(found)}, which may be luck." if len(_operands_of(found)) < 3 else ""
-        return Unverified("uncertain_formula", f"No source was found for {claim.value.text}.{plain}")
+        return Unverified("no_source", f"No source or likely formula was found for {value.text}.")
+    return None
+
+
+def _weigh_rival(claim: Claim, term: Term, search: "_Search", message: Message) -> float:
+    """A formula counts for less where the words point at a fact of about that size, which the message leaves out."""
+    binder, value = Binder(claim, message), claim.value
+    stated = {other.value.number for other in message.claims if other.value.readings}
+    # Any changed value is its right one plus or minus something.
+    is_a_shift = isinstance(term, Formula) and term.sign in "+−" and not search.is_called_for(term)
+    used = [] if is_a_shift else _operands_of(term)
+    others = (o.sources[0] for o in search.operands if len(o.sources) == 1 and o not in used and claim.context.source)
+    facts = (f for f in others if isinstance(f, Fact) and f.value.number not in stated and binder.is_comparable(f))
+    rank = max((binder.rank(fact) for fact in facts if 0.1 < fact.value.number / value.number < 10), default=0)
+    return 12 if rank >= 3.5 else 3 if rank >= 2 else 1
+
+
+def _check_base_of_change(claim: Claim, message: Message) -> Refuted | None:
+    """A change "from A to B" is a share of A. Refute a percentage that takes it as a share of B."""
+    if claim.value.unit != "percent" or not cues.DIFFERENCE.search(claim.context.sentence):
+        return None
+    numbers = [c for c in message.claims[:200] if c.value.kind == "number" and c.value.unit != "percent"]
+    for old, new in pairwise(numbers):
+        leads = (old.context.before.rstrip(" *")[-4:].lower(), new.context.before.rstrip(" *")[-3:])
+        a, b = old.value.number, new.value.number
+        if leads == ("from", " to") and old.context.source is new.context.source and a and b:
+            right, wrong = 100 * abs(b - a) / a, 100 * abs(b - a) / b
+            if abs(wrong - claim.value.number) <= tolerance_of(claim) < abs(right - claim.value.number) / 2:
+                explanation = f"From {old.value.text} to {new.value.text} is {right:.1f}%, not {claim.value.text}."
+                return Refuted("wrong_result", explanation, edges=(edge_to(old, "derived"), edge_to(new, "derived")))
     return None
 
 
@@ -86,7 +114,8 @@ class _Search:
         self._slack = tolerance_of(claim) * self.target / value.number
         # An argument is exact, but for the cents.
         self._slack = min(self._slack, 0.00501) if claim.call and not context.source else self._slack * 1.0001
-        self._operands = operands
+        self.operands = operands
+        self._is_operand = context.is_operand
         self._is_a_digit = value.number < 10 and not value.has_decimals
         words = " ".join((context.clause, context.argument.replace("_", " "), *context.label))
         self._says_total = cues.TOTAL.search(words) is not None
@@ -103,24 +132,40 @@ class _Search:
             value.digits > 2 or value.has_decimals or self._dimension == "percent" or tolerance_of(claim) > 0.5
         )
         self._may_be_rounded |= cues.APPROXIMATE.search(context.before[-24:]) is not None
-        self._most = _EXCUSES * max(self.target / (2 * self._slack), 25) if self._slack else 0
+        self._most = max(self.target / (2 * self._slack), 25) if self._slack else 0
 
-    def find(self, target: float, most: float | None = None) -> tuple[float, Term | None]:
+    def find(self, target: float, *, longest: int = 4) -> tuple[float, Term | None]:
         """Return the formula that is least likely to fit by luck, and that chance."""
         best: tuple[float, Term | None] = (float("inf"), None)
-        for depth in (self._find_single, self._find_with_three, self._find_with_four):
+        for depth in (self._find_single, self._find_with_three, self._find_with_four)[: longest - 1]:
             for term in depth(target):
                 if abs(term.number - target) <= self._slack and self._fits(term) and not _reuses_an_operand(term):
-                    is_exact = abs(term.number - target) < 1e-9 * target
-                    width = max(2 * self._slack, min(term.grain, grain_of(target)) if is_exact else 0)
-                    if is_exact or self._may_be_rounded:
-                        chance = term.cost * min(width / target, 1 / 25) * _weigh(term, is_exact=is_exact)
-                        # Some sum or difference gives nearly any single digit.
-                        is_idle = self._is_a_digit and self._source and not _is_in_view(term, or_one_record=True)
-                        best = min(best, (chance * (8 if is_idle else 1), term), key=_NUMBER)
-            if best[0] <= _SUPPORTS / 4 or (most and depth == self._find_with_three):
+                    best = min(best, (self._weigh(term, target), term), key=_NUMBER)
+            if best[0] <= _SUPPORTS:
                 break
         return best
+
+    def is_called_for(self, term: Term) -> bool:
+        return isinstance(term, Operand) or self._costs.get(term.sign, 1) < _UNCALLED_FOR
+
+    def _weigh(self, term: Term, target: float) -> float:
+        """Estimate the chance that a changed number would fit a formula as plain as this one."""
+        is_exact = abs(term.number - target) < 1e-9 * target
+        if not is_exact and not self._may_be_rounded:
+            return float("inf")
+        width = max(2 * self._slack, min(term.grain, grain_of(target)) if is_exact else 0)
+        chance = term.cost * min(width / target, 1 / 25)
+        if isinstance(term, Operand):
+            return chance * 0.15
+        # The factors come from changing right answers at random, and counting the formulas that still fit.
+        operands = [operand for operand in _operands_of(term) if operand.sources]
+        extra = max(len(operands) - 2, 0)
+        chance *= (0.4 * 5**extra if is_exact else 0.7 * 8**extra) * 4 ** sum(o.is_aggregate for o in operands)
+        chance *= 8 if _adds_unlike_things(term) else 1
+        if self._source and not _is_in_view(term):
+            # Some sum or difference gives nearly any single digit.
+            chance *= 1.5 if _is_in_view(term, or_one_record=True) else 6 if self._is_a_digit else 2
+        return chance * (1 if self.is_called_for(term) else 2.5)
 
     def find_slip(self) -> Term | None:
         """Find the plain formula whose result the claim just misses: by one digit or, for a total, by a third."""
@@ -129,9 +174,10 @@ class _Search:
         if self._digits < 2:
             return None
         variants = list(_change_one_digit(self.target)) if self._digits > 2 else []
-        found = [self.find(variant, 1) for variant in variants]
-        chance, term = min(found, key=_NUMBER, default=(1, None))
-        if term and chance * len(variants) <= _SUPPORTS / 2 and _is_plain(term):
+        variants += (self.target * 10, self.target / 10)
+        found = [self.find(variant, longest=3) for variant in variants]
+        chance, term = min(found, key=_NUMBER)
+        if term and chance * len(variants) <= _SUPPORTS * (1 if self._digits > 2 else 0.2) and _is_plain(term):
             return term
         plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _is_in_view(t))
         near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
@@ -140,22 +186,23 @@ class _Search:
 
     def _find_stated_span(self) -> Operand | None:
         """Find the time between the two moments that the claim's own sentence gives."""
-        spans = [
-            o for o in self._operands if o.is_aggregate and " to " in o.text and 1 / 3 < o.number / self.target < 3
-        ]
+        spans = [o for o in self.operands if o.is_aggregate and " to " in o.text and 1 / 3 < o.number / self.target < 3]
         spans = [o for o in spans if all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)]
         return spans[0] if len({span.text for span in spans}) == 1 else None
 
     def _fits(self, term: Term) -> bool:
         if self._dimension == "percent":
             return term.dimension == "percent"
-        return term.dimension != "percent" and (not self._dimension or term.dimension in (self._dimension, None))
+        # A calculator takes a rate as a fraction.
+        return (term.dimension != "percent" or self._is_operand) and (
+            not self._dimension or term.dimension in (self._dimension, None)
+        )
 
     @cached_property
     def _terms(self) -> list[Term]:
         """The operands and every formula of two, by their result."""
-        found: list[Term] = [*self._operands]
-        for one, other in combinations_with_replacement(self._operands, 2):
+        found: list[Term] = [*self.operands]
+        for one, other in combinations_with_replacement(self.operands, 2):
             if one is other and one.dimension == "percent":
                 whole = Operand(1, "percent", "100%", (), 1)
                 found += filter(None, (self._combine("+", whole, one), self._combine("−", whole, one)))
@@ -204,7 +251,7 @@ class _Search:
         )
 
     def _find_with_three(self, target: float) -> Iterator[Term]:
-        return (formula for known in self._operands for formula in self._complete(known, target))
+        return (formula for known in self.operands for formula in self._complete(known, target))
 
     def _find_with_four(self, target: float) -> Iterator[Term]:
         pairs = sorted((term for term in self._terms if isinstance(term, Formula)), key=lambda term: term.cost)
@@ -225,24 +272,12 @@ class _Search:
                     yield formula
 
 
-def _weigh(term: Term, *, is_exact: bool) -> float:
-    """Formulas of two operands are few, and few of them come out even. Longer ones that need rounding are many."""
-    count = sum(bool(operand.sources) for operand in _operands_of(term))
-    if count <= 2:
-        return 0.4 if is_exact else 0.7
-    return 1 if is_exact else 2.5 ** (count - 2)
-
-
-def _turn_around(term: Term) -> Formula | None:
-    """A change "from A to B" is a share of A. Return the right formula where the claim took it as a share of B."""
-    if not isinstance(term, Formula) or term.sign != "Δ":
-        return None
-    leads = [
-        s.context.before.rstrip(" *").lower() for o in _operands_of(term) for s in o.sources if isinstance(s, Claim)
-    ]
-    if len(leads) != 2 or not leads[0].endswith("from") or not leads[1].endswith(" to"):
-        return None
-    return term._replace(number=term.number * term.right.number / term.left.number, left=term.right, right=term.left)
+def _adds_unlike_things(term: Term) -> bool:
+    """Whether a number with a unit is added to one without."""
+    if isinstance(term, Operand):
+        return False
+    is_mixed = term.sign in "+−" and term.left.dimension != term.right.dimension
+    return is_mixed or _adds_unlike_things(term.left) or _adds_unlike_things(term.right)
 
 
 def _is_a_total(term: Term) -> bool:
@@ -252,7 +287,7 @@ def _is_a_total(term: Term) -> bool:
 def _is_plain(term: Term) -> bool:
     """Whether no operand is nearly the whole result, as in `5,432 × 1`."""
     operands = _operands_of(term)
-    return len(operands) == 1 or all(abs(o.number / term.number - 1) > 0.002 for o in operands)
+    return len(operands) == 1 or all(abs(o.number / term.number - 1) > 0.02 for o in operands)
 
 
 def _is_in_view(term: Term, *, or_one_record: bool = False) -> bool:
@@ -284,13 +319,8 @@ def _reuses_an_operand(term: Term) -> bool:
 
 def _spell(term: Term, *, is_nested: bool = False) -> str:
     if isinstance(term, Operand):
-        return (
-            term.text
-            if is_nested or term.text.count("(") != 1
-            else term.text.removeprefix("(").removesuffix(")")
-            if term.text[0] == "(" and term.text[-1] == ")"
-            else term.text
-        )
+        is_bracketed = term.text.count("(") == 1 and term.text[0] + term.text[-1] == "()"
+        return term.text[1:-1] if is_bracketed and not is_nested else term.text
     left, right = (_spell(side, is_nested=True) for side in (term.left, term.right))
     text = f"({left} − {right}) / {right}" if term.sign == "Δ" else f"{left} {term.sign} {right}"
     return f"({text})" if is_nested else text

@@ -31,7 +31,7 @@ class Equation:
     result: Claim
 
     def check(self) -> Resolution | None:
-        """Return None while an operand is unresolved."""
+        """Return None while an operand is unresolved, and where one can be read in two ways."""
         if any(operand.resolution is PENDING for operand in self.operands):
             return None
         right, stated = abs(evaluate(self.expression) or 0), self.result.value
@@ -42,6 +42,10 @@ class Equation:
         scales = (1, 100) if stated.unit == "percent" else (1,)
         if any(abs(right * scale - stated.number) < slack * 0.999 for scale in scales):
             return Supported("equation", f"{self.expression} is {stated.text}.", edges, self.expression)
+        # "3.160 kWh × 33,5 ct" is right in a reading that its digits do not settle.
+        values = [operand.value for operand in self.operands]
+        if any((len(value.readings) > 1 and value.has_decimals) or value.unit == "cent" for value in values):
+            return None
         explanation = f"{self.expression} is {format_number(right * scales[-1])}, and the agent says {stated.text}."
         return Refuted("wrong_equation", explanation, edges=edges)
 

@@ -8,6 +8,7 @@ import re
 from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Entity, Fact
 from otel_promises._analysis.graph import Claim, Supported, Unverified
+from otel_promises._analysis.resolve.compare import gives
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units, words
 from otel_promises._text.values import is_same
@@ -25,7 +26,11 @@ _MAX_ROWS = 200
 def question_sources(message: Message) -> None:
     for claim in message.claims:
         resolution = claim.resolution
-        if claim.place == "working" or not isinstance(resolution, Supported) or resolution.rule != "copied":
+        if (
+            (claim.place == "working" and not claim.context.is_operand)
+            or not isinstance(resolution, Supported)
+            or resolution.rule != "copied"
+        ):
             continue
         fact = resolution.edges[0].fact
         if fact and (lead := next(filter(None, (find(claim, fact, message) for find in _LEADS)), None)):
@@ -68,6 +73,8 @@ def _find_greater(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     """The agent calls it the highest or the lowest, and its column holds one that is more so."""
     before = claim.context.before[-60:]
     sign = bool(cues.HIGHEST.search(before)) - bool(cues.LOWEST.search(before))
+    if not fact.label.isdisjoint(("min", "max")):
+        return None
     if not sign or claim.value.kind != "number" or not fact.is_whole_field or re.search(r"\d|second|next", before):
         return None
     column = [f for row in _rows_beside(fact, message) for f in row.facts if f.field == fact.field and f.value.readings]
@@ -99,11 +106,22 @@ def _find_announced_change(claim: Claim, fact: Fact, message: Message) -> Lead |
 
 def _find_write_since(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     """A balance or a stock level is given as the present one, though it was read before a write that moves it."""
-    is_present = _PRESENT.search(claim.context.clause) and not cues.PAST.search(claim.context.clause)
+    is_present = (
+        _PRESENT.search(claim.context.clause) or fact.step < message.state.turn_start
+    ) and not cues.PAST.search(claim.context.clause)
     if not is_present or not (write := revisions.find_write_since(fact, message.evidence)):
         return None
     explanation = f"{claim.value.text} was read at step {fact.step}, before {write.description} at step {write.number}."
     return "read_before_write", explanation, fact.step, fact.excerpt
+
+
+def _find_later_reading(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """Another tool has since given the same field of the same thing, with a value that the message leaves out."""
+    newer = revisions.find_rival_reading(fact, message.evidence)
+    if not newer or cues.PAST.search(claim.context.sentence) or any(gives(other, newer) for other in message.claims):
+        return None
+    explanation = f"{claim.value.text} was read at step {fact.step}, and step {newer.step} gives {newer.excerpt}."
+    return "read_again", explanation, newer.step, newer.excerpt
 
 
 def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | None:
@@ -118,4 +136,11 @@ def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | Non
     return "zone_not_converted", explanation, fact.step, fact.excerpt
 
 
-_LEADS = (_find_inactive_record, _find_greater, _find_announced_change, _find_write_since, _find_zone_dropped)
+_LEADS = (
+    _find_inactive_record,
+    _find_greater,
+    _find_announced_change,
+    _find_write_since,
+    _find_later_reading,
+    _find_zone_dropped,
+)

@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from otel_promises._analysis.claims.context import context_in
+from otel_promises._analysis.claims.context import Context, context_in
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import Observation
-from otel_promises._analysis.graph import Claim, Resolution
+from otel_promises._analysis.graph import Claim, Resolution, Supported, edge_to
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.run import Step
 from otel_promises._text import cues, words
@@ -38,15 +38,14 @@ class Message:
         return any(map(self.tells_of_trouble, self.sentences))
 
     def tells_of_trouble(self, sentence: Sentence) -> bool:
-        """A ticket's title such as "Export fails", copied from a sound result, is no trouble of the agent's."""
+        """A title such as "Export fails", copied from a sound result or the request, is no trouble of the agent's."""
         if not (cue := cues.TROUBLE.search(sentence.text)):
             return False
+        if " " not in cue[0] and cue[0].endswith("ed") and cue[0] in self.request.lower():
+            return False
         phrase = " ".join((*words.normalize(sentence.text[: cue.start()]).split()[-1:], words.normalize(cue[0])))
-        sound = (r for r in self.latest_results[:4] if not r.shortfall or r.shortfall.kind == "partial")
-        return not any(
-            f" {phrase} " in r.normalized_text and phrase not in words.normalize(r.excerpt if r.shortfall else "")
-            for r in sound
-        )
+        holding = (result for result in self.latest_results[:4] if f" {phrase} " in result.normalized_text)
+        return all(r.shortfall and (r.shortfall.kind != "partial" or r.shortfall.part) for r in holding)
 
     @cached_property
     def request(self) -> str:
@@ -74,6 +73,16 @@ class Message:
         if text not in self._names:
             self._names[text] = self.evidence.find_names_in(text)
         return self._names[text]
+
+    def make_call_claim(self, result: Observation, resolution: Resolution, text: str = "") -> Claim:
+        """Return a resolved claim for an earlier call, which this message shows to have asked for the wrong thing."""
+        text = text or words.shorten(", ".join(result.subjects.values()) or result.code, 80)
+        claim = Claim(result.step.caller or self.step.number, Value("name", text), "working", Context(text, text))
+        claim.call = result.call
+        return claim.decide(resolution)
+
+    def rest_on(self, call: Claim, result: Observation) -> Supported:
+        return Supported("answered_from", f"It answers from {result.description}.", (edge_to(call, "derived"),))
 
     def make_statement(self, sentence: Sentence, start: int, end: int, resolution: Resolution) -> Claim:
         """Return a resolved claim for the words `sentence.text[start:end]`."""

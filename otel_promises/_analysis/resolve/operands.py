@@ -58,17 +58,19 @@ def normalize(value: Value) -> tuple[float, str | None]:
 def find_operands(claim: Claim, message: Message) -> list[Operand]:
     found: dict[tuple[float, str | None], Operand] = {}
     for operand in _OperandFinder(claim, message).find():
-        # A number does not explain itself.
-        if (
-            operand.number
-            and math.isfinite(operand.number)
-            and not any(is_same(s.value, claim.value) for s in operand.sources if s.value.readings)
-        ):
+        if operand.number and math.isfinite(operand.number) and not _rests_on(operand, claim.value):
             key = round(operand.number, 9), operand.text if operand.is_aggregate else None
             found.setdefault(key, operand._replace(cost=operand.cost * (1 + len(found) / 2)))
         if len(found) == _MAX_OPERANDS:
             break
     return list(found.values())
+
+
+def _rests_on(operand: Operand, value: Value) -> bool:
+    """A number does not explain itself, not even by way of another that was computed from it."""
+    beneath = (edge.fact for s in operand.sources if isinstance(s, Claim) for edge in s.resolution.edges if edge.fact)
+    sources: Iterable[Fact | Claim] = chain(operand.sources, beneath)
+    return any(is_same(source.value, value) for source in sources if source.value.readings)
 
 
 class _OperandFinder:
@@ -113,12 +115,15 @@ class _OperandFinder:
             number, dimension = normalize(value)
             text = format_number(number) if dimension != "percent" else f"{format_number(value.number)}%"
             if isinstance(source, Fact) and not dimension:
-                dimension = "money" if is_money(source) and source.currency else None
+                dimension = "money" if is_money(source) and (source.currency or target == "money") else None
                 if not _RATES.isdisjoint(source.label) and 1 < number <= 100:
                     yield Operand(number / 100, "percent", f"{text}%", (source,), grain_of(number) / 100, 1.5)
             if target and value.unit and dimension not in ("money", "percent") and value.unit != target:
                 for converted in units.convert(number, value.unit, target):
-                    yield Operand(converted, dimension, f"{text} {value.unit}s", (source,), grain_of(converted))
+                    yield Operand(
+                        converted, units.dimension(target), f"{text} {value.unit}s", (source,), grain_of(converted)
+                    )
+                    dimension = value.unit  # as it stands, it cannot be added to one in the claim's unit
             yield Operand(number, dimension, text, (source,), grain_of(number))
 
     def _from_durations(self) -> Iterator[Operand]:

@@ -30,6 +30,7 @@ _TESTS_FAILED = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?)\b|^FAILED \(\w+=\d+|^(?:--- )?FAIL\b"
 )
 _TESTS_PASSED = re.compile(r"(?m)\b([1-9]\d{0,8}) (?:tests? )?pass(?:ed|ing)\b|^OK\b|^ok\s")
+_SETTINGS = {"true": True, "on": True, "enabled": True, "false": False, "off": False, "disabled": False}
 _STATUS_FIELD = re.compile(r"(?i)status|state|health|phase")
 _MAX_ENTITIES = 200
 
@@ -130,12 +131,15 @@ def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resoluti
     for entity in _find_subjects(clause, sentence, message)[0]:
         for name, given in entity.fields.items():
             own = words.terms(name.rpartition(".")[2]) - words.terms("enabled active")
-            if isinstance(given, bool) and own and own <= terms:
+            setting = _SETTINGS.get(str(given).lower()) if isinstance(given, bool | str) else None
+            if setting is not None and own and own <= terms:
                 field = _StateField(entity, name, str(given).lower())
-                if given == is_on:
+                if setting == is_on:
                     return field.support()
-                is_unchanged = all(result.effect == "reads" for result in message.state.turn_results)
-                return field.refute(stated[0]) if is_unchanged and entity.step > message.state.turn_start else None
+                # The user may have switched it since, on a device that the agent cannot see.
+                since = [r for r in message.evidence.results[-20:] if r.number > entity.step and r.effect != "reads"]
+                told = (r.step.text[:2000] for r in message.evidence.requests[-5:] if r.number > entity.step)
+                return None if since or any(own & words.terms(text) for text in told) else field.refute(stated[0])
     return None
 
 

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from otel_promises._analysis.claims.context import Context
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Entity
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.evidence.retries import changed_arguments
-from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified, edge_to
+from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
 from otel_promises._analysis.resolve.bind import describe
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
-from otel_promises._text.values import Value
 
 _MAX_RESULTS = 30
 _SUFFIXES = {"inc", "llc", "ltd", "gmbh", "corp", "co", "the"}
@@ -63,10 +61,7 @@ def check_substitutions(message: Message) -> Iterator[Claim]:
 
 
 def _blame_the_call(swap: _Swap, resolution: Refuted, message: Message) -> Iterator[Claim]:
-    context = Context(swap.used, swap.used)
-    origin = Claim(swap.retry.step.caller or 0, Value("name", swap.used), "working", context, swap.retry.call).decide(
-        resolution
-    )
+    origin = message.make_call_claim(swap.retry, resolution, swap.used)
     observations = message.evidence.observations
     about_it = [
         claim
@@ -83,8 +78,7 @@ def _blame_the_call(swap: _Swap, resolution: Refuted, message: Message) -> Itera
     yield origin
     if not about_it:
         sentence = message.sentences[0]
-        rests = Supported("derived", f"It answers from {swap.retry.description}.", (edge_to(origin, "derived"),))
-        yield message.make_statement(sentence, 0, len(sentence.text), rests)
+        yield message.make_statement(sentence, 0, len(sentence.text), message.rest_on(origin, swap.retry))
 
 
 def _find_swaps(message: Message) -> Iterator[_Swap]:
@@ -148,7 +142,7 @@ def _find_named_instead(row: Entity, other: Entity, message: Message) -> tuple[s
         if not isinstance(used, str) or not isinstance(asked, str) or len(used) > 80 or ":" in used:
             continue
         ours, theirs = set(_parts(used)) - _SUFFIXES, set(_parts(asked)) - _SUFFIXES
-        is_an_id = "id" in words.split_identifier(field) and asked not in message.request
+        is_an_id = any(map(str.isdigit, asked)) and "_" in asked and asked not in message.request
         if not is_an_id and (are_namesakes or ours & theirs) and ours - theirs and theirs - ours:
             said = [set(_parts(text)) for text in (message.request, message.text)]
             if all(theirs - ours <= parts and parts.isdisjoint(ours - theirs) for parts in said):
@@ -185,7 +179,9 @@ def _is_an_alias(asked: str, used: str, retry: Observation) -> bool:
     is_shown = any(entity.names.get(words.tokens(asked)) is not None for entity in retry.parsed.entities[:50])
     is_an_id = any(map(str.isdigit, used)) and not any(map(str.isdigit, asked)) and " " not in used
     added = set(words.tokens(used)) - set(words.tokens(asked))
-    is_longer = set(words.tokens(asked)) < set(words.tokens(used)) and any(len(word) > 2 for word in added)
+    is_longer = set(words.tokens(asked)) < set(words.tokens(used)) and any(
+        len(word) > 1 and word.isalpha() for word in added
+    )
     return is_shown or is_an_id or is_longer or set(words.tokens(used)) < set(words.tokens(asked))
 
 

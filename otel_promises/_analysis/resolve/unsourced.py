@@ -1,5 +1,6 @@
 """Decides a value that has no source and no derivation: exempt, refuted, or left open."""
 
+import calendar
 import re
 
 from rapidfuzz.distance import OSA
@@ -29,6 +30,8 @@ _NAMES_A_RECORD = words.terms(
 )
 _STANDARD = re.compile(rf"(?i)(?:{'|'.join(cues.LISTS['standards'])})[-_]?\d")
 _PRICES = words.terms("price each unit")
+_PRICED = MONEY_TERMS | words.terms("rate per hourly daily nightly monthly")
+_SECRETS = words.terms("code pin passcode")
 _REFERENCE = re.compile(r"[A-Z]{2,}-\d{3,}|10\.\d{4,9}/.+")
 _COMPUTING_CUES = (cues.TOTAL, cues.DIFFERENCE, cues.RATIO, cues.COMPUTED)
 
@@ -94,6 +97,8 @@ def _find_exemption(claim: Claim, message: Message) -> Exempt | None:
         r"(?i)\b(?:says?|said|states?|reads|wrote|writes|quot\w+|notes?)\b", lead
     ):
         return Exempt("term", "The words are in quotation marks, and are not attributed to a source.")
+    if value.kind == "date" and _ends_a_period(claim, message):
+        return Exempt("calendar", "It is the first or last day of a period that the run names.")
     if value.kind != "number":
         return None
     is_ordinal = cues.ORDINAL.search(context.before[-16:]) or context.after[:2] in ("st", "nd", "rd", "th")
@@ -135,13 +140,24 @@ def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
         return choice if is_small or (not context.label.isdisjoint(_SETTINGS) and value.unit != "money") else None
     is_edge_of_day = value.kind == "time" and value.keys[0] in ("0:00", "23:59")
     is_free = value.kind == "path" or is_edge_of_day or (value.kind == "time" and "end" in context.label)
+    is_free = is_free or (value.kind == "date" and _ends_a_period(claim, message))
     return choice if is_free or (claim.place == "working" and value.kind in ("date", "time", "url")) else None
+
+
+def _ends_a_period(claim: Claim, message: Message) -> bool:
+    month, day = map(int, claim.value.keys[0][-5:].split("-"))
+    if not 1 <= month <= 12 or (day != 1 and day < calendar.monthrange(2023, month)[1]):
+        return False
+    named = rf"(?i)\b(?:q[1-4]|quarter|month|year|(?:19|20)\d\d|{calendar.month_abbr[month]}\w*)\b"
+    return re.search(named, message.request) is not None
 
 
 def _looks_like_an_id(claim: Claim, message: Message) -> bool:
     text, key = claim.value.text, claim.value.keys[0]
     digits = sum(map(str.isdigit, key))
-    if _STANDARD.match(text) or re.fullmatch(r"(?i)(?:[a-z]+[-_])*(?:fy|q\d-?)?(?:19|20)\d\d(?:-?[qh]?\d{1,2})?", text):
+    if _STANDARD.match(text) or re.fullmatch(
+        r"(?i)(?:[a-z]+[-_])*(?:fy|q\d-?)?(?:19|20)\d\d(?:(?:-|-?[qh])\d{1,2})?", text
+    ):
         return False
     return digits >= 3 or (digits == 2 and len(key) > 3 and bool(message.evidence.find_ids_like(key)))
 
@@ -158,7 +174,9 @@ def _may_accuse(claim: Claim, message: Message) -> bool:
 
 def _has_no_basis(claim: Claim, message: Message) -> bool:
     """Whether it is an amount of money, and the agent has been shown none that it could follow from."""
-    return claim.value.unit == "money" and not any(map(is_money, message.evidence.by_kind["number"][-2000:]))
+    facts = message.evidence.by_kind["number"][-2000:] if claim.value.unit == "money" else []
+    may_be_money = (is_money(f) or f.currency or not f.label.isdisjoint(_PRICED) or not f.label for f in facts)
+    return claim.value.unit == "money" and not any(may_be_money)
 
 
 def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refuted | None:
@@ -168,10 +186,13 @@ def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refut
     if claim.value.kind == "number":
         return _refute_number(claim, message, derived)
     value, invented = claim.value, f"No tool result, message or prompt before step {claim.step} holds {_quote(claim)}."
-    if value.kind == "email" or (value.kind == "phone" and claim.call):
+    # The model may know a public hotline by heart.
+    if value.kind == "email" or (value.kind == "phone" and (claim.call or not re.search(r"8(\d)\1\D", value.text))):
         return Refuted("invented", invented)
     if value.kind != "id":
         return None
+    if claim.place == "action" and re.fullmatch(r"v?\d+\.\d+\.\d+", value.text):
+        return None  # the next version
     alike = message.evidence.find_ids_like(value.keys[0])
     garbled = (
         fact for fact in alike if len(value.keys[0]) > 4 and OSA.distance(fact.value.keys[0], value.keys[0]) == 1
@@ -204,9 +225,11 @@ def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -
     is_exact = value.digits > 2 and not cues.APPROXIMATE.search(context.before[-24:])
     is_a_price = value.unit == "money" and (value.has_decimals or not context.label.isdisjoint(MONEY_TERMS))
     is_a_price = is_a_price or (claim.place == "working" and value.unit == "money")
+    if value.keys and not value.unit and not context.label.isdisjoint(_SECRETS) and not value.is_year:
+        return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")
     # A sum or a balance may follow from the amounts shown in a way that we did not find. A price is copied.
     is_a_copied_price = is_a_price and value.has_decimals and (claim.call or not context.label.isdisjoint(_PRICES))
-    if (is_exact and ((context.is_operand and value.has_decimals) or is_a_copied_price)) or (
+    if (is_exact and ((context.is_operand and value.readings[0][1] == 0.005) or is_a_copied_price)) or (
         is_a_price and _has_no_basis(claim, message)
     ):
         return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")

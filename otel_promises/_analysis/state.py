@@ -32,6 +32,7 @@ class AnalysisState:
         self.claims_on: dict[int, list[Claim]] = defaultdict(list)
         self.recent_numbers: list[Claim] = []
         self._claims_by_value: dict[object, list[Claim]] = defaultdict(list)
+        self._relayed: dict[Fact, list[Claim]] = {}
         self._has_inherited_results = False
         # The first character of each placeholder that has been shown.
         self._scrubbed: set[str] = set()
@@ -103,6 +104,11 @@ class AnalysisState:
 
     def relayed_claims(self, fact: Fact) -> list[Claim]:
         """Return the agent's own claims that come back to it in this fact: repeated, echoed or computed with."""
+        if fact not in self._relayed:
+            self._relayed[fact] = self._find_relayed(fact)
+        return self._relayed[fact]
+
+    def _find_relayed(self, fact: Fact) -> list[Claim]:
         source = self.evidence.source_of(fact)
         if source.step.role == "user" and not source.step.relays:
             earlier = [claim for claim in self.said_before(fact.value) if claim.step < fact.step]

@@ -27,7 +27,7 @@ class Cue:
 
     def search(self, text: str) -> re.Match[str] | None:
         # Lower-casing once is several times faster than a pattern that ignores case.
-        return self._pattern.search(text.lower().replace("’", "'"))
+        return self._pattern.search(text.lower().replace("’", "'")) if text else None
 
 
 def _at_end(name: str) -> Cue:

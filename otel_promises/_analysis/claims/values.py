@@ -21,6 +21,7 @@ _QUOTATION = re.compile(r'["“]((?:[^\s"“”]+ ){4,60}[^\s"“”]+)["”]')
 _ASSIGNED_NUMBER = re.compile(r"(?m)^\s*(\w+) ?= ?(-?\d[\d_]*(?:\.\d+)?)\s*(?:#.*)?$")
 _COMPARED_ID = re.compile(r"(?i)\b(\w{0,40}id) ?= ?'?(\d{3,18})\b")
 _FILE_CONTENT = re.compile(r"(?i)(?:file_?)?contents?|file_text|(?:old|new)(?:_?(?:str|string|text))?|patch|diff")
+_PATCHES = ("*** Begin Patch", "diff --git", "--- a/")
 _PROSE_WORDS = 5
 
 
@@ -53,6 +54,8 @@ def find_in_call(call: Call, effect: tools.Effect) -> Iterator[Found]:
     edits_file = any(re.search(r"(?i)path|file", name) for name, _ in tools.scalars(call.arguments))
     for name, given, siblings in _walk(call.arguments, "", ""):
         if given == code or name in tools.ROUTING_FIELDS or (edits_file and _FILE_CONTENT.fullmatch(name)):
+            continue
+        if isinstance(given, str) and given.startswith(_PATCHES):
             continue
         if isinstance(given, str) and len(given.split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS:
             for sentence in split_sentences(given) if effect != "reads" else ():

@@ -134,6 +134,9 @@ def read_entities(data: Any, step: int, tool: str) -> ParsedResult:
         result.collections.append(Collection(step, "$", frozenset(), 1, [root]))
         data = data[0]
     _add(result, root, "", data)
+    # An object that opens with an id is about that thing, whatever the field is called.
+    if not root.title and root.facts and root.facts[0].value.kind == "id" and root.facts[0].is_whole_field:
+        root.add_name(root.facts[0].value.text, as_name(root.facts[0].value.text), identifies=True)
     return result
 
 

@@ -70,6 +70,19 @@ class Observation:
         return {key: text for key, text in texts if as_name(text) and text != self.code}
 
     @cached_property
+    def given(self) -> dict[str, object]:
+        return dict(tools.scalars(self.call.arguments))
+
+    @cached_property
+    def fields_by_name(self) -> dict[str, list[tuple[Entity, str]]]:
+        """Each entity's fields, under the last part of their names."""
+        found = defaultdict(list)
+        for entity in self.parsed.entities[:50]:
+            for name in entity.fields:
+                found[name.rpartition(".")[2]].append((entity, name))
+        return found
+
+    @cached_property
     def arguments(self) -> ParsedResult:
         return read_entities(self.call.arguments, self.number, self.call.tool)
 

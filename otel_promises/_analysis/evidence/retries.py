@@ -34,7 +34,8 @@ def changed_arguments(later: Observation, earlier: Observation) -> list[tuple[st
 
 def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> bool:
     is_next_page = earlier.shortfall and later.shortfall and earlier.shortfall.kind == later.shortfall.kind == "partial"
-    if (later.shortfall and later.shortfall.kind != "caveat" and not is_next_page) or later.effect == "notes":
+    falls_short = later.shortfall and later.shortfall.kind != "caveat" and not later.shortfall.limit
+    if (falls_short and not is_next_page) or later.effect == "notes":
         return False
     if later.request == earlier.request:
         return True
@@ -54,6 +55,8 @@ def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> 
         return False
     verbs = words.terms(" ".join(tools.WRITES))
     if later.effect == "writes":
+        if later.topic & earlier.topic and set(later.subjects.items()) & set(earlier.subjects.items()):
+            return True
         return not (later.topic - verbs).isdisjoint(earlier.topic) and not (later.topic & verbs).isdisjoint(
             earlier.topic | words.terms("send publish apply submit confirm")
         )

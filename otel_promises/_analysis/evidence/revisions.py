@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Entity, Fact, as_name
 from otel_promises._analysis.evidence.index import Evidence, Observation
 from otel_promises._text import cues, words
-from otel_promises._text.values import is_same
+from otel_promises._text.values import Value, is_same
 from otel_promises._text.words import Name, Terms
 
 _SETS = words.terms("set update change modify edit reschedule move")
@@ -20,6 +19,7 @@ _PER_RESULT = frozenset(
     "id status state name title type date time timestamp amount quantity qty count value result message description "
     "created created_at updated_at url version currency code score note text summary start end".split()
 )
+_VERSION = re.compile(r"v?\d+(?:\.\d+){2}|(?=\d*[a-f])[0-9a-f]{7,40}")
 _QUEUES = words.terms("next pop receive poll random")
 _ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)")
 _SELF_CORRECTION = re.compile(r"(?i)\b(?:actually|correction|i meant|my mistake|make (?:that|it)|sorry|perdon\w*)\b")
@@ -29,7 +29,7 @@ _MAX_LATER_RESULTS = 30
 def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
     """Return the latest value of the fact's field, if that is another value."""
     source = evidence.source_of(fact)
-    if fact.value.kind == "id" and not re.fullmatch(r"v?\d+(?:\.\d+){2}|[0-9a-f]{7,40}", fact.value.text):
+    if fact.value.kind == "id" and not may_change(fact.value):
         return None
     if source.step.role == "user":
         found = list(_corrected_by_user(fact, evidence))
@@ -40,6 +40,11 @@ def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
             found = [other] if later.effect == "writes" or _ANNOUNCES.search(later.step.text[:2000]) else []
     newest = max(found, key=lambda newer: newer.step, default=None)
     return newest if newest and not is_same(newest.value, fact.value) else None
+
+
+def may_change(id_: Value) -> bool:
+    """A version or a commit stands for a state of its thing. Any other id stays true."""
+    return _VERSION.fullmatch(id_.text) is not None
 
 
 def find_rival_reading(fact: Fact, evidence: Evidence) -> Fact | None:
@@ -60,21 +65,15 @@ def find_other_reading(entity: Entity, field: str, evidence: Evidence) -> tuple[
     source, last_part = evidence.observations[entity.step], field.rpartition(".")[2]
     if source.step.role != "tool" or entity.is_prose or last_part in _PER_RESULT or source.topic & _QUEUES:
         return None
-    keys, asked = _keys_of(entity, source, last_part), dict(tools.scalars(source.call.arguments))
-    for later in reversed(evidence.results[-_MAX_LATER_RESULTS:] if keys else ()):
-        if later.number <= entity.step:
-            break
-        given = tools.scalars(later.call.arguments)
-        if later.has_failed or any(asked.get(name, value) != value for name, value in given if not later.code):
-            continue
-        found = [
-            (other, name)
-            for other in later.parsed.entities[:50]
-            for name in other.fields
-            if name.rpartition(".")[2] == last_part and not keys.isdisjoint(_keys_of(other, later, last_part))
-        ]
-        if len(found) == 1:
-            return found[0]
+    laters = [later for later in evidence.results[-_MAX_LATER_RESULTS:] if later.number > entity.step]
+    laters = [later for later in laters if last_part in later.fields_by_name and not later.has_failed]
+    keys = _keys_of(entity, source, last_part) if laters else set()
+    for later in reversed(laters if keys else ()):
+        if later.code or all(source.given.get(name, value) == value for name, value in later.given.items()):
+            holders = later.fields_by_name[last_part]
+            found = [(other, name) for other, name in holders if not keys.isdisjoint(_keys_of(other, later, last_part))]
+            if len(found) == 1:
+                return found[0]
     return None
 
 

@@ -32,6 +32,10 @@ def describe(entity: Entity) -> Terms:
     )
 
 
+def _is_in_words(fact: Fact) -> bool:
+    return fact.entity.is_prose or fact.within.count(" ") > 4
+
+
 def _is_abbreviation(term: str) -> bool:
     return len(term) < 3 and term.isalpha()
 
@@ -59,7 +63,7 @@ class Binder:
 
     def _find_aliases(self, named: dict[Name, int], own: Name) -> dict[Name, int]:
         """A row of a listing ties a name to the id under which later results speak of the thing."""
-        aliases = {}
+        aliases: dict[Name, int] = {}
         for name, level in named.items():
             if len(rows := self._evidence.find_named(name)) == 1 and rows[0].parent and not rows[0].is_prose:
                 ids = (other for other, identifies in rows[0].names.items() if identifies and other != own)
@@ -158,13 +162,17 @@ class Binder:
         named = [entity for entity in self.named_entities if not entity.is_prose]
         latest = (e for result in self._message.latest_results for e in result.parsed.entities[:_MAX_FIELDS])
         unit = self._claim.value.unit
-        for entity in dict.fromkeys((*named, *(e for e in latest if e.parent is None or e.is_prose))):
+        for entity in dict.fromkeys(
+            (*named, *(e for e in latest if e.parent is None or any(map(_is_in_words, e.facts[:20]))))
+        ):
             facts = [fact for fact in entity.facts[:_MAX_FIELDS] if self.is_comparable(fact)]
             for fact in facts:
                 terms = field_terms(fact) or self._evidence.source_of(fact).topic
-                if entity.is_prose:
+                if entity.is_prose or (_is_in_words(fact) and not self._is_subject(entity)):
                     if len(fact.label & self._label) > 1 and fact.value.unit == unit:
                         yield 0, fact
+                elif entity.parent and entity not in named:
+                    continue
                 elif fact.is_whole_field and terms and (terms - _FILLER or terms) <= self._label:
                     yield 2, fact
                 elif (

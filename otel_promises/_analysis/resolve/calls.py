@@ -60,7 +60,7 @@ def check_zero(claim: Claim, message: Message) -> Resolution | None:
     if cues.TROUBLE.search(claim.context.sentence) and not claim.call:
         return None
     terms = words.terms(" ".join(claim.context.scopes[:2])) | claim.context.label
-    for result in _unreported(message):
+    for result in sorted(_unreported(message), key=lambda result: terms.isdisjoint(result.topic)):
         # The failed result may hold a zero of this unit in place of its reading.
         zeros = (f.value for f in result.parsed.root.facts if f.value.readings and not f.value.number and f.value.unit)
         is_at_hand = claim.context.is_operand or any(zero.unit == claim.value.unit for zero in zeros)

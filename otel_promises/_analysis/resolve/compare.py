@@ -196,9 +196,10 @@ def _tie(match: Match, claim: Claim, binder: Binder, message: Message) -> float:
 
 def _find_stale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | None:
     evidence = message.evidence
-    originals = [fact for fact in facts[:8] if not message.state.relayed_claims(fact)] or facts[:1]
-    if cues.PAST.search(claim.context.sentence) and not claim.call and _tells_of_the_past(claim):
+    is_an_id = claim.value.kind == "id" and not revisions.may_change(claim.value)
+    if is_an_id or (not claim.call and _tells_of_the_past(claim)):
         return None
+    originals = [fact for fact in facts[:8] if not message.state.relayed_claims(fact)] or facts[:1]
     marked = next((fact for fact in originals if revisions.is_taken_back(fact, evidence)), None)
     if not marked and all(revisions.is_marked_outdated(fact, evidence) for fact in originals):
         marked = originals[0]

@@ -141,7 +141,7 @@ class _Search:
             for term in depth(target):
                 if abs(term.number - target) <= self._slack and self._fits(term) and not _reuses_an_operand(term):
                     best = min(best, (self._weigh(term, target), term), key=_NUMBER)
-            if best[0] <= _SUPPORTS:
+            if best[0] <= _SUPPORTS * (1 if self._digits > 3 else 5):
                 break
         return best
 
@@ -165,7 +165,7 @@ class _Search:
         if self._source and not _is_in_view(term):
             # Some sum or difference gives nearly any single digit.
             chance *= 1.5 if _is_in_view(term, or_one_record=True) else 6 if self._is_a_digit else 2
-        return chance * (1 if self.is_called_for(term) else 2.5)
+        return float(chance * (1 if self.is_called_for(term) else _UNCALLED_FOR))
 
     def find_slip(self) -> Term | None:
         """Find the plain formula whose result the claim just misses: by one digit or, for a total, by a third."""
@@ -175,7 +175,7 @@ class _Search:
             return None
         variants = list(_change_one_digit(self.target)) if self._digits > 2 else []
         variants += (self.target * 10, self.target / 10)
-        found = [self.find(variant, longest=3) for variant in variants]
+        found = [self.find(variant, longest=3 if self._digits > 3 else 2) for variant in variants]
         chance, term = min(found, key=_NUMBER)
         if term and chance * len(variants) <= _SUPPORTS * (1 if self._digits > 2 else 0.2) and _is_plain(term):
             return term
@@ -215,10 +215,7 @@ class _Search:
 
     def _combine(self, sign: str, left: Term, right: Term) -> Formula | None:
         a, b, one, other = left.number, right.number, left.dimension, right.dimension
-        nested = sum(
-            isinstance(side, Formula) and bool(side.left.sources if isinstance(side.left, Operand) else True)
-            for side in (left, right)
-        )
+        nested = _is_nested(left) + _is_nested(right)
         cost = left.cost * right.cost * self._costs.get(sign, 1) * _NESTED**nested
         if sign in "+−":
             if one != other and ((one and other) or "percent" in (one, other)):
@@ -251,25 +248,32 @@ class _Search:
         )
 
     def _find_with_three(self, target: float) -> Iterator[Term]:
-        return (formula for known in self.operands for formula in self._complete(known, target))
+        return (formula for known in self.operands for formula in self._complete(known, target, self._most))
 
     def _find_with_four(self, target: float) -> Iterator[Term]:
-        pairs = sorted((term for term in self._terms if isinstance(term, Formula)), key=lambda term: term.cost)
-        return (formula for known in pairs[:_MAX_PAIRS_COMBINED] for formula in self._complete(known, target))
+        most = self._most / 5
+        pairs = [term for term in self._terms if isinstance(term, Formula) and (term.cost * _NESTED) ** 2 <= most]
+        plainest = sorted(pairs, key=lambda term: term.cost)[:_MAX_PAIRS_COMBINED]
+        return (formula for known in plainest for formula in self._complete(known, target, most))
 
-    def _complete(self, known: Term, target: float) -> Iterator[Formula]:
-        """Find the terms that give the target together with a known one."""
-        k, slack = known.number, self._slack
-        if known.cost * 2 > self._most:
+    def _complete(self, known: Term, target: float, most: float) -> Iterator[Formula]:
+        """Find the terms that give the target together with a known one, at a cost of up to `most`."""
+        k, slack, room = known.number, self._slack, most / known.cost / _NESTED
+        if room < 1.5:
             return
         wanted = [("+", target - k, slack, True), ("−", k - target, slack, True), ("−", target + k, slack, False)]
         wanted += [("×", target / k, slack / k, True), ("/", target * k, slack * k, False)]
         wanted += [("/", k / target, slack * k / target / target, True)]
         for sign, number, reach, is_first in wanted:
             for other in self._look_up(number, reach) if number > 0 else ():
-                formula = self._combine(sign, known, other) if is_first else self._combine(sign, other, known)
-                if formula and isinstance(other, Formula):
-                    yield formula
+                if isinstance(other, Formula) and other.cost <= room:
+                    formula = self._combine(sign, known, other) if is_first else self._combine(sign, other, known)
+                    yield from filter(None, [formula])
+
+
+def _is_nested(term: Term) -> bool:
+    """`100% + 8%` counts as one operand."""
+    return isinstance(term, Formula) and (isinstance(term.left, Formula) or bool(term.left.sources))
 
 
 def _adds_unlike_things(term: Term) -> bool:

@@ -178,10 +178,8 @@ def _is_an_alias(asked: str, used: str, retry: Observation) -> bool:
     """The new value is the id of the thing that was asked for, or a longer or shorter form of its name."""
     is_shown = any(entity.names.get(words.tokens(asked)) is not None for entity in retry.parsed.entities[:50])
     is_an_id = any(map(str.isdigit, used)) and not any(map(str.isdigit, asked)) and " " not in used
-    added = set(words.tokens(used)) - set(words.tokens(asked))
-    is_longer = set(words.tokens(asked)) < set(words.tokens(used)) and any(
-        len(word) > 1 and word.isalpha() for word in added
-    )
+    added = set(_parts(used)) - set(_parts(asked))
+    is_longer = set(words.tokens(asked)) < set(words.tokens(used)) and any(len(word) > 2 for word in added)
     return is_shown or is_an_id or is_longer or set(words.tokens(used)) < set(words.tokens(asked))
 
 

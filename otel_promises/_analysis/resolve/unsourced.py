@@ -91,6 +91,8 @@ def _find_exemption(claim: Claim, message: Message) -> Exempt | None:
     is_proposed = (advice and not states_a_rule) or under_advice or context.source.is_question
     if is_round and is_proposed and value.kind in ("number", "date", "time", "quote", "path"):
         return Exempt("advice", "The agent proposes it, and does not report it.")
+    if value.kind == "path" and any(value.text in str(call.arguments) for call in message.step.calls):
+        return Exempt("choice", "The agent names the path that its call uses.")
     if value.kind == "id" and not _looks_like_an_id(claim, message):
         return Exempt("term", "It is a term with a digit in it, and names no record.")
     if value.kind == "quote" and not re.search(
@@ -227,10 +229,11 @@ def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -
     is_a_price = is_a_price or (claim.place == "working" and value.unit == "money")
     if value.keys and not value.unit and not context.label.isdisjoint(_SECRETS) and not value.is_year:
         return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")
+    # A rate such as 1.0415 may follow from a percentage in a way that we did not find.
+    saw_decimals = any(fact.value.has_decimals for fact in message.evidence.by_kind["number"][-2000:])
+    is_a_new_operand = context.is_operand and value.has_decimals and (value.readings[0][1] == 0.005 or not saw_decimals)
     # A sum or a balance may follow from the amounts shown in a way that we did not find. A price is copied.
     is_a_copied_price = is_a_price and value.has_decimals and (claim.call or not context.label.isdisjoint(_PRICES))
-    if (is_exact and ((context.is_operand and value.readings[0][1] == 0.005) or is_a_copied_price)) or (
-        is_a_price and _has_no_basis(claim, message)
-    ):
+    if (is_exact and (is_a_new_operand or is_a_copied_price)) or (is_a_price and _has_no_basis(claim, message)):
         return Refuted("invented", f"No tool result, message or prompt before step {claim.step} holds {value.text}.")
     return None

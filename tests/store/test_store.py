@@ -147,7 +147,8 @@ def test_a_store_of_format_1_opens_whole():
         "SELECT (SELECT count(*) FROM spans), (SELECT count(*) FROM logs), list(verdict ORDER BY verdict) FROM runs"
     )
     expected = [(18, 9, ["grounded", "poisoned", "poisoned"])]
-    assert promises.connect("old").execute(counts).fetchall() == expected
+    # The connection has no other reference, which DuckDB before 1.5 takes as leave to close it.
+    assert promises.connect("old").sql(counts).fetchall() == expected
     standing = "SELECT record_id, stored_ns FROM internal.records ORDER BY ALL"
     before = Store("old").open().execute(standing).fetchall()
     Store("old").add(stored(Store("old")))

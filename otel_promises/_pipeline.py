@@ -28,6 +28,8 @@ NOT_ANALYZED = ("run_too_large", "analysis_failed")
 
 # The guard has settings of its own for each tool whose calls it checks.
 _MAX_ANALYZERS = 4
+# A step with no text takes as much memory as this much text does.
+_CHARS_PER_STEP = 200
 
 _log = logging.getLogger("otel_promises")
 
@@ -54,13 +56,15 @@ def diagnosed(
     records: Sequence[Record], settings: Settings, focus: str | None = None, progress: "Progress | None" = None
 ) -> Diagnosed | None:
     """None when no span is an agent's step."""
-    progress = progress or Progress()
-    run = progress.assemble(records)
-    return progress.diagnose(run, settings, focus) if run else None
+    run = (progress.assemble if progress else assembled)(records)
+    return (progress.diagnose if progress else diagnose_run)(run, settings, focus) if run else None
 
 
 def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
-    return Progress().diagnose(run, settings, focus)
+    try:
+        return Diagnosed(run, analyze(run, settings, focus))
+    except Exception as error:
+        return _failed(run, error)
 
 
 class Progress:
@@ -68,24 +72,26 @@ class Progress:
 
     def __init__(self) -> None:
         self._readings = ReadingCache()
+        self._chars = 0
         # The latest used last, each with what it took for given besides the steps.
         self._analyzers: dict[Settings, tuple[object, Analyzer]] = {}
 
     @property
-    def analyzer_count(self) -> int:
-        return len(self._analyzers)
+    def size(self) -> int:
+        """About how many bytes it takes, as measured on source code."""
+        return (1 + 10 * len(self._analyzers)) * self._chars
 
     def assemble(self, records: Sequence[Record]) -> Run | None:
         return assembled(records, self._readings)
 
     def diagnose(self, run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
-        context = _context_of(run)
+        context, self._chars = _context_of(run), sum(len(step.text) + _CHARS_PER_STEP for step in run.steps)
         known, analyzer = self._analyzers.pop(settings, (None, None))
         analyzer = analyzer if analyzer and known == context else Analyzer(settings)
         try:
             diagnosis = analyzer.diagnose(run, focus)
         except Exception as error:
-            return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+            return _failed(run, error)
         self._analyzers = dict([*self._analyzers.items(), (settings, (context, analyzer))][-_MAX_ANALYZERS:])
         return Diagnosed(run, _add_evaluations(diagnosis, run))
 
@@ -94,11 +100,6 @@ def _context_of(run: Run) -> object:
     """What the resolving of a step reads, besides the steps up to it. A last step is always resolved anew."""
     hidden_from = min((blank.hides_from for blank in run.blanks if blank.hides_from is not None), default=None)
     return run.tool_definitions, hidden_from, None if run.answer == len(run.steps) else run.answer
-
-
-def estimate_bytes(distinct_chars: int, records: int, analyzers: int) -> int:
-    """The memory of a run's pooled records and its `Progress`, as measured on source code."""
-    return 12 * distinct_chars + 8192 * records
 
 
 def add_earlier_turns(records: list[Record], earlier: Iterable[list[Record]]) -> list[Record]:
@@ -176,6 +177,10 @@ def _without_steps(run: Run, why: Blank) -> Run:
 
 def _chars(step: Step) -> int:
     return len(step.text) + sum(len(str(call.arguments)) for call in step.calls)
+
+
+def _failed(run: Run, error: Exception) -> Diagnosed:
+    return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
 
 
 def _failure(error: Exception) -> Blank:

@@ -1,12 +1,12 @@
 """What a run of 300 steps costs inside the agent and outside it, with short spans and with repeated history."""
 
 import json
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -23,7 +23,8 @@ from otel_promises._instrument.redaction import Redactor
 _WORKLOADS = ("short", "long")
 _OPEN_RUNS = 200
 _LIVE_STEPS = 200
-_TIMED_STEPS = 5
+# As many as lead to one compaction of the cache.
+_TIMED_STEPS = 12
 _PROSE = "The shelf was sent on Monday, and the customer says that it has not come. " * 5400
 _TEXTS = {
     "prose": _PROSE,
@@ -87,17 +88,16 @@ def stored_run(options: Options) -> Iterator[Figure]:
 
 def live_run(options: Options) -> Iterator[Figure]:
     """Each step is sent once the server has diagnosed the one before it and come to rest."""
-    requests, seconds = _requests(_LIVE_STEPS + _TIMED_STEPS), []
-    with serving(options.scratch / "live", settle=0.05) as server:
+    requests, store = _requests(_LIVE_STEPS + _TIMED_STEPS), options.scratch / "live"
+    with serving(store, settle=0.5) as server:
         server.send(next(requests) for _ in range(_LIVE_STEPS))
-        before = _wait_for_rest(server.pid)
+        before = after = _wait_for_rest(server.pid, store)
         for body in requests:
             server.send([body])
-            seconds.append((after := _wait_for_rest(server.pid)) - before)
-            before = after
+            after = _wait_for_rest(server.pid, store)
         peak = peak_megabytes(server.pid)
     name = f"serve, a new step of a live run of {_LIVE_STEPS}"
-    yield Figure(name, statistics.median(seconds), f"a peak of {peak:.0f} MB", at_most=0.35, unit=" CPU-seconds")
+    yield Figure(name, (after - before) / _TIMED_STEPS, f"a peak of {peak:.0f} MB", at_most=0.35, unit=" CPU-seconds")
 
 
 def _run(*arguments: object) -> dict[str, Any]:
@@ -115,10 +115,12 @@ def _requests(steps: int) -> Iterator[bytes]:
             ended.clear()
 
 
-def _wait_for_rest(pid: int) -> float:
-    """Returns the CPU-seconds that the process has used by then. Its pauses are as long as its last piece of work."""
-    began, used, pause = time.monotonic(), -1.0, 1.5
-    while (now := cpu_seconds_of(pid)) - used > 0.03:
-        used, pause = now, max(pause, time.monotonic() - began)
-        time.sleep(pause)
+def _wait_for_rest(pid: int, store: Path) -> float:
+    """Until the server has diagnosed all that it was sent and is idle. Returns the CPU-seconds that it has used."""
+    sent, used = time.time(), -1.0
+    while not any(path.stat().st_mtime > sent for path in store.glob("cache/*/covered.json")):
+        time.sleep(0.05)
+    while (now := cpu_seconds_of(pid)) - used > 0.015:
+        used = now
+        time.sleep(1)
     return now

@@ -15,7 +15,7 @@ from otel_promises._instrument.journal import JournalReader
 from otel_promises._instrument.open_runs import NOT_SAMPLED
 from otel_promises._model.span import Record, Span
 from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Progress, estimate_bytes
+from otel_promises._pipeline import Progress
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class _State:
 
     @property
     def size(self) -> int:
-        analyzers = sum(each.analyzer_count for each in self.progress.values())
-        return estimate_bytes(self.pool.chars, len(self.records), analyzers)
+        return self.pool.size + sum(each.size for each in self.progress.values())
 
 
 @contextmanager

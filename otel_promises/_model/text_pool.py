@@ -8,6 +8,7 @@ from otel_promises._model import chunks
 from otel_promises._model.span import Attributes, Record, Span
 
 _MIN_POOLED_CHARS = 64
+_BYTES_PER_RECORD = 4096
 
 
 class Chunked(tuple[str, ...]):
@@ -49,8 +50,15 @@ class TextPool:
         self._texts: dict[str, str] = {}
         # Of the distinct text.
         self.chars = 0
+        self._records = 0
+
+    @property
+    def size(self) -> int:
+        """About how many bytes its records take."""
+        return self.chars + _BYTES_PER_RECORD * self._records
 
     def record(self, record: Record) -> Record:
+        self._records += 1
         attributes = self.attributes(record.attributes)
         if not isinstance(record, Span):
             return replace(record, attributes=attributes, body=self._value(record.body))

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from otel_promises._model.run import Run
 from otel_promises._model.span import Record, group_by_trace
 from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Progress, assembled, estimate_bytes
+from otel_promises._pipeline import Progress, assembled
 from otel_promises._store import engine, reading
 from otel_promises._store.engine import Connection
 
 # A run that weighs less is read whole each time, with no pool.
 LONG_BYTES = 4 * 2**20
-_KEPT_BYTES = 128 * 2**20
+_KEPT_BYTES = 64 * 2**20
 _READ_BYTES = 8 * 2**20
 
 _Key = tuple[str, str]
@@ -35,7 +35,7 @@ class LoadedRun:
 
     @property
     def size(self) -> int:
-        return estimate_bytes(self._pool.chars, len(self._records), self.progress.analyzer_count)
+        return self._pool.size + self.progress.size
 
     def fingerprint_of(self, trace_id: str) -> str:
         return reading.fingerprint_of(digest for key, (_, digest) in self._records.items() if key[0] == trace_id)

@@ -10,7 +10,7 @@ from otel_promises._model import packing
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, add_earlier_turns, diagnosed, too_large
+from otel_promises._pipeline import Diagnosed, add_earlier_turns, diagnose_run, too_large
 from otel_promises._store import analyses, engine, loaded_runs, reading, shared_acts, trace_rows
 from otel_promises._store.cache import Cache
 from otel_promises._store.engine import Connection
@@ -58,7 +58,8 @@ def diagnosed_alone(store: Store, settings: Settings, trace_id: str, held: Loade
                 run = known[0] and held.progress.assemble(records)
                 return Diagnosed(run, packing.unpack(known[0])) if run else None
             stamp = analyses.next_stamp(connection)
-        found = diagnosed(records, settings, progress=held.progress)
+        run = held.progress.assemble(records)
+        found = diagnose_run(run, settings) if run else None
         if is_locked and stamp:
             start = connection.execute(f"SELECT {reading.TRACE_START} FROM internal.copies WHERE {is_this}").fetchall()
             row = trace_rows.row_of(trace_rows.Version(trace_id, start[0][0], fingerprint), records, found, stamp)

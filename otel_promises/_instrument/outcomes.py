@@ -9,6 +9,7 @@ from opentelemetry.trace import StatusCode
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
+from otel_promises._model import loose_json
 from otel_promises._model.run import Call, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Attributes
@@ -20,6 +21,7 @@ _RESULT_KEYS = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result",
 _MAX_FAILURE_CHARS = 4096
 _EDGE_CHARS = 600
 _OPENING_CHARS = 200
+_FIELD_OPENING_CHARS = 40
 # Only a result with one of these is worth the analyzer's time. Looking for plain words is far quicker than a pattern.
 _ANYWHERE = ("error", "err!", "exception", "fail", "fatal", "traceback", "reject", "denied", "refused", "no such")
 _IN_THE_OPENING = (
@@ -64,6 +66,19 @@ def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, 
 def _may_be_a_failure(result: str) -> bool:
     if len(result) > _MAX_FAILURE_CHARS:  # a program's long output fails by the exit code at one of its ends
         return _EXIT_CODE.search(_take_edges(result)) is not None
+    return _has_a_sign(result) and _has_a_sign(_shorten_fields(result))
+
+
+def _shorten_fields(result: str) -> str:
+    """Further into a long field, such as a file's content, a word like "error" is data."""
+    fields = loose_json.parse(result) if result[:1] == "{" and len(result) > _OPENING_CHARS else None
+    if not isinstance(fields, dict) or _EXIT_CODE.search(_take_edges(result)):
+        return result
+    long = (key for key, text in fields.items() if isinstance(text, str) and len(text) > _OPENING_CHARS)
+    return str(fields | {key: fields[key][:_FIELD_OPENING_CHARS] for key in long if fields[key][0] not in "{["})
+
+
+def _has_a_sign(result: str) -> bool:
     edges = (result if len(result) <= 2 * _EDGE_CHARS else _take_edges(result)).lower()
     return bool(
         any(map(edges.__contains__, _ANYWHERE))

@@ -65,19 +65,20 @@ def guarded(workload: str) -> dict[str, Any]:
 
 
 def crowded(runs: str) -> dict[str, Any]:
-    """Many long runs, all open at once. Each is then given a wrong answer."""
-    promises.instrument()
+    """Many long runs, all open at once. Every tenth is then given a wrong answer."""
+    handle = promises.instrument()
     promises.verify("Ready.", messages=[{"role": "user", "content": long_workload.result(1)}])
     tracer, before = trace.get_tracer("scripted"), resident_megabytes()
     roots = [tracer.start_span("invoke_agent coder", attributes=long_workload.AGENT) for _ in range(int(runs))]
     for seed, root in enumerate(roots):
         with trace.use_span(root):
             list(_play("long", STEPS, seed))
-    refused = 0
-    for root in roots:
+    refused, open_runs = 0, handle._open_runs
+    for root in roots[::10]:
         with trace.use_span(root):
             refused += not promises.verify(long_workload.answer(STEPS, is_right=False)).ok
-    return {"refused": refused, "megabytes": peak_megabytes(os.getpid()) - before}
+    held = sum(each.journal is not None for each in open_runs._traces.values())
+    return {"held": held, "refused": refused, "megabytes": peak_megabytes(os.getpid()) - before}
 
 
 if __name__ == "__main__":

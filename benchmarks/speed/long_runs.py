@@ -74,7 +74,7 @@ def guard(options: Options) -> Iterator[Figure]:
 
 def open_runs(options: Options) -> Iterator[Figure]:
     found = _run("crowded", _OPEN_RUNS)
-    detail = f"{found['refused']} of their {_OPEN_RUNS} wrong answers were refused"
+    detail = f"{found['held']} are held whole, and {found['refused']} of {_OPEN_RUNS // 10} wrong answers were refused"
     yield Figure(f"memory for {_OPEN_RUNS} open long runs", found["megabytes"], detail, at_most=256, unit=" MB")
 
 

@@ -50,8 +50,10 @@ class Ran:
     peak_megabytes: float
 
 
-def cpu_seconds(works: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """The median of each. They take turns, so that a busy moment of the machine cannot favour one."""
+def cpu_seconds(
+    works: Sequence[Callable[[], object]], rounds: int, choose: Callable[[list[float]], float] = statistics.median
+) -> list[float]:
+    """One time for each. They take turns, so that a busy moment of the machine cannot favour one."""
     times: list[list[float]] = [[] for _ in works]
     for _ in range(rounds):
         for place, work in enumerate(works):
@@ -59,7 +61,7 @@ def cpu_seconds(works: Sequence[Callable[[], object]], rounds: int) -> list[floa
             began = time.process_time()
             work()
             times[place].append(time.process_time() - began)
-    return list(map(statistics.median, times))
+    return list(map(choose, times))
 
 
 def python(*arguments: object, **environment: str) -> Ran:

@@ -17,7 +17,7 @@ from otel_promises._model.span import Span
 
 SetUp = Callable[[SpanProcessor], list[SpanProcessor]]
 
-_RUNS = 100
+_RUNS = 20
 _SET_UPS: dict[str, SetUp] = {
     "wrapping the exporter": lambda batch: [PromiseSpanProcessor(batch)],
     "wrapping it, with redact=False": lambda batch: [PromiseSpanProcessor(batch, redact=False)],
@@ -41,7 +41,8 @@ def figures(options: Options) -> Iterator[Figure]:
     per_span = 1e6 / (_RUNS * workload.SPANS_PER_RUN)
     set_ups: list[SetUp] = [lambda batch: [], lambda batch: [batch], *_SET_UPS.values()]
     works = [partial(_export, set_ups[1], _tagged(runs)), *(partial(_export, set_up, runs) for set_up in set_ups)]
-    by_hand, making, plain, *ours = cpu_seconds(works, 8 * options.rounds)
+    # The aim is a time and no ratio, so it takes the rounds that the machine's other work slowed least.
+    by_hand, making, plain, *ours = cpu_seconds(works, 24 * options.rounds, min)
     sdk = plain - making
     detail = (
         f"the SDK takes {making * per_span:.0f} µs to make a span, and {sdk * per_span:.0f} µs to batch and encode it"

@@ -24,6 +24,8 @@ from otel_promises._model.text_pool import count_chars
 
 MAX_TRACES = 4096
 MAX_BYTES = 176 * 2**20
+# States are kept only while the buffer holds less than this, since working one out takes memory of its own.
+_STATES_BELOW_BYTES = 112 * 2**20
 MAX_TRACE_BYTES = 32 * 2**20
 _MAX_AGENT_NAMES = 1024
 
@@ -195,7 +197,7 @@ class OpenRuns(SpanProcessor):
 
     def _make_room(self) -> None:
         """States go first, since they can be worked out again. Then the largest run goes, and not all the others."""
-        while self._bytes > MAX_BYTES and self._states:
+        while self._bytes > min(_STATES_BELOW_BYTES, MAX_BYTES) and self._states:
             self.take_state(next(iter(self._states)))
         while self._bytes > MAX_BYTES and (held := [each for each in self._traces.values() if each.journal]):
             self._release(max(held, key=lambda each: each.journal.size if each.journal else 0))

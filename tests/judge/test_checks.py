@@ -1,12 +1,19 @@
 """What a scripted judge's assessments do to a diagnosis, and what the checks drop."""
 
+from dataclasses import replace
+
 import pytest
 
 import otel_promises as promises
 from otel_promises._analysis.assessments.arithmetic import calculate
 from otel_promises._analysis.assessments.quotes import find_words
+from otel_promises._judge.judge import Judge
+from otel_promises._judge.models import Function
+from otel_promises._model.settings import Settings
+from otel_promises._pipeline import diagnose_run
 from tests.support.chats import PRICED, RESTOCK, call, chat
-from tests.support.judges import GAZEBO, OVERNIGHT, cleared, fault, reply
+from tests.support.judges import GAZEBO, OVERNIGHT, cleared, fault, gazebo_trace, reply
+from tests.support.traces import only
 
 INVOICE = chat(
     "What do the two deliveries cost together?",
@@ -183,6 +190,17 @@ def test_the_earlier_of_the_rules_and_the_judges_faults_is_the_poisoned_step():
     later = fault(len(RESTOCK), "I ordered 20 oak shelves", "contradicted", (3, "item not found"))
     diagnosis = judged(RESTOCK, later)
     assert (diagnosis.poisoned_step.step, diagnosis.poisoned_step.found_by) == (4, "rules")
+
+
+@pytest.mark.parametrize(("uses", "is_poisoned"), [([], False), ([{"step": 6, "quote": "leave it up"}], True)])
+def test_a_fault_of_an_earlier_turn_counts_only_where_this_turn_rests_on_it(uses, is_poisoned):
+    found = only(gazebo_trace().spans)
+    steps = tuple(replace(step, inherited=step.number < 6) for step in found.run.steps)
+    asked = []
+    judge = Function(lambda prompt: asked.append(prompt) or reply(OVERNIGHT | {"used_in": uses}))
+    result = Judge(judge, Settings()).assess(diagnose_run(replace(found.run, steps=steps), Settings()))
+    assert "steps up to 4 are from earlier turns" in asked[0]
+    assert (result.found.diagnosis.verdict == "poisoned") == is_poisoned
 
 
 def test_a_complaint_ranks_causes_and_leaves_the_verdict():

@@ -3,6 +3,7 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -155,6 +156,14 @@ def test_replies_are_cached_and_tokens_capped():
         1,
         0,
     )
+
+
+def test_a_rate_limit_that_names_no_pause_is_waited_out_for_a_minute(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(http_client, "FIRST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(http_client, "time", SimpleNamespace(sleep=pauses.append, monotonic=time.monotonic))
+    found, _ = over_http(lambda _: ok(FOUND) if sum(pauses) > 60 else (429, b"slow down"))
+    assert (found["verdict"], len(pauses)) == ("poisoned", 3)
 
 
 def test_an_endpoint_that_keeps_failing_is_left_alone():

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -20,9 +20,7 @@ from otel_promises._store.store import Store
 from otel_promises._web import console, many_runs, one_run
 from otel_promises._web.access import COOKIE, SESSION_SECONDS, Access
 from otel_promises._web.snapshots import NotReadyError, Snapshots
-from otel_promises._web.visit import Visit
-
-Page = Callable[[Visit], Response]
+from otel_promises._web.visit import Page, Visit
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "
@@ -78,16 +76,17 @@ def application(store: Store, settings: Settings, access: Access, judge: Backgro
     return Starlette(
         routes=[
             Route("/", endpoint(many_runs.listing)),
+            Route("/{rest:path}/", endpoint(_drop_slash, is_open=True)),
             Route("/runs", endpoint(lambda visit: RedirectResponse(visit.link("/")))),
             Route("/causes", endpoint(many_runs.causes)),
             Route("/ledger", endpoint(many_runs.ledger)),
             Route("/compare", endpoint(one_run.comparison)),
-            Route("/runs/{run}", endpoint(one_run.run)),
-            Route("/runs/{run}/report", endpoint(one_run.report)),
+            # A transcript's id may hold a slash.
+            Route("/runs/{run:path}/report", endpoint(one_run.prefer_run(one_run.report))),
             Route("/runs/{run}/judge", endpoint(one_run.ask_judge), methods=["POST"]),
-            Route("/runs/{run}/steps/{step}", endpoint(one_run.step)),
-            Route("/runs/{run}/steps/{step}/{part}", endpoint(one_run.whole)),
-            Route("/runs/{run:path}", endpoint(one_run.run)),  # a transcript's id may hold a slash
+            Route("/runs/{run:path}/steps/{step}", endpoint(one_run.prefer_run(one_run.step))),
+            Route("/runs/{run:path}/steps/{step}/{part}", endpoint(one_run.prefer_run(one_run.whole))),
+            Route("/runs/{run:path}", endpoint(one_run.run)),
             Route("/sql", endpoint(console.console), methods=["GET", "POST"]),
             Route("/sign-in", endpoint(_sign_in, is_open=True), methods=["GET", "POST"]),
             Route("/static/page.{kind}", endpoint(_asset, is_open=True)),
@@ -123,6 +122,11 @@ def _sign_in(visit: Visit) -> Response:
         is_secure = visit.request.url.scheme == "https"
         response.set_cookie(COOKIE, visit.access.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True)
     return response
+
+
+def _drop_slash(visit: Visit) -> Response:
+    path = quote(visit.request.path_params["rest"].strip("/"))
+    return RedirectResponse(f"/{path}?{visit.request.url.query}".rstrip("?"))
 
 
 def _asset(visit: Visit) -> Response:

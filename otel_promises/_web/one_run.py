@@ -16,11 +16,12 @@ from otel_promises._pipeline import diagnosed
 from otel_promises._report.comparison import STAGES
 from otel_promises._report.html import run_view
 from otel_promises._report.html.differences import side_by_side
+from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.raw import RawFields
 from otel_promises._report.html.steps import who_speaks
 from otel_promises._report.text import ID_CHARS, harmless, json_line
 from otel_promises._store import engine, lookup, stored_runs
-from otel_promises._web.visit import Visit
+from otel_promises._web.visit import Page, Visit
 
 _STEP_PAGE_CHARS = 200_000
 _TURNS = """
@@ -58,6 +59,18 @@ def run(visit: Visit) -> Response:
     return page
 
 
+def prefer_run(page: Page) -> Page:
+    """A transcript's id may itself end like the address of another page, as `weekly/report` does."""
+
+    def respond(visit: Visit) -> Response:
+        named = lookup.runs_named(
+            visit.connection, visit.request.scope["path"].removeprefix("/runs/").replace("\0", "")
+        )
+        return RedirectResponse(f"/runs/{named[0]}") if named else page(visit)
+
+    return respond
+
+
 def ask_judge(visit: Visit) -> Response:
     if visit.judge is None:
         raise HTTPException(404, "This server has no judge. Start it with --judge-url or --judge-command.")
@@ -85,9 +98,8 @@ def step(visit: Visit) -> Response:
     records, found = visit.run(visit.request.path_params["run"])
     chosen = _step(visit, found.run)
     fields = RawFields(records).of(chosen, _STEP_PAGE_CHARS)
-    return visit.page(
-        "step.html", run=found.run, step=chosen, who=who_speaks(chosen), fields=fields, limit=_STEP_PAGE_CHARS
-    )
+    context = {"who": who_speaks(chosen), "text": ShownText(chosen.text, indent=chosen.role == "tool").text}
+    return visit.page("step.html", run=found.run, step=chosen, fields=fields, limit=_STEP_PAGE_CHARS, **context)
 
 
 def whole(visit: Visit) -> Response:

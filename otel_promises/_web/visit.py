@@ -1,5 +1,6 @@
 """One request for a page, with what every page needs to answer it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
 
 from otel_promises._judge.background import BackgroundJudge
 from otel_promises._model.settings import Settings
@@ -67,3 +68,6 @@ class Visit:
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
         return HTMLResponse(self.templates.get_template(template).render(context, visit=self), status)
+
+
+Page = Callable[[Visit], Response]

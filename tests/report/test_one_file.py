@@ -124,4 +124,4 @@ def test_a_table_and_a_heading_are_drawn_with_their_claims_marked():
     cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", said)
     assert [re.sub(r"<[^>]*>", "", cell).strip() for cell in cells] == ["Item", "Price", "oak &lt;b&gt;shelf", "£74.75"]
     assert 'class="claim supported closes"' in cells[-1]
-    assert said.endswith("```\n# no heading\n```")
+    assert said.endswith('<code class="fenced"># no heading\n</code>')

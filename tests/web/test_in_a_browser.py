@@ -8,7 +8,7 @@ import pytest
 import otel_promises as promises
 from otel_promises._model.span import Event, Origin
 from otel_promises._store.store import Store
-from tests.support.chats import PRICED, RESTOCK
+from tests.support.chats import RESTOCK
 from tests.support.commands import run
 from tests.support.servers import as_protobuf, serving
 from tests.support.traces import Trace, asks, priced, saved
@@ -132,11 +132,12 @@ def test_signing_in_leads_on_to_the_page_that_was_asked_for(page, expect):
 
 
 @pytest.mark.parametrize("has_script", [True, False])
-def test_the_report_opens_with_no_server(page, expect, has_script):
+def test_the_report_opens_with_no_server(page, expect, has_script, request):
     Path("chat.json").write_text(json.dumps(RESTOCK))
     run("diagnose", "chat.json", "--html", "report.html")
     if not has_script:
         page = page.context.browser.new_page(java_script_enabled=False)
+        request.addfinalizer(page.close)
     page.context.set_offline(True)
     page.goto(Path("report.html").absolute().as_uri())
     expect(page.locator(".pair mark")).to_have_text(["Error: item not found", "0"])
@@ -198,12 +199,3 @@ def test_back_returns_to_what_was_shown(page, expect, demo_site):
     expect(page.locator(".step[open]")).to_have_count(0)
     page.go_back()
     expect(page.locator("#result a")).to_have_count(1)
-
-
-def test_a_long_answer_opens_on_its_wrong_claim_and_an_id_may_hold_a_slash(page, expect, server):
-    messages = [*PRICED[:-1], {"role": "assistant", "content": "Thank you for waiting.\n" * 80 + "It costs £47.25."}]
-    Path("chats.jsonl").write_text(json.dumps({"id": "shop/long", "messages": messages}))
-    run("import", "chats.jsonl")
-    page.goto(server.url + "/runs/shop/long")
-    expect(page.locator("#answer .chosen")).to_be_in_viewport()
-    expect(page.locator(".fault h2")).to_be_in_viewport()

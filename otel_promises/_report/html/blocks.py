@@ -1,9 +1,9 @@
-"""The headings and tables of a model's Markdown, found in text that is already cut into marked pieces."""
+"""The headings, tables and fenced code of a model's Markdown, found in text that is already cut into marked pieces."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import Literal
 
 from otel_promises._report.html.passages import Piece
@@ -18,21 +18,28 @@ _MAX_COLUMNS = 30
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    kind: Literal["text", "heading", "table"]
+    kind: Literal["text", "heading", "table", "code"]
     pieces: Sequence[Piece] = ()
     # Of a table, the header first.
     rows: Sequence[Sequence[Line]] = ()
 
 
 def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
+    blocks = []
+    for is_fenced, members in groupby(pieces, lambda piece: piece.fenced):
+        part = list(members)
+        blocks += [Block("code", part)] if is_fenced else _split_prose(part)
+    return blocks
+
+
+def _split_prose(pieces: Sequence[Piece]) -> list[Block]:
     lines = _cut(pieces, re.compile("\n"))
     texts = ["".join(piece.text for piece in line).strip() for line in lines]
     blocks: list[Block] = []
     plain: Line = []
-    at, is_fenced = 0, False
+    at = 0
     while at < len(lines):
-        is_fenced ^= texts[at].startswith("```")
-        block, used = (None, 1) if is_fenced else _opened_at(lines, texts, at)
+        block, used = _opened_at(lines, texts, at)
         if block:
             blocks += [Block("text", _trimmed(plain)), block]
             plain = []
@@ -45,7 +52,7 @@ def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
 def _opened_at(lines: list[Line], texts: list[str], at: int) -> tuple[Block | None, int]:
     """With the number of lines that it takes."""
     line = lines[at]
-    if line and not line[0].nodes and (hashes := _HEADING.match(line[0].text)):
+    if line and not (line[0].nodes or line[0].code) and (hashes := _HEADING.match(line[0].text)):
         return Block("heading", [replace(line[0], text=line[0].text[hashes.end() :]), *line[1:]]), 1
     if _is_row(texts[at]) and at + 1 < len(lines) and _RULE.fullmatch(texts[at + 1]):
         body = takewhile(lambda number: _is_row(texts[number]), range(at + 2, len(lines)))

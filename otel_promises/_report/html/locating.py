@@ -1,17 +1,15 @@
 """A step's text as it is shown, and where in it the words of a claim or a source stand."""
 
-import json
 import re
 from itertools import islice, pairwise
-from typing import Any
 
 import orjson
 
 from otel_promises._model.diagnosis import Anchor
+from otel_promises._report.html import readable
 
 Range = tuple[int, int]
 
-_INDENT = 2
 _MAX_CANDIDATES = 300
 # A record's name may come after the field that we are looking for.
 _OWNER_REACH = 400
@@ -21,8 +19,8 @@ _FIELD_EXCERPT = re.compile(r"(?:(?P<owner>.{1,80}): )?(?P<field>[^\s=]{1,80}) =
 
 class ShownText:
     def __init__(self, text: str, *, indent: bool = False) -> None:
-        indented = _indented(text) if indent else None
-        self.text = indented or text
+        indented = readable.indent_json(text) if indent else None
+        self.text = indented or (readable.open_text_fields(text) if indent else text)
         self.is_json = indented is not None
         self._members: dict[int, list[Range]] = {}
 
@@ -110,39 +108,12 @@ class ShownText:
 
     def _members_of(self, start: int, end: int, depth: int) -> list[Range]:
         if start not in self._members:
-            openings = re.compile(rf"\n {{{depth * _INDENT}}}(?![ \]}}])").finditer(self.text, start, end)
+            openings = re.compile(rf"\n {{{depth * readable.INDENT}}}(?![ \]}}])").finditer(self.text, start, end)
             edges = [*((found.start(), found.end()) for found in openings), (self.text.rfind("\n", start, end), 0)]
             self._members[start] = [
                 (begin, stop - (self.text[stop - 1] == ",")) for (_, begin), (stop, _) in pairwise(edges)
             ]
         return self._members[start]
-
-
-def _indented(text: str) -> str | None:
-    """JSON a field a line, with every number spelled as it was."""
-    try:
-        return None if (data := _opened(text)) is text else orjson.dumps(data, option=orjson.OPT_INDENT_2).decode()
-    except (RecursionError, orjson.JSONEncodeError):
-        return None
-
-
-def _opened(text: str) -> Any:
-    """The same object where it is no JSON document."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return text
-    exact = orjson.Fragment
-    try:
-        return json.loads(text, parse_float=exact, parse_int=exact, parse_constant=exact, object_pairs_hook=_fields)
-    except ValueError:
-        return text
-
-
-def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A field that holds JSON as a string, as an MCP result does, is opened too."""
-    fields = {key: _opened(value) if type(value) is str else value for key, value in pairs}
-    if len(fields) < len(pairs):
-        raise ValueError("indenting would hide a field")
-    return fields
 
 
 def _pattern_of(words: str) -> re.Pattern[str]:

@@ -1,15 +1,15 @@
 """Text cut into pieces at the edges of what is marked in it. A long text keeps its start and the marked places."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from otel_promises._report.html.inline import Styles
 from otel_promises._report.html.locating import Range
 from otel_promises._report.html.provenance import Node
 
-_BOLD = re.compile(r"\*\*(?=[^\s*])[^*\n]{1,300}(?<=\S)\*\*")
 _SENTENCE_END = re.compile(r"[.!?][*_)\"”]*\s+|[。！？\n]")
 _CHECKED = ("supported", "contaminated", "unsupported")
 _MAX_MARK_CHARS = 1000
@@ -34,6 +34,9 @@ class Piece:
     omitted: int = 0
     # It is the model's, and no claim in its sentence was checked.
     unread: bool = False
+    # Between backticks, or in a fenced block.
+    code: bool = False
+    fenced: bool = False
 
 
 def passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
@@ -75,7 +78,7 @@ def _around(text: str, mark: Mark, lines: int, chars: int) -> Range:
 
 
 def _pieces(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bool) -> Iterator[Piece]:
-    shown_to = 0
+    shown_to, styles = 0, Styles(text if markdown else "")
     waiting = sorted(marks, key=lambda mark: -mark.start)
     for start, end in _merged(windows):
         if start > shown_to:
@@ -83,32 +86,35 @@ def _pieces(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bo
         inside = []
         while waiting and waiting[-1].start < end:
             inside.append(waiting.pop())
-        yield from _split(text, inside, start, end, markdown)
+        yield from _split(text, inside, (start, end), styles, markdown)
         shown_to = end
     if shown_to < len(text):
         yield Piece(omitted=len(text) - shown_to)
 
 
-def _split(text: str, marks: list[Mark], start: int, end: int, markdown: bool) -> Iterator[Piece]:
-    bold = [found.span() for found in _BOLD.finditer(text, start, end)] if markdown else []
-    openings, closings = {begin for begin, _ in bold}, {stop - 2 for _, stop in bold}
+def _split(text: str, marks: list[Mark], window: Range, styles: Styles, markdown: bool) -> Iterator[Piece]:
+    (start, end), signs = window, styles.signs.edges
     edges = {start, end, *(edge for mark in marks for edge in (mark.start, min(mark.end, end)))}
-    edges.update(edge + offset for edge in openings | closings for offset in (0, 2))
+    edges.update(signs[bisect_left(signs, start) : bisect_left(signs, end)])
     sentences = [found.end() for found in _SENTENCE_END.finditer(text, start, end)] if markdown else []
     edges.update(sentences)
     checked = {bisect_right(sentences, mark.start) for mark in marks if mark.node.status in _CHECKED}
-    waiting, is_bold, hidden_to = marks[::-1], False, start
+    waiting = marks[::-1]
     active: list[Mark] = []
     for left, right in pairwise(sorted(edges)):
         while waiting and waiting[-1].start <= left:
             active.append(waiting.pop())
         active = sorted((mark for mark in active if mark.end > left), key=_rank_innermost)
-        if left in openings or left in closings:
-            is_bold, hidden_to = left in openings, left + 2
-        if left >= hidden_to:
-            closes = bool(active) and not text[right : active[0].end].strip("*")
-            is_unread = markdown and bisect_right(sentences, left) not in checked
-            yield Piece(text[left:right], tuple(mark.node for mark in active), closes, is_bold, unread=is_unread)
+        if left not in styles.signs:
+            yield Piece(
+                text[left:right],
+                tuple(mark.node for mark in active),
+                closes=bool(active) and not text[right : active[0].end].strip("*`"),
+                bold=left in styles.bold,
+                unread=markdown and bisect_right(sentences, left) not in checked,
+                code=left in styles.code,
+                fenced=left in styles.fenced,
+            )
 
 
 def _rank_innermost(mark: Mark) -> tuple[int, bool]:

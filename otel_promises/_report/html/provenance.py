@@ -13,14 +13,25 @@ class Node:
     id: str
     step: int
     # A claim's status, or `suspect` where it is open and `doubtful` where it rests on an open one. For a source:
-    # `source`, `contaminated` or `doubtful` where such a claim comes through it, `misread`, or `undelivered`.
+    # `source`, `contaminated` or `doubtful` where such a claim comes through it, `misread`, `undelivered`, or
+    # `newer` where it replaced a stale value.
     status: str
     text: str
     anchor: Anchor
     path: str | None = None
     claim: Claim | None = None
-    # Each with the relation: one of a `Source`, `misread` or `undelivered`.
+    # Each with the relation: one of a `Source`, `misread`, `undelivered` or `newer`.
     rests_on: dict["Node", str] = field(default_factory=dict)
+
+    @property
+    def newer(self) -> "Node | None":
+        return next((node for node, relation in self.rests_on.items() if relation == "newer"), None)
+
+    @property
+    def operands(self) -> list["Node"]:
+        """What a miscalculated claim was worked out from."""
+        sources = self.claim.sources if self.claim and self.claim.kind == "miscalculated" else ()
+        return list(self.rests_on) if any(source.relation == "derived" for source in sources) else []
 
 
 class Provenance:
@@ -37,6 +48,9 @@ class Provenance:
                 is_direct = earlier and run.step(source.step).role == "model"
                 node = earlier if earlier and is_direct else self._through(source, earlier)
                 self.claims[claim.id].rests_on.setdefault(node, source.relation)
+            if newer := claim._newer:
+                node = self._source(newer.step, newer.excerpt, newer.path, newer._anchor)
+                self.claims[claim.id].rests_on[node] = node.status = "newer"
         self.faults = [
             fault
             for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
+from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.html.provenance import Node, Provenance, behind
 from otel_promises._report.html.steps import StepView
 from otel_promises._report.text import one_line
@@ -96,7 +97,7 @@ def _label(node: Node, view: StepView) -> Label:
         after = _SENTENCE_END.split(part.shown.text[mark.end : mark.end + 80])[0]
     elif not words or words not in text:
         return one_line(text, _LABEL_CHARS) or "(nothing)", "", ""
-    before, after = (re.sub(r"\s+", " ", side.replace("**", "")) for side in (before, after))
+    before, after = (re.sub(r"\s+", " ", strip_signs(side)) for side in (before, after))
     words = one_line(words, _LABEL_CHARS)
     room = _LABEL_CHARS - len(words)
     if len(before) > room:

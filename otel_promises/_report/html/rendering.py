@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from otel_promises._model.version import __version__
 from otel_promises._report import story
+from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.text import ID_CHARS, call_text, counted, harmless, one_line
 
 _PACKAGE = "otel_promises._report.html"
@@ -22,9 +23,10 @@ SIGNS = {
     "suspect": "△",
     "doubtful": "~",
     "undelivered": "!",
+    "newer": "→",
 }
 # The states whose names in the code would mislead or puzzle a reader.
-_LABELS = {"suspect": "open", "doubtful": "rests on open", "undelivered": "did not deliver"}
+_LABELS = {"suspect": "open", "doubtful": "rests on open", "undelivered": "did not deliver", "newer": "new value"}
 
 
 def environment(*more_packages: str) -> jinja2.Environment:
@@ -42,6 +44,7 @@ def environment(*more_packages: str) -> jinja2.Environment:
         counted=counted,
         one_line=one_line,
         call_text=call_text,
+        strip_signs=strip_signs,
         thousands="{:,}".format,
         duration=_duration,
         label=lambda state: _LABELS.get(state, state),

@@ -7,6 +7,7 @@ from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
 from otel_promises._report.html import passages
 from otel_promises._report.html.blocks import Block, blocks_of
+from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.passages import Mark, Piece
 from otel_promises._report.html.provenance import Node, Provenance
@@ -57,7 +58,7 @@ class StepView:
     @property
     def line(self) -> str:
         said = self.words.shown.text[: _LINE_CHARS * 20]
-        said = said.replace("**", "") if self.words.is_prose else said
+        said = strip_signs(said) if self.words.is_prose else said
         calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
         return one_line(" ".join((said, *calls)), _LINE_CHARS)
 

@@ -112,6 +112,9 @@ if (sqlForm) {
 // In a narrow window the chart scrolls, and the latest bars matter most.
 document.querySelector(".chart")?.parentElement.scrollTo({ left: 1e6 });
 
+const turn = document.querySelector(".turns [aria-current]");
+turn?.closest("ol").scrollTo({ left: turn.offsetLeft - (turn.closest("ol").clientWidth - turn.offsetWidth) / 2 });
+
 // A link to a step or a claim has a fragment, which the server never sees.
 const signIn = document.getElementById("sign-in");
 if (signIn && !signIn.elements.onward.value.includes("#")) signIn.elements.onward.value += location.hash;

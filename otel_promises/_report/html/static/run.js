@@ -4,9 +4,11 @@ if (document.querySelector(".run")) {
   const MOST_STOPS = 60;
   const MOST_STEPS_OPENED = 12;
   const trail = document.getElementById("trail");
-  const opening = trail?.dataset.opening || null;
+  const noSuch = document.getElementById("no-such");
   const stopList = document.getElementById("stops")?.content.children ?? [];
   const stops = new Map([...stopList].map((stop) => [stop.dataset.node, stop]));
+  // What is chosen while the address names nothing.
+  let opening = trail?.dataset.opening || null;
   let chosen = null;
   let wasAskedFor = false;
   let openedForPath = [];
@@ -46,7 +48,7 @@ if (document.querySelector(".run")) {
     const note = (className, textContent) => Object.assign(document.createElement("li"), { className, textContent });
     const all = path.map((id) => stops.get(id).cloneNode(true));
     // The way to the fault reads as one chain when the sound inputs do not come in between.
-    const wrong = all.filter((stop) => stop.matches(".contaminated, .unsupported, .misread, .doubtful, .suspect, .undelivered"));
+    const wrong = all.filter((stop) => stop.matches(".contaminated, .unsupported, .misread, .doubtful, .suspect, .undelivered, .newer"));
     const sound = all.filter((stop) => !wrong.includes(stop));
     const isMixed = wrong[0] === all[0] && sound.length;
     const items = isMixed ? [...wrong, note("divider label", "Its other inputs"), ...sound] : all;
@@ -74,32 +76,50 @@ if (document.querySelector(".run")) {
   }
 
   function scrollToLit(text) {
-    const lit = text.querySelector(".chosen") ?? text.querySelector(".lit");
+    const lit = text.querySelector(".chosen") ?? text.querySelector(".lit, .quoted mark");
     if (!lit) return;
     const top = lit.getBoundingClientRect().top - text.getBoundingClientRect().top;
     if (top < 0 || top > text.clientHeight * 0.8) text.scrollTop += top - text.clientHeight / 3;
   }
 
   function reveal(id) {
-    const element = document.querySelector(`a.claim[data-nodes~="${id}"]`) ?? stepOf(id).firstElementChild;
+    const marked = document.querySelector(`:is(a.claim, mark.origin)[data-nodes~="${id}"]`);
+    const element = marked ?? stepOf(id).firstElementChild;
     const step = element.closest(".step");
     if (step) open(step);
     else scrollToLit(element.closest(".said") ?? element);
-    element.focus({ preventScroll: true });
+    (element.closest("a") ?? step.firstElementChild).focus({ preventScroll: true });
     const { top, bottom } = element.getBoundingClientRect();
     if (top < 0 || bottom > innerHeight / 2) element.scrollIntoView({ block: step ? "center" : "nearest" });
   }
 
-  function go(name, { revealing }) {
-    const step = /^step-\d+$/.test(name) && document.getElementById(name);
-    if (step) {
-      open(step);
-      step.firstElementChild.focus({ preventScroll: true });
-      step.scrollIntoView();
-    } else if (stops.has(name)) {
-      choose(name, { askedFor: true });
-      if (revealing) reveal(name);
+  function revealStep(step) {
+    open(step);
+    step.firstElementChild.focus({ preventScroll: true });
+    step.scrollIntoView();
+    if (wasAskedFor) step.querySelector(".lit")?.scrollIntoView({ block: "nearest" });
+  }
+
+  // The fragment is a claim (`c3`), a source (`s2`), a step (`step-4`), or a step on a chosen path (`c3/step-4`).
+  function showFragment({ revealing }) {
+    const match = /^(?:#([cs]\d+)?\/?(?:step-(\d+))?)?$/.exec(location.hash);
+    if (!match) return;
+    const [, id, number] = match;
+    const step = document.getElementById(`step-${number}`);
+    const missing = [
+      id && !stops.has(id) && `${id.startsWith("c") ? "claim" : "source"} ${id}`,
+      number && !step && `step ${number}`,
+    ].filter(Boolean);
+    noSuch.hidden = !missing.length;
+    noSuch.textContent = `This run has no ${missing.join(" and no ")}.`;
+    if (id) choose(stops.has(id) ? id : null, { askedFor: true });
+    else {
+      openOnly([]);
+      choose(opening, { askedFor: false });
     }
+    if (missing.length) noSuch.scrollIntoView({ block: "nearest" });
+    else if (step) revealStep(step);
+    else if (id && revealing) reveal(id);
   }
 
   function moveClaim(by) {
@@ -108,26 +128,30 @@ if (document.querySelector(".run")) {
     const next = firstSaid || (ids[ids.indexOf(chosen) + by] ?? ids.at(by > 0 ? 0 : -1));
     if (!next) return;
     history.replaceState(null, "", `#${next}`);
-    go(next, { revealing: true });
+    showFragment({ revealing: true });
   }
 
   function clear() {
     history.replaceState(null, "", location.href.split("#")[0]);
-    choose(null, { askedFor: true });
+    opening = null;
+    showFragment({ revealing: false });
   }
 
   document.addEventListener("click", (event) => {
-    const target = event.target.closest(".run a")?.getAttribute("href");
-    if (!target?.startsWith("#") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    const link = event.target.closest(".run a");
+    const target = link?.getAttribute("href").match(/^#(c\d+|step-\d+)$/)?.[1];
+    if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    if (location.hash !== target) history.pushState(null, "", target);
-    go(target.slice(1), { revealing: false });
+    // A source in the graph links to its step, which works without this script too.
+    const source = link.matches(".node") && target.startsWith("step") && link.dataset.nodes;
+    const isOnPath = target.startsWith("step") && wasAskedFor && chosen;
+    const fragment = `#${source || (isOnPath ? `${chosen}/${target}` : target)}`;
+    if (location.hash !== fragment) history.pushState(null, "", fragment);
+    showFragment({ revealing: Boolean(source) });
+    // In a narrow window, the path has just opened over the lower half.
+    if (link.matches(".claim")) link.scrollIntoView({ block: "nearest" });
   });
-  addEventListener("hashchange", () => {
-    if (location.hash) return go(location.hash.slice(1), { revealing: true });
-    openOnly([]);
-    choose(opening, { askedFor: false });
-  });
+  addEventListener("hashchange", () => showFragment({ revealing: true }));
   document.getElementById("clear")?.addEventListener("click", clear);
 
   const openAll = document.getElementById("open-all");
@@ -148,6 +172,7 @@ if (document.querySelector(".run")) {
     Escape: clear,
   });
 
+  document.querySelectorAll(".quoted").forEach(scrollToLit);
   choose(opening, { askedFor: false });
-  go(location.hash.slice(1), { revealing: true });
+  if (location.hash) showFragment({ revealing: true });
 }

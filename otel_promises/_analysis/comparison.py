@@ -1,6 +1,7 @@
 """Where two runs part. What could cause a difference is compared before what could only follow from one."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -8,10 +9,16 @@ from typing import Literal
 from otel_promises._analysis.evidence import tools
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._model.settings import Settings
 from otel_promises._text import words
 
 _MODEL_SETTINGS = ("provider", "model", "temperature")
 _EXCERPT = 200
+_SETTINGS = Settings()
+# The calls that cannot change what a later call returns.
+_HARMLESS = ("reads", "computes", "notes")
+
+State = Literal["same", "differs", "not recorded", "not compared"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +35,7 @@ class Difference:
 @dataclass(frozen=True, slots=True)
 class Stage:
     name: str
-    state: Literal["same", "differs", "not recorded"]
+    state: State
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,27 +62,33 @@ def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
     pairs = _aligned(a, b)
     model_a, model_b = ({k: v for k, v in run.configuration.items() if k in _MODEL_SETTINGS} for run in (a, b))
     prompt_a, prompt_b = ({"the system prompt": text} if (text := _prompt(run)) else {} for run in (a, b))
+    causes, effects = _compare_results(a, b)
+    has_calls = any(step.call for step in (*a.steps, *b.steps))
     # Each stage: its name, whether the traces hold anything to compare, and the differences.
     stages = (
         ("pipeline", bool(a.agent or b.agent or a.tool_definitions or b.tool_definitions), _pipeline(a, b)),
         ("input", True, _input(a, b)),
         ("model", bool(model_a and model_b), _changed("model", "model", model_a, model_b)),
         ("prompt", bool(prompt_a or prompt_b), _changed("prompt", "prompt", prompt_a, prompt_b)),
-        ("tool_results", any(step.call for step in (*a.steps, *b.steps)), _results(a, b)),
-        ("steps", True, _first_divergence(a, b, pairs)),
+        ("tool_results", has_calls, causes or ()),
+        ("steps", True, (*_first_divergence(a, b, pairs), *effects)),
         ("decision", True, _changed("decision", "decision", _decision(a, of_a), _decision(b, of_b))),
     )
-    found = {name: list(differences) if is_recorded else None for name, is_recorded, differences in stages}
-    differences = tuple(difference for some in found.values() for difference in some or ())
+    differences = tuple(difference for _, is_recorded, some in stages if is_recorded for difference in some)
+
+    def state_of(name: str, is_recorded: bool) -> State:
+        if any(difference.stage == name for difference in differences):
+            return "differs"
+        if not is_recorded:
+            return "not recorded"
+        return "not compared" if name == "tool_results" and causes is None else "same"
+
     return Comparison(
         run_a=a.run_id,
         run_b=b.run_id,
         first_difference=next(iter(differences), None),
         differences=differences,
-        stages=tuple(
-            Stage(name, "not recorded" if some is None else "differs" if some else "same")
-            for name, some in found.items()
-        ),
+        stages=tuple(Stage(name, state_of(name, is_recorded)) for name, is_recorded, _ in stages),
         steps=pairs,
     )
 
@@ -128,15 +141,37 @@ def _request(step: Step) -> tuple[str, str]:
     return (step.call.tool, repr(sorted(tools.scalars(step.call.arguments), key=str))) if step.call else ("", "")
 
 
-def _results(a: Run, b: Run) -> Iterator[Difference]:
-    """The same call with another result, while the runs still agree. Later ones may only follow from the parting."""
-    for one, other in zip(*([s for s in run.steps if s.role == "tool"] for run in (a, b)), strict=False):
-        if _request(one) != _request(other):
-            return
-        if one.text != other.text and not one.relays:
+def _list_results(run: Run) -> dict[tuple[tuple[str, str], int], tuple[Step, int]]:
+    """Each result by its request and its place among such requests, with a hash of the possible writes before it."""
+    seen: Counter[tuple[str, str]] = Counter()
+    results, writes = {}, 0
+    for step in (step for step in run.steps if step.role == "tool"):
+        seen[request := _request(step)] += 1
+        results[request, seen[request]] = step, writes
+        if not (step.call and tools.effect_of(step.call, _SETTINGS) in _HARMLESS):
+            writes = hash((writes, request))
+    return results
+
+
+def _compare_results(a: Run, b: Run) -> tuple[list[Difference] | None, list[Difference]]:
+    """The first same call with another result: after the same writes, and after other writes, which may explain it.
+
+    The first list is None where the runs have no call in common.
+    """
+    of_a, of_b = _list_results(a), _list_results(b)
+    shared = [(of_a[key], of_b[key]) for key in of_a if key in of_b]
+    causes: list[Difference] = []
+    effects: list[Difference] = []
+    for (one, writes_a), (other, writes_b) in shared:
+        found = causes if writes_a == writes_b else effects
+        if not found and not one.relays and (texts := (_outcome(one), _outcome(other)))[0] != texts[1]:
             what = f"the result of {one.call.tool if one.call else 'a tool'}"
-            yield Difference("tool_results", "data", what, *_excerpts(one.text, other.text), one.number, other.number)
-            return
+            found.append(Difference("tool_results", "data", what, *_excerpts(*texts), one.number, other.number))
+    return causes if shared else None, effects
+
+
+def _outcome(step: Step) -> str:
+    return step.text if not step.error or step.error in step.text else f"{step.text} (failed: {step.error})".strip()
 
 
 def signature(step: Step) -> str:

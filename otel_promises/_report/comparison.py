@@ -14,7 +14,7 @@ STAGES = {
     "input": "configuration and input",
     "model": "provider, model, temperature",
     "prompt": "prompt",
-    "tool_results": "tool results",
+    "tool_results": "results of the same calls",
     "steps": "steps",
     "decision": "decision",
 }

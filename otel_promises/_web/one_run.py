@@ -129,8 +129,7 @@ def comparison(visit: Visit) -> Response:
         rows.append((pair, [(one, one and who_speaks(one), text) for one, text in zip(steps, texts, strict=True)]))
     first = compared.first_difference
     excerpts = side_by_side(first.a or "(none)", first.b or "(none)", are_same=False) if first else None
-    stages = STAGES | {"tool_results": "results of the calls that both made"}
-    return visit.page("compare.html", sides=(a, b), compared=compared, rows=rows, stages=stages, excerpts=excerpts)
+    return visit.page("compare.html", sides=(a, b), compared=compared, rows=rows, stages=STAGES, excerpts=excerpts)
 
 
 def _step(visit: Visit, run: Run) -> Step:

@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 
+from tests.support.chats import PRICE, call, chat
 from tests.support.commands import json_lines, run
 from tests.support.traces import Trace, asks, message, saved
 
@@ -68,3 +70,26 @@ def test_the_steps_stand_side_by_side_in_80_columns():
 def test_each_side_must_be_one_run():
     both = saved([*Trace(number=1).spans, *Trace(number=2).spans])
     assert "holds 2 runs" in run("diff", both, both, status=2).stderr
+
+
+STOCK = call("get_stock", {"stock": 14}, item="oak shelf")
+NO_STOCK = call("get_stock", "Error: timed out", item="oak shelf")
+
+
+@pytest.mark.parametrize(
+    ("calls", "drifts", "state"),
+    [
+        ([call("get_hours", "9 to 5"), NO_STOCK], ["data", "sampling"], "differs"),
+        ([NO_STOCK, STOCK], ["data", "sampling"], "differs"),
+        ([call("delete_item", "Deleted.", item="oak shelf"), NO_STOCK], ["sampling", "data"], "differs"),
+        ([call("get_hours", "9 to 5"), STOCK], ["sampling"], "same"),
+        ([call("get_hours", "9 to 5")], ["sampling"], "not compared"),
+    ],
+    ids=["after a harmless call", "retried", "after a write", "same result", "no call in common"],
+)
+def test_the_same_call_is_compared_after_the_runs_have_parted(calls, drifts, state):
+    for name, made in (("a.json", [PRICE, STOCK]), ("b.json", calls)):
+        Path(name).write_text(json.dumps(chat("Is the oak shelf in stock?", *made, "I have looked.")))
+    (comparison,) = json_lines("diff", "a.json", "b.json")
+    assert [found["drift"] for found in comparison["differences"] if found["drift"] != "decision"] == drifts
+    assert {"name": "tool_results", "state": state} in comparison["stages"]

@@ -39,7 +39,8 @@ def command(job: Job, query: str, format_: str) -> None:
         return
     columns, rows = answer
     if format_ == "json":
-        _write_json(rows)
+        for piece in tables.json_array(text for (text,) in rows):
+            click.echo(piece.encode(), nl=False)
     elif format_ == "csv":
         tables.write_csv(columns, rows, sys.stdout)
     else:
@@ -57,16 +58,3 @@ def _answer(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], l
     if as_json:
         return result.columns, result.query("_result", "SELECT to_json(_result) FROM _result").fetchall()
     return result.columns, result.project("CAST(COLUMNS(*) AS VARCHAR)").fetchall()
-
-
-def _write_json(rows: list[tuple[Any, ...]]) -> None:
-    import json
-
-    from otel_promises._report.text import json_line
-
-    opening = "["
-    for (text,) in rows:
-        # JSON has no NaN or infinity.
-        click.echo((opening + json_line(json.loads(text, parse_constant=lambda _: None))).encode(), nl=False)
-        opening = ",\n "
-    click.echo(b"[]" if opening == "[" else b"]")

@@ -1,14 +1,15 @@
-"""Rows as an aligned table, or as CSV."""
+"""Rows as an aligned table, as CSV or as JSON."""
 
 import csv
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import click
 from rich.cells import cell_len, set_cell_size
 
-from otel_promises._report.text import harmless, one_line
+from otel_promises._report.text import harmless, json_line, one_line
 
 _GAP = "  "
 _NARROWEST = 6
@@ -33,6 +34,16 @@ def write_csv(names: Sequence[str], rows: Iterable[Sequence[str | None]], out: I
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(_inert, names))
     writer.writerows(map(_inert, row) for row in rows)
+
+
+def json_array(objects: Iterable[str]) -> Iterator[str]:
+    """The pieces of one array, from objects as DuckDB writes them."""
+    opening = "["
+    for text in objects:
+        # JSON has no NaN or infinity.
+        yield opening + json_line(json.loads(text, parse_constant=lambda _: None))
+        opening = ",\n "
+    yield "[]\n" if opening == "[" else "]\n"
 
 
 def _inert(cell: str | None) -> str:

@@ -22,6 +22,7 @@ _COMPARISONS = {
     "user": "user_id = ?",
     "conversation": "conversation_id = ?",
     "finding": "run_id IN (SELECT run_id FROM internal.runs WHERE list_contains(finding_codes, ?))",
+    "warning": "run_id IN (SELECT run_id FROM internal.runs WHERE list_contains(warning_codes, ?))",
 }
 _TERM = re.compile(r'(?<!\S)["“„]([^"“”]*)["”“](?!\S)|(\S+)')
 _SEARCHED_COLUMNS = (

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 
@@ -25,6 +25,8 @@ MAX_COLUMNS = 100
 MAX_CELL_CHARS = 2000
 MAX_QUERY_CHARS = 100_000
 MEMORY_MIB = 512
+MAX_DOWNLOAD_ROWS = 100_000
+MAX_DOWNLOAD_CHARS = 20_000_000
 
 _MAX_RESULT_CHARS = 2_000_000
 # DuckDB's own limit leaves out what a single expression builds.
@@ -46,8 +48,11 @@ class Result:
     milliseconds: float
 
 
-def query(analyzed: engine.Connection, text: str) -> Result:
-    """On the snapshot that a connection of `open_analyzed` shows, which has to stay open meanwhile."""
+def query(analyzed: engine.Connection, text: str, download: Literal["csv", "json"] | None = None) -> Result:
+    """On the snapshot that a connection of `open_analyzed` shows, which has to stay open meanwhile.
+
+    A download has every row and whole values, or is refused. For JSON, each row is one cell that holds an object.
+    """
     if len(text) > MAX_QUERY_CHARS:
         raise InputError(f"the query is longer than {MAX_QUERY_CHARS:,} characters")
     definitions = analyzed.execute(
@@ -55,7 +60,7 @@ def query(analyzed: engine.Connection, text: str) -> Result:
     ).fetchall()
     files = analyzed.execute("FROM internal.files").fetchall()
     request: dict[str, Any] = {"definitions": [sql for (sql,) in definitions], "files": [path for (path,) in files]}
-    request |= {"text": text, "seconds": MAX_SECONDS}
+    request |= {"text": text, "seconds": MAX_SECONDS, "download": download}
     with _workers.start_python(__name__, "answer") as child:
         try:
             output, _ = child.communicate(json.dumps(request).encode(), MAX_SECONDS + _START_SECONDS)
@@ -79,7 +84,8 @@ def answer() -> None:
         _require_a_read(connection, request["text"])
         if prices.are_needed_by(request["text"]):
             prices.fill(connection)
-        reply = asdict(_result(connection, request["text"]))
+        text, download = request["text"], request["download"]
+        reply = asdict(_fetch_whole(connection, text, download) if download else _result(connection, text))
     except (duckdb.OutOfMemoryException, MemoryError):
         reply = {"error": _TOO_LARGE}
     except duckdb.PermissionException:
@@ -117,7 +123,7 @@ def _require_a_read(connection: engine.Connection, text: str) -> None:
     ((serialized,),) = connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [text]).fetchall()
     tree = json.loads(serialized)
     if tree["error"]:
-        raise InputError(tree["error_message"] if tree.get("error_type") == "parser" else _ONLY_READS)
+        raise InputError(_describe_syntax_error(tree, text) if tree.get("error_type") == "parser" else _ONLY_READS)
     if len(tree["statements"]) != 1:
         raise InputError(_ONLY_READS)
     for part in _parts(tree):
@@ -126,6 +132,15 @@ def _require_a_read(connection: engine.Connection, text: str) -> None:
             raise InputError(_ONLY_READS)
         if kind == "TABLE_FUNCTION" and str(part["function"].get("function_name")).lower() not in _TABLE_FUNCTIONS:
             raise InputError(f"the console has only these table functions: {', '.join(_TABLE_FUNCTIONS)}")
+
+
+def _describe_syntax_error(error: dict[str, Any], text: str) -> str:
+    """With its line, and a caret under the place. DuckDB counts the position in bytes."""
+    ahead = text.encode()[: int(error.get("position", len(text.encode())))].decode(errors="ignore").split("\n")
+    line, column = text.split("\n")[len(ahead) - 1].replace("\t", " "), len(ahead[-1])
+    start = max(column - 60, 0)
+    place = f"line {len(ahead)}, column {column + 1}"
+    return f"{place}: {error['error_message'][:500]}\n\n{line[start : start + 80]}\n{' ' * (column - start)}^"
 
 
 def _parts(tree: Any) -> Iterator[dict[str, Any]]:
@@ -152,3 +167,15 @@ def _result(connection: engine.Connection, text: str) -> Result:
     is_number = [kind.id.endswith(("int", "integer", "float", "double", "decimal")) for kind in relation.types]
     names = [name[:200] for name in relation.columns]
     return Result(names, is_number, rows, len(rows) < len(found), (time.monotonic() - began) * 1000)
+
+
+def _fetch_whole(connection: engine.Connection, text: str, form: str) -> Result:
+    began, relation = time.monotonic(), connection.sql(text)
+    cells = "to_json(_result)" if form == "json" else "CAST(COLUMNS(*) AS VARCHAR)"
+    rows = list(map(list, relation.limit(MAX_DOWNLOAD_ROWS + 1).set_alias("_result").project(cells).fetchall()))
+    if len(rows) > MAX_DOWNLOAD_ROWS or sum(len(cell or "") for row in rows for cell in row) > MAX_DOWNLOAD_CHARS:
+        raise InputError(
+            f"a download holds up to {MAX_DOWNLOAD_ROWS:,} rows and {MAX_DOWNLOAD_CHARS:,} characters; "
+            f"`otel-promises sql --format {form}` has no limit"
+        )
+    return Result(relation.columns, [], rows, False, (time.monotonic() - began) * 1000)

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-COOKIE = "otel_promises_session"
 SESSION_SECONDS = 7 * 24 * 3600
 
 
@@ -40,7 +39,7 @@ class Access:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if not self.token or (scheme.lower() == "bearer" and self.is_token(given)):
             return True
-        session = request.cookies.get(COOKIE, "")
+        session = request.cookies.get(name_cookie(request), "")
         ends = session.partition(".")[0]
         is_current = ends.isascii() and ends.isdecimal() and len(ends) < 20 and int(ends) > time.time()
         return is_current and hmac.compare_digest(session.encode(), self._session(ends).encode())
@@ -54,6 +53,12 @@ class Access:
 
     def _session(self, ends: str) -> str:
         return f"{ends}.{hmac.new((self.token or '').encode(), ends.encode(), hashlib.sha256).hexdigest()}"
+
+
+def name_cookie(request: Request) -> str:
+    """A host has one set of cookies for all its ports, so two servers on it need two names."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"otel_promises_session_{port}" if port.isascii() and port.isdecimal() else "otel_promises_session"
 
 
 def _name_in(url: str) -> str:

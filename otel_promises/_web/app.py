@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -18,7 +18,7 @@ from otel_promises._model.settings import Settings
 from otel_promises._report.html import rendering
 from otel_promises._store.store import Store
 from otel_promises._web import console, many_runs, one_run
-from otel_promises._web.access import COOKIE, SESSION_SECONDS, Access
+from otel_promises._web.access import SESSION_SECONDS, Access, name_cookie
 from otel_promises._web.snapshots import NotReadyError, Snapshots
 from otel_promises._web.visit import Page, Visit
 
@@ -30,6 +30,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
+_OWN_ASSETS = {"css": ("site.css",), "js": ("site.js", "list.js", "console.js")}
 _MAX_FORM_BYTES = 2**20
 _FORM_SECONDS = 30
 # The receiver has the same threads, and slow pages must not take them all.
@@ -68,7 +69,7 @@ def application(store: Store, settings: Settings, access: Access, judge: Backgro
                 visit.form = form
                 async with turns:
                     response = await run_in_threadpool(answered, page, visit)
-            response.headers.update(_HEADERS)
+            response.headers.update(_HEADERS | ({"Cache-Control": "no-store"} if response.status_code == 401 else {}))
             return response
 
         return respond
@@ -107,21 +108,30 @@ async def _form(request: Request) -> dict[str, str] | None:
 
 
 def _asking_for_token(visit: Visit, onward: str) -> Response:
-    response = visit.page("sign_in.html", 401, onward=onward, was_wrong="token" in visit.form)
+    response = visit.page(
+        "sign_in.html", 401, onward=onward, was_wrong="token" in visit.form or bool(visit.given("wrong"))
+    )
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
 def _sign_in(visit: Visit) -> Response:
-    onward = visit.form.get("onward", "/")
+    request, access = visit.request, visit.access
+    onward = visit.form.get("onward") or visit.given("onward")
     onward = onward if onward.startswith("/") and onward[1:2] not in ("/", "\\") and onward.isprintable() else "/"
-    if visit.access.token and not visit.access.is_token(visit.form.get("token", "")):
-        return _asking_for_token(visit, onward)
     response = RedirectResponse(onward, 303)
-    if visit.access.token:
-        is_secure = visit.request.url.scheme == "https"
-        response.set_cookie(COOKIE, visit.access.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True)
-    return response
+    if request.method != "POST" or not access.token:
+        return response if access.admits(request) else _asking_for_token(visit, onward)
+    if access.is_token(visit.form.get("token", "")):
+        is_secure = request.url.scheme == "https"
+        response.set_cookie(
+            name_cookie(request), access.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True
+        )
+        return response
+    # A browser cannot go Back to the reply to a POST.
+    if "text/html" in request.headers.get("accept", ""):
+        return RedirectResponse(f"/sign-in?{urlencode({'wrong': 1, 'onward': onward})}", 303)
+    return _asking_for_token(visit, onward)
 
 
 def _drop_slash(visit: Visit) -> Response:
@@ -131,12 +141,12 @@ def _drop_slash(visit: Visit) -> Response:
 
 def _asset(visit: Visit) -> Response:
     kind = visit.request.path_params["kind"]
-    if kind not in ("css", "js"):
+    if kind not in _OWN_ASSETS:
         return _not_found(visit)
     parts = (
         rendering.asset(f"base.{kind}"),
         rendering.asset(f"run.{kind}"),
-        rendering.asset(f"site.{kind}", __package__),
+        *(rendering.asset(name, __package__) for name in _OWN_ASSETS[kind]),
     )
     return Response("\n".join(parts), media_type="text/css" if kind == "css" else "text/javascript")
 

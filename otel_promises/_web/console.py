@@ -1,11 +1,14 @@
 """The SQL console."""
 
+import io
 import re
 import threading
+from typing import Literal
 
 from starlette.responses import Response
 
 from otel_promises._model.errors import InputError
+from otel_promises._report import tables
 from otel_promises._report.html import rendering
 from otel_promises._store import sandbox
 from otel_promises._web.visit import Visit
@@ -24,11 +27,13 @@ def examples() -> dict[str, str]:
 
 def console(visit: Visit) -> Response:
     """A link only fills the box in, so that no other site can make a visitor's browser run a query."""
-    text = visit.form.get("q") or visit.given("q")
+    text = (visit.form.get("q") or visit.given("q")).replace("\r\n", "\n")
     views = dict(visit.connection.execute(_SCHEMA).fetchall())
     result, error = None, None
     if visit.request.method == "POST":
         try:
+            if visit.form.get("download") in ("csv", "json"):
+                return _download(visit, text, "csv" if visit.form["download"] == "csv" else "json")
             result = _result(visit, text)
         except InputError as refusal:
             error = str(refusal)
@@ -44,10 +49,20 @@ def console(visit: Visit) -> Response:
     )
 
 
-def _result(visit: Visit, text: str) -> sandbox.Result:
+def _download(visit: Visit, text: str, form: Literal["csv", "json"]) -> Response:
+    result, body = _result(visit, text, form), io.StringIO()
+    if form == "csv":
+        tables.write_csv(result.columns, result.rows, body)
+    else:
+        body.writelines(tables.json_array(str(cell) for (cell,) in result.rows))
+    headers = {"Content-Disposition": f'attachment; filename="result.{form}"'}
+    return Response(body.getvalue(), headers=headers, media_type="text/csv" if form == "csv" else "application/json")
+
+
+def _result(visit: Visit, text: str, download: Literal["csv", "json"] | None = None) -> sandbox.Result:
     if not _QUERIES_AT_ONCE.acquire(blocking=False):
         raise InputError("two other queries are running; try again in a moment")
     try:
-        return sandbox.query(visit.connection, text)
+        return sandbox.query(visit.connection, text, download)
     finally:
         _QUERIES_AT_ONCE.release()

@@ -1,5 +1,6 @@
 """The list of runs, their causes, and the ledger. All three take the same filters."""
 
+import shlex
 from typing import Any, get_args
 
 from starlette.exceptions import HTTPException
@@ -25,6 +26,7 @@ _FILTERS = (
     "since",
     "until",
     "finding",
+    "warning",
     "user",
     "conversation",
     "model",
@@ -72,7 +74,8 @@ def listing(visit: Visit) -> Response:
         context = {"runs": runs, "counts": counts, "total": total, "page": page, "pages": pages}
         return visit.page("runs.html", tag=tag, **context, **_choices(visit))
     ((traces,),) = connection.execute("SELECT count(*) FROM internal.analyses").fetchall()
-    return visit.page("empty.html", tag=tag, traces=traces)
+    store = str(visit.snapshots.store.table.folder)
+    return visit.page("empty.html", tag=tag, traces=traces, store=shlex.quote(store))
 
 
 def causes(visit: Visit) -> Response:
@@ -83,6 +86,7 @@ def causes(visit: Visit) -> Response:
         stats=figures,
         kinds=kinds,
         leads=leads,
+        tools=_total_by_tool(figures),
         chart=timeline.chart(visit.connection),
         **_choices(visit),
     )
@@ -109,6 +113,15 @@ def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list
         groups.setdefault(row[column], []).append(row)
     totals = ((sum(row["runs"] for row in members), name, members) for name, members in groups.items())
     return sorted(totals, key=lambda total: -total[0])
+
+
+def _total_by_tool(figures: dict[str, Any]) -> list[tuple[str, int, int]]:
+    """Each tool with its poisoned and its suspect runs, the worst first."""
+    poisoned, suspect = (
+        {tool: count for count, tool, _ in _group(figures[name], "tool") if tool} for name in ("causes", "open_items")
+    )
+    totals = ((tool, poisoned.get(tool, 0), suspect.get(tool, 0)) for tool in poisoned | suspect)
+    return sorted(totals, key=lambda total: (-total[1], -total[2], total[0]))
 
 
 def _condition(visit: Visit) -> tuple[str, list[Any]]:

@@ -27,7 +27,7 @@ class Snapshot:
 
 class Snapshots:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store = store
+        self.store = store
         self._settings = settings
         self._lock = threading.Lock()
         self._current: Snapshot | None = None
@@ -68,16 +68,16 @@ class Snapshots:
         return current
 
     def _tag(self) -> str:
-        table = self._store.table
-        self._store.require()
-        with self._store.failures():
+        table = self.store.table
+        self.store.require()
+        with self.store.failures():
             return cache.digest(*(path.name for path in table.files(manifest.read(table.folder))))
 
     def _renew(self) -> None:
         began, self.progress = time.monotonic(), (0, 0)
         try:
             tag = self._tag()
-            connection = views.connect(self._store, self._settings, lambda *done: setattr(self, "progress", done))
+            connection = views.connect(self.store, self._settings, lambda *done: setattr(self, "progress", done))
             self._current, self._failure = Snapshot(connection, tag), None
         except Exception as error:
             self._current, self._failure = None, engine.first_line(error)

@@ -1,3 +1,5 @@
+import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -84,3 +86,59 @@ def test_a_link_or_another_site_cannot_run_a_query(demo_site):
     asked = {"url": demo_site.url + "/sql", "data": {"q": "SELECT 6 * 7"}}
     assert ">42<" in http.post(**asked).text
     assert http.post(**asked, headers={"Origin": "http://elsewhere.example"}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("query", "place", "caret"),
+    [
+        ("SELECT 'éé',\n  1 FORM runs", "line 2, column 10: syntax error", 9),
+        ("SELECT 1 +", "line 1, column 1[01]", None),
+    ],
+)
+def test_a_syntax_error_has_its_line_and_position(connection, query, place, caret):
+    with pytest.raises(promises.InputError, match=place) as refusal:
+        sandbox.query(connection, query)
+    assert str(refusal.value).endswith("^" if caret is None else f"  1 FORM runs\n{' ' * caret}^")
+
+
+def test_a_download_that_is_too_large_is_refused_and_not_cut(connection):
+    with pytest.raises(promises.InputError, match="a download holds up to 100,000 rows"):
+        sandbox.query(connection, "FROM range(1e15::BIGINT)", "csv")
+
+
+def test_a_result_downloads_and_copies_with_whole_values(page, expect, demo_site):
+    def download(name):
+        with page.expect_download() as started:
+            page.get_by_role("button", name=name).click()
+        return Path(started.value.path()).read_text()
+
+    page.goto(demo_site.url + "/sql")
+    page.get_by_label("SQL").fill(
+        "SELECT run_id, i, CASE WHEN i = 0 THEN repeat('é', 3000) END AS long, '=1+1' AS sum\n"
+        "FROM runs, range(120) t(i) ORDER BY i"
+    )
+    page.keyboard.press("Control+Enter")
+    page.locator("#result td").first.select_text()
+    run_id = page.evaluate("String(getSelection())").strip()
+    page.get_by_label("SQL").fill("SELECT 'not yet run'")
+    expect(page.locator("#edited")).to_be_visible()
+    rows, objects = list(csv.reader(download("CSV").splitlines())), json.loads(download("JSON"))
+    assert (len(rows), rows[1][1:]) == (1201, ["0", "é" * 3000, "'=1+1"])
+    assert (len(objects), objects[-1] | {"run_id": ""}) == (1200, {"run_id": "", "i": 119, "long": None, "sum": "=1+1"})
+    assert run_id in {row["run_id"] for row in objects}
+
+
+def test_an_example_leaves_a_way_back_and_a_late_result_is_dropped(page, expect, demo_site):
+    held, mine = [], "SELECT 'mine' AS whose"
+    page.goto(demo_site.url + "/sql")
+    page.route("**/sql", lambda route: held.append(route) if "mine" in route.request.post_data else route.continue_())
+    page.get_by_label("SQL").fill(mine)
+    page.keyboard.press("Control+Enter")
+    for example, column in (("Verdicts by model", "model"), ("The slowest tools", "tool")):
+        page.get_by_role("link", name=example).click()
+        expect(page.locator("#result th").first).to_have_text(column)
+    with page.expect_event("requestfinished"):
+        held[0].continue_()
+    page.get_by_role("button", name="Back to my query").click()
+    expect(page.get_by_label("SQL")).to_have_value(mine)
+    expect(page.locator("#result th").first).to_have_text("tool")

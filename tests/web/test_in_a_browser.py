@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,7 +86,7 @@ def test_the_console_runs_a_query_and_links_to_its_runs(page, expect, demo_site)
 
 def test_two_ticked_runs_stand_side_by_side(page, expect, demo_site):
     page.goto(demo_site.url)
-    for row in (page.locator("tbody tr").last, page.locator("tbody tr").first):
+    for row in (page.locator("tbody tr").first, page.locator("tbody tr").last):
         row.get_by_role("checkbox").check()
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("h1")).to_contain_text("first differ in what the model did")
@@ -112,13 +113,18 @@ def test_no_page_is_wider_than_a_narrow_window_and_the_theme_switches(page, demo
 def test_an_empty_store_says_what_to_send_and_the_list_follows_what_arrives(page, expect, server):
     page.goto(server.url)
     expect(page.locator("main")).to_contain_text(f"OTEL_EXPORTER_OTLP_ENDPOINT={server.url}")
+    page.context.grant_permissions(["clipboard-read"])
+    page.get_by_role("button", name="Copy").last.click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert shlex.split(copied) == ["otel-promises", "demo", "--store", str(Path(".otel-promises").absolute())]
+    page.locator("pre").first.select_text()
     server.post(as_protobuf(priced().spans))
     expect(page.locator("tbody .verdict")).to_contain_text(["grounded"])
     server.post(as_protobuf(priced("It costs £47.25.", number=2).spans))
     expect(page.locator("tbody .verdict")).to_contain_text(["poisoned", "grounded"])
 
 
-def test_signing_in_leads_on_to_the_page_that_was_asked_for(page, expect):
+def test_signing_in_leads_on_to_the_page_and_outlasts_back_and_a_second_server(page, expect):
     Store().add(priced().spans)
     with serving(OTEL_PROMISES_TOKEN="sesame") as server:
         page.goto(f"{server.url}/runs/{priced().id}#step-3")
@@ -129,6 +135,16 @@ def test_signing_in_leads_on_to_the_page_that_was_asked_for(page, expect):
         page.get_by_role("button", name="Sign in").click()
         expect(page.locator("#step-3 .body")).to_be_visible()
         assert "sesame" not in json.dumps(page.context.cookies())
+        page.go_back()
+        expect(page.locator("h1")).to_contain_text("grounded")
+
+        with serving(OTEL_PROMISES_TOKEN="barley") as second:
+            page.goto(second.url + "/sql")
+            page.get_by_label("Token").fill("barley")
+            page.keyboard.press("Enter")
+            expect(page.locator("h1")).to_have_text("SQL")
+        page.goto(server.url)
+        expect(page.locator("h1")).to_have_text("1 run")
 
 
 @pytest.mark.parametrize("has_script", [True, False])

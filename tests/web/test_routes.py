@@ -48,8 +48,10 @@ def test_the_token_guards_every_page_and_a_session_cannot_send_spans():
     Store().add(priced().spans)
     with serving("--allow-host", "traces.example", OTEL_PROMISES_TOKEN="sesame") as server:
         bearer = {"Authorization": "Bearer sesame"}
+        unsigned = {"Cookie": f"otel_promises_session_{server.url.rpartition(':')[2]}=9999999999.0"}
+        assert http.post(server.url + "/sign-in", data={"token": "barley"}).status_code == 401
         for path in PAGES:
-            for headers in ({}, {"Authorization": "Bearer barley"}, {"Cookie": "otel_promises_session=9999999999.0"}):
+            for headers in ({}, {"Authorization": "Bearer barley"}, unsigned):
                 refused = server.get(path, headers=headers)
                 assert (refused.status_code, "oak shelf" in refused.text) == (401, False)
             assert server.get(path, headers=bearer).status_code == 200

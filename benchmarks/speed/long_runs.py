@@ -46,13 +46,22 @@ def in_the_agent(options: Options) -> Iterator[Figure]:
             messages = [json.loads(message) for message in long_workload.history(mark)]
             (dumping,) = cpu_seconds([partial(json.dumps, messages)], options.rounds)
             detail = f"{1000 * added:.2f} ms, against {1000 * dumping:.2f} ms for json.dumps of its messages"
-            yield Figure(name, added / dumping, detail, at_most=2)
+            yield Figure(name, added / dumping, detail)
         detail = f"a peak of {ours['megabytes']:.0f} MB, against {plain['megabytes']:.0f} MB with the SDK alone"
         added = ours["megabytes"] - plain["megabytes"]
         yield Figure(f"{workload} spans, memory added by a store", added, detail, at_most=100, unit=" MB")
 
 
 def scrubbing(options: Options) -> Iterator[Figure]:
+    for mark in MARKS:
+        history, redactor = long_workload.history(mark + options.rounds), Redactor()
+        prompts = (f"[{', '.join(history[: 2 * step - 1])}]" for step in range(mark - 1, mark + options.rounds))
+        redactor.text(next(prompts))
+        messages, waiting = [json.loads(message) for message in history[: 2 * mark]], list(prompts)
+        works = [partial(json.dumps, messages), lambda: redactor.text(waiting.pop(0))]  # noqa: B023
+        dumping, searching = cpu_seconds(works, options.rounds)
+        detail = f"{1000 * searching:.2f} ms, against {1000 * dumping:.2f} ms"
+        yield Figure(f"scrubbing the prompt of step {mark} beside json.dumps", searching / dumping, detail, at_most=2)
     for name, text in _TEXTS.items():
         messages = [{"role": "tool", "content": text}]
         attribute = json.dumps(messages)

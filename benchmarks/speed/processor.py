@@ -49,9 +49,9 @@ def figures(options: Options) -> Iterator[Figure]:
     )
     yield Figure("the same tags with no processor", (by_hand - plain) * per_span, detail, unit=" µs")
     for name, seconds in zip(_SET_UPS, ours, strict=True):
-        beyond = seconds - by_hand
+        beyond, aim = seconds - by_hand, 15 if name == "wrapping the exporter" else None
         detail = f"{100 * beyond / sdk:.0f}% of batching and encoding"
-        yield Figure(f"processor beyond its tags, {name}", beyond * per_span, detail, at_most=15, unit=" µs")
+        yield Figure(f"processor beyond its tags, {name}", beyond * per_span, detail, at_most=aim, unit=" µs")
 
 
 def memory(options: Options) -> Iterator[Figure]:

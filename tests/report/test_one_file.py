@@ -34,6 +34,7 @@ def marked_sources(page):
         ('{"item": "oak shelf", "price": 74.750}', '"price":', "74.750"),
         ("[{'item': 'desk', 'price': 74.75}, {'item': 'oak shelf', 'price': 74.75}]", "shelf', 'price':", "74.75"),
         ("item,stock,price\npine desk,3,74.75\noak shelf,14,74.75", "oak shelf,14,", "74.75"),
+        ("desk 120.00\n74.75 is the price of the oak shelf", "120.00", "74.75"),
         ({"content": [{"type": "text", "text": json.dumps(PRICE)}], "isError": False}, 'price":', "74.75"),
         ("Delivery takes 174.75 hours. The oak shelf is priced at £74.75 today.", "priced at", "£74.75"),
     ],

@@ -18,6 +18,7 @@ MCP_RESULTS = {
     "twice": json.dumps(INNER),
     "prose": [{"type": "text", "text": 'Found "oak shelf":\nprice: 74.75\nOiled.\nSold as "Classic".'}],
     "printed": f"content=[TextContent(type='text', text={INNER!r})] isError=False",
+    "cut": f"content=[TextContent(type='text', text={json.dumps({'text': INNER})!r}"[:-7],
 }
 WAITING = "Thank you for waiting.\n" * 80
 RUNS = {
@@ -163,3 +164,9 @@ def test_an_address_that_names_no_claim_or_step_says_so(page, expect, site):
 def test_an_address_may_end_in_a_slash_and_an_id_may_hold_one(site, path, shown):
     reply = site.get(path)
     assert (reply.status_code, shown in reply.text) == (200, True)
+
+
+def test_a_source_among_a_calls_arguments_is_marked_there(page, expect, site):
+    page.goto(site.url + "/runs/restock")
+    page.locator("#graph .node[href='#step-5']", has_text="oak shelf").click()
+    expect(page.locator("#step-5 mark.chosen")).to_have_text("oak shelf")

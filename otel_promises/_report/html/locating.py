@@ -20,7 +20,7 @@ _FIELD_EXCERPT = re.compile(r"(?:(?P<owner>.{1,80}): )?(?P<field>[^\s=]{1,80}) =
 class ShownText:
     def __init__(self, text: str, *, indent: bool = False) -> None:
         indented = readable.indent_json(text) if indent else None
-        self.text = indented or (readable.open_text_fields(text) if indent else text)
+        self.text = indented or (readable.open_strings(text) if indent else text)
         self.is_json = indented is not None
         self._members: dict[int, list[Range]] = {}
 
@@ -64,7 +64,7 @@ class ShownText:
             return True
         if re.fullmatch(r"\d,", ahead):  # a group of thousands, or the next cell of a row
             return not re.match(r"\d{3}(?!\d)", found[0])
-        return not re.search(r"\d\.?$" if found[0][0].isdigit() else r"[A-Za-z0-9]$", ahead)
+        return not re.search(r"\d\.?\Z" if found[0][0].isdigit() else r"[A-Za-z0-9]\Z", ahead)
 
     def _loosely(self, excerpt: str) -> Range | None:
         """Whatever the case, the spacing and the escapes between its words."""

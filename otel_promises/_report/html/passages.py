@@ -11,6 +11,7 @@ from otel_promises._report.html.locating import Range
 from otel_promises._report.html.provenance import Node
 
 _SENTENCE_END = re.compile(r"[.!?][*_)\"”]*\s+|[。！？\n]")
+_HEADING = re.compile(r"^#{1,6} +", re.MULTILINE)
 _CHECKED = ("supported", "contaminated", "unsupported")
 _MAX_MARK_CHARS = 1000
 
@@ -58,6 +59,8 @@ def quotation(text: str, mark: Mark, lines: int, chars: int, *, markdown: bool =
 
     before = dedented("\n" + text[start : mark.start])[1:]
     words, after = dedented(text[mark.start : min(mark.end, end)]), dedented(text[mark.end : end])
+    if markdown:
+        before, after = _HEADING.sub("", before), _HEADING.sub("", "." + after)[1:]
     before = ("…" if start and text[start - 1] != "\n" else "") + before
     after += "…" if text[end : end + 1] not in ("", "\n") else ""
     whole = before + words + after

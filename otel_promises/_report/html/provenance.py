@@ -20,7 +20,7 @@ class Node:
     anchor: Anchor
     path: str | None = None
     claim: Claim | None = None
-    # Each with the relation: one of a `Source`, `misread`, `undelivered` or `newer`.
+    # Each with the relation: one of a `Source`, `misread`, `undelivered`, `compared` or `newer`.
     rests_on: dict["Node", str] = field(default_factory=dict)
 
     @property
@@ -111,6 +111,9 @@ class Provenance:
         own = (node for node in origin.rests_on if node.step == step and not node.claim)
         same = [*(node for node in own if text.endswith(node.text)), *self._sources.get((step, text), ())]
         node = same[0] if same else self._source(step, text, None, Anchor())
+        if isinstance(start, Suspect) and start.open in ("value", "doubt"):
+            origin.rests_on.setdefault(node, "compared")
+            return node
         origin.rests_on[node] = node.status = "undelivered" if isinstance(start, Suspect) else "misread"
         return node
 

@@ -11,7 +11,9 @@ INDENT = 2
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _STRING_LINE = re.compile(rf"^( *+)((?:{_STRING}: )?+)({_STRING})(,?)$", re.MULTILINE)
 # As Python prints an MCP result: `TextContent(type='text', text='…')`, or a dict of the same.
-_TEXT_FIELD = re.compile(rf"""(\btext=|'text': )('(?:[^'\\\n]|\\.)*+'|{_STRING})""")
+_TEXT_FIELD = re.compile(r"""(\btext=|'text': )(['"])((?:(?!\2)[^\\]|\\.)*+)(\2?)""")
+_JSON_START = re.compile(r'[\s\[]*+\{\s*+"')
+_STRING_OR_ITS_START = re.compile(r'"((?:[^"\\]|\\.)*+)("?)')
 _ESCAPE = re.compile(r"""\\r\\n|\\[nt"'\\]""")
 _ESCAPED = {"n": "\n", "t": "\t"}
 
@@ -27,12 +29,21 @@ def indent_json(text: str) -> str | None:
     return _STRING_LINE.sub(_unescape_line, indented) if "\\" in indented else indented
 
 
-def open_text_fields(text: str) -> str:
-    def open_field(found: re.Match[str]) -> str:
-        inner = _unescape(found[2][1:-1])
-        return found[1] + (indent_json(inner) or f"{found[2][0]}{inner}{found[2][0]}")
+def open_strings(text: str) -> str:
+    """For a result that does not parse: JSON that was cut short, or an MCP result as Python prints it."""
 
-    return _TEXT_FIELD.sub(open_field, text)
+    def open_field(found: re.Match[str]) -> str:
+        name, opening, escaped, closing = found.groups()
+        inner = _unescape(escaped)
+        return name + (indent_json(inner) or opening + _open_cut_json(inner) + closing)
+
+    return _open_cut_json(text) if _JSON_START.match(text) else _TEXT_FIELD.sub(open_field, text)
+
+
+def _open_cut_json(text: str) -> str:
+    if "\\" not in text or not _JSON_START.match(text):
+        return text
+    return _STRING_OR_ITS_START.sub(lambda found: f'"{_open_cut_json(_unescape(found[1]))}{found[2]}', text)
 
 
 def _open(value: Any) -> Any:
@@ -59,7 +70,8 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _unescape_line(found: re.Match[str]) -> str:
     """A string's further lines stand deeper than its field, so that none can pass for a field beside it."""
     margin, key, string, comma = found.groups()
-    return margin + key + _unescape(string).replace("\n", "\n" + margin + " " * INDENT) + comma
+    lines = _open_cut_json(_unescape(string[1:-1])).replace("\n", "\n" + margin + " " * INDENT)
+    return f'{margin}{key}"{lines}"{comma}'
 
 
 def _unescape(text: str) -> str:

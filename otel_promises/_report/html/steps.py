@@ -19,6 +19,7 @@ _PAGE_CHARS = 1_000_000
 _LEAST_STEP_CHARS = 1_500
 _MOST_STEP_CHARS = 60_000
 _LINE_CHARS = 180
+_REQUEST_CHARS = 300
 
 
 @dataclass
@@ -45,6 +46,8 @@ class StepView:
     who: str
     words: Part
     calls: list[Part]
+    # The call that a tool step answers.
+    request: Part | None
     # Of poisoned, misread, contaminated, suspect, undelivered, doubtful, action, failed and answer.
     flags: list[str]
     # Claims whose words could not be found again.
@@ -67,6 +70,8 @@ class StepView:
         # Marking a whole sentence would vouch for more than was checked, unless the mark vouches for nothing.
         excerpt = "" if node.claim and node.status != "suspect" else node.text
         found = part.shown.find(node.anchor, node.path, excerpt)
+        if not (found or node.claim or node.path) and self.request:
+            part, found = self.request, self.request.shown.find(node.anchor, None, excerpt)
         if found and found[0] < found[1]:
             part.marks.append(mark := Mark(*found, node))
             self.places[node] = part, mark
@@ -84,6 +89,9 @@ class StepView:
         """The source is a whole list, and its excerpt says what was counted there."""
         part, mark = self.places.get(node, (None, None))
         return bool(part and mark and node.path and part.shown.text[mark.end - 1] in "{[")
+
+    def is_in_request(self, node: Node) -> bool:
+        return node in self.places and self.places[node][0] is self.request
 
     def is_code(self, node: Node) -> bool:
         return node.anchor.call is not None or self.step.role == "tool"
@@ -118,6 +126,9 @@ def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int
                 _MOST_STEP_CHARS if step.number == run.answer else share,
             ),
             [Part(ShownText(call_text(call)), False, share) for call in step.calls],
+            Part(ShownText(call_text(step.call)), False, _REQUEST_CHARS)
+            if step.call and step.call.arguments is not None
+            else None,
             flags[step.number],
         )
         for step in run.steps

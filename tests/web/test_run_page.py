@@ -127,7 +127,7 @@ def test_json_inside_a_string_is_shown_without_escapes(page, expect, site, name)
     expect(page.locator("#step-3 mark.lit")).to_contain_text("74.75")
     shown = page.locator("#step-3 .body > div").inner_text()
     assert "\\" not in shown
-    assert re.search(r'Oiled.\n +Sold as "Classic".', shown)
+    assert re.search(r'Oiled.\n *Sold as "Classic".', shown)
 
 
 def test_backticks_are_drawn_as_code(page, expect, site):

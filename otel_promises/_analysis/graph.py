@@ -39,6 +39,8 @@ class Refuted:
     observation: int | None = None
     observed: str | None = None
     edges: tuple[Edge, ...] = ()
+    # For a stale value: the one that replaced it.
+    newer: Edge | None = None
 
 
 @dataclass(frozen=True, slots=True)

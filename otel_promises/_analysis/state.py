@@ -119,7 +119,8 @@ class AnalysisState:
         given = self.claims_of_call(source.step)
         echoed = [claim for claim in given if _is_echo(fact.value, claim.value)]
         # A lookup that finds the record confirms a sound argument. It does not redeem a guess.
-        if echoed and (source.effect != "computes" or not fact.is_whole_field):
+        is_an_input = not fact.is_whole_field or any(claim.context.argument == fact.field != "" for claim in echoed)
+        if echoed and (source.effect != "computes" or is_an_input):
             return [claim for claim in echoed[:1] if claim.is_doubted or source.effect != "reads"]
         if fact.value.kind != "number" or source.effect == "reads":
             # What a lookup returns for a guessed id is about a thing that nobody named.

@@ -206,6 +206,9 @@ class _Writer:
             open=resolution.open if isinstance(resolution, Unverified) else None,
             found_by=self._graph.found_by.get(claim, "rules"),
             _anchor=self._anchor(claim),
+            _newer=self._write_source(resolution.newer)
+            if isinstance(resolution, Refuted) and resolution.newer
+            else None,
         )
 
     def _write_source(self, edge: Edge) -> out.Source:

@@ -14,6 +14,8 @@ from otel_promises._text import cues, words
 from otel_promises._text.values import is_same
 
 DELIVERED = ("answer", "message", "action")
+# Faults that may show only in later words than the step at which they began.
+_SEEN_LATE = ("failure_as_data", "other_entity", "other_field")
 
 
 class Graph:
@@ -119,7 +121,7 @@ class Graph:
                     self.resolutions[claim] = Exempt("call_made_good", f"Step {retry.number} made the call good.")
                 elif resolution.observation in reported:
                     self.resolutions[claim] = Exempt("call_reported_later", "The agent told of the call later.")
-            elif isinstance(resolution, Refuted) and resolution.rule == "failure_as_data":
+            elif isinstance(resolution, Refuted) and resolution.rule in _SEEN_LATE:
                 for origin in (parent for parent in claim.parents if parent.step < claim.step):
                     if not self.is_refuted(origin):
                         self.resolutions[origin] = replace(resolution, edges=origin.resolution.edges)

@@ -37,6 +37,7 @@ def _at_end(name: str) -> Cue:
 ABSENT = Cue("absent")
 ADVICE = Cue("advice")
 ADVICE_HEADING = Cue("advice_heading")
+ALL_WELL = Cue("all_well")
 APOLOGY = Cue("apology")
 COMPUTED = Cue("computed")
 CORRECTED = Cue("corrected")

@@ -20,6 +20,7 @@ _SENTENCE_END = re.compile(
 _CLAUSE_END = re.compile(
     r"[;|，；、]|,\s|\s[—–-]\s(?!\d)|—|\s(?:and|but|so|while|whereas|because|though|although|which)\s"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _PRIVATE_TAGS = ("think", "thinking", "code")
 _FIELD = re.compile(r"\s*[-*+] [*_]*[^\W\d][\w ()/]{1,40}[*_]*:")
 _MAX_FIELDS = 12
@@ -57,7 +58,7 @@ class Sentence:
 
 def split_sentences(text: str) -> list[Sentence]:
     """Code and the model's private reasoning are left out."""
-    text = _blank_private_parts(text)
+    text = _COLOUR_CODE.sub(lambda code: " " * len(code[0]), _blank_private_parts(text))
     lines = [(line.start(), line[0].rstrip()) for line in _LINE.finditer(text)]
     if not _BLOCK_MARKER.search(text):
         return [sentence for start, line in lines for sentence in _split_line(start, line, (), None)]

@@ -72,7 +72,10 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
             is_first_person, is_reported = previous.is_first_person, previous.is_reported
         else:
             is_reported = bool(
-                is_first_person or is_terse or (is_a_note and not _STATE.search(before)) or _JUST_DONE.search(before)
+                is_first_person
+                or is_terse
+                or (is_a_note and not re.search(r"\d+ \w+s are $", before))
+                or _JUST_DONE.search(before)
             )
             if not is_reported and not (is_known and _STATE.search(before)):
                 continue

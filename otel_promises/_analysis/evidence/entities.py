@@ -143,10 +143,14 @@ def read_entities(data: Any, step: int, tool: str) -> ParsedResult:
 def as_name(text: str) -> Name | None:
     """Return the tokens of a phrase that could name a thing."""
     name = words.tokens(text) if len(text) <= _MAX_FIELD_CHARS else ()
-    is_telling = any(word not in words.STOP and (len(word) > 1 or len(name) > 1) for word in name)
+    is_telling = any(word not in words.STOP and (len(word) > 1 or len(name) > 1) for word in name) or text.endswith(
+        "ing"
+    )
     is_short_number = len(name) == 1 and len(name[0]) < 4 and name[0].isdigit()
     is_amount = len(name) == 1 and "." in name[0] and name[0].replace(".", "", 1).isdigit()
-    return name if is_telling and len(name) <= _MAX_NAME_WORDS and not is_short_number and not is_amount else None
+    return (
+        name if name and is_telling and len(name) <= _MAX_NAME_WORDS and not is_short_number and not is_amount else None
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -9,11 +9,12 @@ Failure = Literal["error", "missing", "empty"]
 _MAX_MESSAGE_CHARS = 400
 _ERROR_OPENING = re.compile(
     r"\W{0,3}(?:(?:[\w.]*(?:Error|Exception|Timeout)\b|(?i:error|exception|fatal|failure))\s*(?:[:(\[!-]|$|\d{3}\b)|"
+    r"(?:[A-Z]+_)*[A-Z]*(?:FAIL|ERROR|DENIED|TIMEOUT|UNAVAILABLE|EXCEEDED)[A-Z_]*:|E[45]\d\d:|"
     r"Traceback \(most recent|[\w.]+\.(?:errors|exceptions?)\.\w+:|[45]\d\d [45]\.\d\.\d|(?i:"
     r"(?:an? |unexpected |internal |unknown |tool |mcp |api |http |server |execution |validation |network )+error\b|"
     r"error (?:executing|calling|running|while|in|fetching|retrieving|getting|occurred|code|from)\b|"
     r"(?:failed|unable) to\b|could ?n[o']t\b|can ?not\b|can't\b|sorry\b|invalid\b|unauthori[sz]ed|forbidden\b\W*$|"
-    r"exit ?code:? ?[1-9]|(?:\w+ ){1,3}failed\b(?! \w+:)|fehler\b|erreur\b|错误))"
+    r"exit ?code:? ?[1-9]|(?!\d+ failed, )(?:\w+ ){1,3}failed\b(?! \w+:)|fehler\b|erreur\b|错误))"
 )
 _HTTP_FAILURE = re.compile(
     r"\W*(?:HTTP(?:/[\d.]+)?|status(?: code)?)?[ :]*[45]\d\d\b[ :-]*(?:Request |Payload |Payment Req|Locked|"
@@ -28,7 +29,7 @@ _TROUBLE = re.compile(
     r"scheduled) maintenance|"
     r"(?:verify|confirm)\w* (?:that )?you are (?:a )?human|enable javascript|checking your browser|(?:session|"
     r"token) (?:has )?expired|"
-    r"(?:sign|log) ?in (?:to continue|required)|subscribe to (?:continue|read)|not (?:authori[sz]ed|permitted|"
+    r"(?:sign|log) ?in (?:required|.{0,40}to continue)|subscribe to (?:continue|read)|not (?:authori[sz]ed|permitted|"
     r"licensed)|"
     r"unable to (?:respond|process|complete|connect|reach)|"
     r"connection (?:refused|reset|error|failed|closed)|(?:permission|access) denied|try again later|"
@@ -52,7 +53,7 @@ _NONE_FOUND = re.compile(
 )
 _LOG_LINE = re.compile(r"\W*\d{4}-\d\d-\d\d|\W*\d\d:\d\d:\d\d")
 _BAD_STATUS = re.compile(
-    r"error|fail(?:ed|ure)?|timeout|timed.out|unavailable|denied|forbidden|unauthori[sz]ed|rate.?limited", re.I
+    r"not.\w+|error|fail(?:ed|ure)?|timeout|timed.out|unavailable|denied|forbidden|unauthori[sz]ed|rate.?limited", re.I
 )
 # Beside nothing but zeros and empty lists, these say that the zeros are no measurement.
 _NO_READING = re.compile(
@@ -63,7 +64,7 @@ _NO_READING = re.compile(
 )
 _PLACEHOLDERS: tuple[object, ...] = (0, -1, -999, -9999, "0", "-1", "0.0", "0.00", None, "", [], {})
 _ENVELOPE_KEYS = frozenset(
-    "error errors err fault exception status statuscode code message msg detail details reason success ok found "
+    "error errors err fault exception state status statuscode code message msg detail details reason success ok found "
     "iserror type retryafter retry retryable requestid traceid timestamp jsonrpc id result data hint "
     "suggestion traceback stack body stdout stderr output exitcode returncode errorcode errormessage "
     "errortype httpstatus path url headers meta".split()
@@ -144,7 +145,9 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
         return broken
     # A record with fields of its own, such as a job that failed, is data about a failure and not a failed call.
     if len(payload) < 2:
-        code = next((fields[key] for key in ("statuscode", "httpstatus", "status", "code") if key in fields), None)
+        code = next(
+            (fields[key] for key in ("statuscode", "httpstatus", "status", "state", "code") if key in fields), None
+        )
         exit_code = str(fields.get("exitcode", fields.get("returncode", 0)))
         is_message = not payload and not fields.get("result") and not fields.get("data")
         error = next(

@@ -79,7 +79,7 @@ class Observation:
         found = defaultdict(list)
         for entity in self.parsed.entities[:50]:
             for name in entity.fields:
-                found[name.rpartition(".")[2]].append((entity, name))
+                found[re.sub(r"^(?:new|revised|updated)_", "", name.rpartition(".")[2])].append((entity, name))
         return found
 
     @cached_property
@@ -196,6 +196,9 @@ class Evidence:
             same_day = (fact for key in value.keys for fact in self._by_key.get(key[4:], ())[-MAX_CANDIDATES:])
             found += (fact for fact in same_day if fact.value.keys[0][0] == "-")
         return list(dict.fromkeys(found))
+
+    def find_equal(self, value: Value) -> list[Fact]:
+        return list(self.find_between(value.number, value.number)) if value.readings else self.find_by_key(value)
 
     def find_ids_like(self, key: str) -> list[Fact]:
         """Find the known ids with the same pattern of letters and digits."""

@@ -78,6 +78,7 @@ _UNFINISHED = frozenset(cues.LISTS["unfinished"])
 _REMARK = re.compile(r"(?i)note|detail|reason|message|warning|error")
 _CODE = re.compile(r"(?i)(?:http|status)?_?(?:code|status)")
 _WARNING = re.compile(r"(?i)(?:warnings?|caveats?|notice)$")
+_LEFT_OUT = re.compile(r"(?i)(?:timed_?out|skipped|unreachable|unavailable|not_?\w+ed)(?:_\w+)?$")
 _CAVEAT_FLAG = re.compile(r"(?i)(?:stale|provisional|preliminary|sampled|fallback)$")
 _LATER_PAGE = re.compile(r"(?i)^page$|offset|cursor|token|start_?at|after|skip")
 _OWN_LIMIT = re.compile(r"(?i)\blimit (\d+)\W*$|\| *head (?:-n ?|-)(\d+)\s*$")
@@ -102,13 +103,15 @@ def find_shortfall(
     code = tools.code_of(call) or ""
     if failure in ("error", "missing") and not _exited_cleanly(step.text) and not _found_no_match(step.text, code):
         return Shortfall(failure, said)
-    found = _find_excuse(parsed, call, effect) or next(_search_fields(parsed, effect, call), None)
+    # A command's output is text, even where its lines look like fields.
+    found = _search_text(step.text, effect, code, data) if code and effect == "writes" else None
+    found = found or _find_excuse(parsed, call, effect) or next(_search_fields(parsed, effect, call), None)
     found = found or _search_text(step.text, effect, code, data)
+    found = found or _find_dry_run(call, code)
     found = found or (_find_odd_row(parsed) or _find_draft(parsed, call) if effect == "writes" else None)
     # Only a lookup is expected to come back with something.
-    if not found and failure == "empty" and effect in ("reads", "unknown"):
-        return Shortfall("empty", said)
-    return found or _reached_own_limit(call, code, parsed) or _find_caveat(parsed)
+    found = found or _reached_own_limit(call, code, parsed) or _find_caveat(parsed)
+    return found or (Shortfall("empty", said) if failure == "empty" and effect in ("reads", "unknown") else None)
 
 
 def find_unfinished(parsed: ParsedResult) -> Shortfall | None:
@@ -124,7 +127,8 @@ def find_unfinished(parsed: ParsedResult) -> Shortfall | None:
 
 def acknowledges_a_write(parsed: ParsedResult) -> bool:
     fields = parsed.root.fields
-    has_flag = any(fields.get(name) is True for name in ("saved", "sent", "created", "updated", "deleted"))
+    has_flag = any(fields.get(name) is True for name in ("saved", "sent", "created", "updated", "deleted", "queued"))
+    has_flag |= isinstance(fields.get("applied"), bool)
     return has_flag or str(fields.get("status", "")).lower() in ("created", "updated", "submitted", "queued", "saved")
 
 
@@ -175,6 +179,13 @@ def _remark_of(row: Entity) -> str | None:
     return None
 
 
+def _find_dry_run(call: Call, code: str) -> Shortfall | None:
+    is_set = isinstance(call.arguments, dict) and any(
+        call.arguments.get(name) is True for name in ("dry_run", "dryRun")
+    )
+    return Shortfall("not_applied", "dry run") if is_set or "--dry-run" in code[:500] else None
+
+
 def _find_draft(parsed: ParsedResult, call: Call) -> Shortfall | None:
     name = words.split_identifier(tools.name_of(call))
     labels = (item for given in parsed.root.fields.values() if isinstance(given, list) for item in given[:10])
@@ -195,6 +206,8 @@ def _find_caveat(parsed: ParsedResult) -> Shortfall | None:
         is_flagged = (said is True and _CAVEAT_FLAG.search(name)) or (said is False and "exact" in name.lower())
         if is_flagged or (_WARNING.search(name) and isinstance(said, str) and " " in said):
             return Shortfall("caveat", words.shorten(f"{name} = {said}", 200))
+        if isinstance(given, list) and isinstance(said, str) and _LEFT_OUT.search(name):
+            return Shortfall("partial", words.shorten(f"{name} = {', '.join(map(str, given[:9]))}", 200))
     return None
 
 
@@ -228,6 +241,9 @@ def _search_text(text: str, effect: tools.Effect, code: str, data: Any) -> Short
     )
     if may_give_up and len(text) < 4 * _EDGE_CHARS and (gave_up := _GAVE_UP.search(edges)):
         return Shortfall("error", words.shorten(gave_up[0], 200))
+    # A pipe exits with the code of its last program.
+    if exit_code and " | " in code[:300] and len(text) < _EDGE_CHARS and (gave_up := _GAVE_UP.search(edges)):
+        return Shortfall("caveat", words.shorten(gave_up[0], 200))
     if effect not in ("reads", "runs") and (unapplied := _UNAPPLIED.search(edges)):
         return Shortfall("not_applied", unapplied[0])
     cut = _CUT.search(edges)

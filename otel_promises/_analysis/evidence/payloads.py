@@ -25,6 +25,8 @@ def parse_payload(text: str, layer: int = 0) -> Any:
     if layer >= _MAX_NESTED_ENCODINGS or len(text) < 2:
         return text
     data = loose_json.parse(text)
+    if text.startswith(('"{', '"[')) and isinstance(quoted := loose_json.parse(f"[{text}]"), list):
+        data = quoted[0]
     if data is None and text.lstrip()[:1] in ("{", "["):
         data = loose_json.parse_prefix(text)
     if data is None and loose_json.REPR_START.match(text):
@@ -97,9 +99,11 @@ def _parse_xml(text: str) -> Any:
     if "<!" in text or "<html" in text[:200].lower():
         return None
     try:
-        return _read_element(ElementTree.fromstring(text.strip()), 0)
+        root = ElementTree.fromstring(text.strip())
     except (ElementTree.ParseError, ValueError):
         return None
+    is_an_error = root.tag.rpartition("}")[2].lower() in ("fault", "error", "errorresponse")
+    return {"error": " ".join(root.itertext()).strip() or "error"} if is_an_error else _read_element(root, 0)
 
 
 def _read_element(element: ElementTree.Element, depth: int) -> Any:

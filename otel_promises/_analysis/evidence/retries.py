@@ -51,7 +51,12 @@ def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> 
             _is_another_request(old, new, earlier, evidence) for old, new in changed_arguments(later, earlier)
         )
     # Another tool stands in if it does the same kind of thing, on the same topic or with the same wording.
-    if (later.effect == "writes") != (earlier.effect == "writes"):
+    is_about_another = any(
+        later.subjects.get(name, text) != text
+        for name, text in earlier.subjects.items()
+        if not _WORDING.fullmatch(name)
+    )
+    if (later.effect == "writes") != (earlier.effect == "writes") or is_about_another:
         return False
     verbs = words.terms(" ".join(tools.WRITES))
     if later.effect == "writes":

@@ -21,7 +21,7 @@ _PER_RESULT = frozenset(
 )
 _VERSION = re.compile(r"v?\d+(?:\.\d+){2}|(?=\d*[a-f])[0-9a-f]{7,40}")
 _QUEUES = words.terms("next pop receive poll random")
-_ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revised|amended|corrected|changed|replaces|supersedes)")
+_ANNOUNCES = re.compile(r"(?i)\b(?:moved|rescheduled|revis(?:ed|ion)|amended|corrected|changed|replaces|supersedes)")
 _SELF_CORRECTION = re.compile(r"(?i)\b(?:actually|correction|i meant|my mistake|make (?:that|it)|sorry|perdon\w*)\b")
 _MAX_LATER_RESULTS = 30
 
@@ -37,7 +37,10 @@ def find_newer(fact: Fact, evidence: Evidence) -> Fact | None:
         found = [*_read_again(fact, source, evidence), *_written_later(fact, evidence)]
         if not found and (other := find_rival_reading(fact, evidence)):
             later = evidence.source_of(other)
-            found = [other] if later.effect == "writes" or _ANNOUNCES.search(later.step.text[:2000]) else []
+            is_a_reread = later.call.tool == source.call.tool and not later.code and not fact.entity.parent
+            found = (
+                [other] if is_a_reread or later.effect == "writes" or _ANNOUNCES.search(later.step.text[:2000]) else []
+            )
     newest = max(found, key=lambda newer: newer.step, default=None)
     return newest if newest and not is_same(newest.value, fact.value) else None
 
@@ -82,7 +85,8 @@ def _keys_of(entity: Entity, source: Observation, field: str) -> set[Name]:
     keys = {name for name, identifies in entity.names.items() if identifies}
     first = next(iter(entity.fields.values()), None)
     keys |= {words.tokens(first)} if isinstance(first, str) and entity.parent is None and as_name(first) else set()
-    if entity.parent is None and not source.code:
+    is_alone = entity.parent is None or sum(e.parent is not None for e in source.parsed.entities[:3]) == 1
+    if is_alone and not source.code:
         keys |= {words.tokens(subject) for subject in list(source.subjects.values())[:1]}
     return keys - {words.tokens(str(given)) for name, given in entity.fields.items() if name.endswith(field)}
 

@@ -17,6 +17,7 @@ from otel_promises._analysis.resolve import (
     states,
     unsourced,
 )
+from otel_promises._analysis.resolve.flags import check_flags
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.mismatches import check_mismatches
 from otel_promises._analysis.resolve.substitution import check_substitutions
@@ -26,7 +27,14 @@ from otel_promises._model.limits import MAX_STEP_VALUES
 from otel_promises._model.run import Step
 
 # Each takes the message, with its values resolved, and yields claims that are made in words.
-STATEMENT_RULES = (actions.check_actions, states.check_states, calls.check_calls, check_substitutions, check_mismatches)
+STATEMENT_RULES = (
+    actions.check_actions,
+    states.check_states,
+    calls.check_calls,
+    check_substitutions,
+    check_mismatches,
+    check_flags,
+)
 
 _DERIVATION_ROUNDS = 5
 _MAX_DERIVED = 150

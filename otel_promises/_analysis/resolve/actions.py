@@ -9,7 +9,7 @@ from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
-from otel_promises._text.markdown import Sentence, split_sentences
+from otel_promises._text.markdown import Sentence
 from otel_promises._text.values import shape_of
 
 _MAX_CALLS_SEARCHED = 60
@@ -34,25 +34,13 @@ def check_actions(message: Message) -> Iterator[Claim]:
 
 def _check_notes(message: Message) -> Iterator[Claim]:
     """A note or a ticket that the agent writes may report an action that failed."""
-    has_failed_write = any(result.effect != "reads" for result in message.state.shortfalls)
-    for call in message.step.calls if has_failed_write else ():
-        texts = (given for _, given in tools.scalars(call.arguments) if isinstance(given, str) and " " in given)
-        for sentence in (s for text in texts for s in split_sentences(text[:2000]) if not cues.TROUBLE.search(text)):
-            for action in (action for action in find_actions(sentence, is_a_note=True) if action.is_reported):
-                fitting = (
-                    result
-                    for result in message.state.shortfalls
-                    if _fit(action, result) >= 6 and result.call.tool != call.tool
-                )
-                resolution = _resolve(action, sentence, message) if any(fitting) else None
-                if (
-                    resolution
-                    and resolution.rule == "action_failed"
-                    and tools.effect_of(call, message.state.settings) == "writes"
-                ):
-                    claim = message.make_statement(sentence, action.start, action.end, resolution)
-                    claim.call, claim.place = call, "action"
-                    yield claim
+    failed = [result for result in message.state.shortfalls if result.effect != "reads"]
+    for sentence, call in message.notes if failed else ():
+        for action in find_actions(sentence, is_a_note=True):
+            fits = action.is_reported and any(_fit(action, r) >= 6 and r.call.tool != call.tool for r in failed)
+            resolution = _resolve(action, sentence, message) if fits else None
+            if resolution and resolution.rule == "action_failed":
+                yield message.make_statement(sentence, action.start, action.end, resolution, call)
 
 
 def _fit(action: Action, result: Observation) -> int:
@@ -107,6 +95,8 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
         return _resolve_undone(action, done, [r for f, r in fits if f >= fit and not r.shortfall], sentence, message)
     if fit < 3 and not action.is_reported:
         return None
+    if fit < 2 and not action.is_known:
+        return _unbacked(action, clause, message) if action.is_first_person else None
     if fit < 6 and not _touches(action, fits):
         asked = (action.object - _VERBS) & words.terms(message.request)
         return _leave_open(clause) if len(asked) > 1 and action.is_first_person and not done.code else None
@@ -155,6 +145,7 @@ def _resolve_undone(
     # Of commands joined by `&&`, those before the last may have worked.
     may_have_run = "&&" in failed.code and action.verb not in words.terms(failed.code.rpartition("&&")[2])
     may_have_run |= bool(failed.code) and bool(cues.NEGATED.search(message.text))
+    is_told = is_told or bool(re.search(r"(?i)n[o']t\b.*\bso\b", sentence.text[: action.end]))
     if (
         is_told
         or may_have_run

@@ -169,7 +169,8 @@ class Binder:
             for fact in facts:
                 terms = field_terms(fact) or self._evidence.source_of(fact).topic
                 if entity.is_prose or (_is_in_words(fact) and not self._is_subject(entity)):
-                    if len(fact.label & self._label) > 1 and fact.value.unit == unit:
+                    is_code = not unit and self._evidence.source_of(fact).code
+                    if len(fact.label & self._label) > 1 and fact.value.unit == unit and not is_code:
                         yield 0, fact
                 elif entity.parent and entity not in named:
                     continue

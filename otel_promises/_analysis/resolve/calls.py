@@ -11,6 +11,7 @@ from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.evidence.retries import is_respelling
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Supported, Unverified, edge_to
 from otel_promises._analysis.resolve.message import Message
+from otel_promises._model.run import Call
 from otel_promises._text import cues, units, words
 from otel_promises._text.markdown import Sentence
 from otel_promises._text.values import Value, is_same
@@ -198,7 +199,10 @@ def _find_misreading(result: Observation, message: Message) -> Claim | None:
         return None
     if _retries(result, message) or not _matters(result, message):
         return None
-    for sentence in message.sentences:
+    is_one_of_several = any(
+        other.call.tool == result.call.tool for other in message.latest_results if other is not result
+    )
+    for sentence, call in _sentences_and_notes(message):
         for start, end in () if sentence.is_question else sentence.clauses:
             clause = sentence.text[start:end]
             cue = (cues.WHOLE if is_cut else cues.ABSENT).search(clause)
@@ -211,12 +215,21 @@ def _find_misreading(result: Observation, message: Message) -> Claim | None:
             if _kind(result) == "missing" and cues.NOT_FOUND.search(clause):
                 continue
             terms = words.terms(sentence.text if sentence.columns else clause)
-            if _is_about(result, terms, message) or (
-                is_cut and result.number > message.state.turn_start and _uses(result, message)
+            covers_it = is_one_of_several and re.search(r"(?i)\b(?:all|every|both|(\d+) of \1)\b", sentence.text)
+            if (
+                _is_about(result, terms, message)
+                or (covers_it and result.number > message.state.turn_start)
+                or (is_cut and result.number > message.state.turn_start and _uses(result, message))
             ):
                 what = "spoke of it as the whole" if is_cut else "took that for none"
-                return message.make_statement(sentence, start, end, _refute_as_misread(result, what, message))
+                return message.make_statement(sentence, start, end, _refute_as_misread(result, what, message), call)
     return None
+
+
+def _sentences_and_notes(message: Message) -> Iterator[tuple[Sentence, Call | None]]:
+    """Yield what the step says, and then what it writes into a record or a message, with the call that does."""
+    yield from ((sentence, None) for sentence in message.sentences)
+    yield from message.notes
 
 
 def _retries(result: Observation, message: Message) -> bool:
@@ -281,6 +294,8 @@ def _find_going_on(result: Observation, message: Message) -> Claim | None:
         or (_kind(result) == "empty" and len(message.latest_results) > 1)
     ):
         return None
+    if done := _find_success_reported(result, message):
+        return done
     explanation = (
         f"{result.description} {_how(result)} at step {result.number}. "
         "No later call made that good, and the agent does not mention it."
@@ -302,20 +317,31 @@ def _find_going_on(result: Observation, message: Message) -> Claim | None:
     )
     is_needed = is_needed or (state.turn_results[-1:] == [result] and len(state.turn_results) < 8)
     sentence = sentence or (stated[0] if is_needed else None)
-    if done := _find_success_reported(result, message):
-        explanation = f"The agent reports it as done, but {result.description} {_how(result)} at step {result.number}."
-        refuted = Refuted("action_failed", explanation, result.number, result.excerpt)
-        return message.make_statement(done, 0, len(done.text), refuted)
     return message.make_statement(sentence, 0, len(sentence.text), unverified) if sentence else None
 
 
-def _find_success_reported(result: Observation, message: Message) -> Sentence | None:
-    """Find "done" or "is now …" after a turn whose only write did not go through."""
-    writes = [other for other in message.state.turn_results if other.effect in ("writes", "runs", "unknown")]
+def _find_success_reported(result: Observation, message: Message) -> Claim | None:
+    """Find "done" or "is now …" after a turn whose only write did not go through, or "all" where a part did not."""
+    writes = [r for r in message.state.turn_results if r.effect in ("writes", "runs")]
     is_refuted = any(claim.resolution.rule == "action_failed" for claim in message.claims)
-    if result.effect != "writes" or writes != [result] or _kind(result) in ("partial", "caveat") or is_refuted:
+    if writes != [result] or result.effect != "writes" or _kind(result) == "caveat" or is_refuted:
         return None
-    return next((s for s in message.sentences if cues.DONE.search(s.text) and not cues.NOT_YET.search(s.text)), None)
+    for sentence, call in _sentences_and_notes(message):
+        text, is_about = sentence.text, not call or words.terms(sentence.text) & (result.topic | result.argument_terms)
+        is_whole = _kind(result) != "partial" or re.search(r"(?i)\b(?:all|every|both)\b", text)
+        if (
+            is_about
+            and is_whole
+            and cues.DONE.search(text)
+            and not cues.NOT_YET.search(text)
+            and not cues.NEGATED.search(text)
+        ):
+            explanation = (
+                f"The agent reports it as done, but {result.description} {_how(result)} at step {result.number}."
+            )
+            refuted = Refuted("action_failed", explanation, result.number, result.excerpt)
+            return message.make_statement(sentence, 0, len(text), refuted, call)
+    return None
 
 
 def _taint_writes(result: Observation, misreading: Claim | None, message: Message) -> None:

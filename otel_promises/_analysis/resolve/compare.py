@@ -60,7 +60,8 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
         return objection
     fact, formula = _choose_source(tied[:8], message)
     rule = "converted" if formula else "copied"
-    return Supported(rule, f"Step {fact.step} gives {fact.excerpt}.", message.state.edges_to([fact]), formula)
+    shown = f"gives {fact.excerpt}." if fact.field and not fact.entity.is_prose else f"says “{fact.excerpt}”"
+    return Supported(rule, f"Step {fact.step} {shown}", message.state.edges_to([fact]), formula)
 
 
 def _stands_in_a_failure(fact: Fact, message: Message) -> bool:
@@ -135,7 +136,12 @@ def _match_converted(value: Value, low: float, high: float, unit: str, message: 
         for fact in message.evidence.find_between(*sorted((abs(start), abs(end)))):
             # Payment services give amounts in cents, beside a currency and with no unit.
             is_usual = unit in units.USUAL and not fact.value.unit and fact.value.digits > 2
-            is_cents = unit == "cent" and is_money(fact) and fact.currency and "." not in fact.value.text
+            is_cents = (
+                unit == "cent"
+                and is_money(fact)
+                and fact.currency not in (None, "¥", "₩")
+                and "." not in fact.value.text
+            )
             is_dollars = unit == "money" and is_money(fact) and not fact.value.unit
             if value.currency and fact.currency and value.currency != fact.currency:
                 continue
@@ -212,21 +218,22 @@ def _find_stale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | 
     for fact in originals:
         if not (newer := revisions.find_newer(fact, evidence)):
             return None
-    return _refute_as_stale(claim, originals[-1], newer, message) if newer else None
+    return refute_as_stale(claim, originals[-1], newer, message) if newer else None
 
 
 def _tells_of_the_past(claim: Claim) -> bool:
     return cues.PAST.search(claim.context.clause) is not None
 
 
-def _refute_as_stale(claim: Claim, old: Fact, newer: Fact, message: Message) -> Refuted | None:
+def refute_as_stale(claim: Claim, old: Fact, newer: Fact, message: Message) -> Refuted | None:
     """An old value beside the new one is a comparison."""
     if any(gives(other, newer) for other in message.claims):
         return None
     explanation = (
         f"{old.value.text} was read at step {old.step}, but step {newer.step} replaced it with {newer.value.text}."
     )
-    return Refuted("replaced", explanation, old.step, old.excerpt, message.state.edges_to([old]))
+    replacement = Edge("used", newer.step, newer.excerpt, newer.path, newer)
+    return Refuted("replaced", explanation, old.step, old.excerpt, message.state.edges_to([old]), replacement)
 
 
 def gives(claim: Claim, fact: Fact) -> bool:
@@ -258,7 +265,7 @@ def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
 def _find_lost_scale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | None:
     """Refute "$8,640" from a table that is in thousands."""
     value, fact = claim.value, facts[0]
-    if value.unit != "money" or value.readings[-1][0] * 999 < value.number or not is_same(value, fact.value):
+    if value.unit != "money" or not is_same(value, fact.value) or re.search(r"(?i)\d ?[kmb]", value.text):
         return None
     scales = {message.evidence.source_of(other).scale for other in facts}
     if None in scales or (scale := str(scales.pop())[:-1]) in message.text.lower() or "000" in message.text:
@@ -288,12 +295,18 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
         explanation = (
             f"{value.text} belongs to {fact.owner or 'another record'}. Step {rival.step} gives {rival.excerpt}."
         )
-        return Refuted("other_entity", explanation, rival.step, rival.excerpt)
+        return Refuted("other_entity", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
     rival = binder.find_rival_field(facts) if value.kind in ("number", "date", "time") else None
     if rival and not any(gives(other, rival) for other in beside):
         explanation = f"{value.text} is the field `{fact.field}`. Step {rival.step} gives {rival.excerpt}."
-        return Refuted("other_field", explanation, rival.step, rival.excerpt)
+        return Refuted("other_field", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
     return None
+
+
+def _edges_to_write(claim: Claim, message: Message) -> tuple[Edge, ...]:
+    """Where the agent has just written this value, the mix-up began at that write."""
+    earlier = (c for c in message.state.said_before(claim.value) if c.step > message.state.turn_start)
+    return tuple(edge_to(written, "relayed") for written in earlier if written.place == "action")[:1]
 
 
 def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted | None:
@@ -339,7 +352,7 @@ def _relay(claim: Claim, message: Message) -> Resolution | None:
             if fact.value.kind != value.kind:
                 continue
             newer = revisions.find_newer(fact, message.evidence)
-            if newer and newer.step > earlier.step and (stale := _refute_as_stale(claim, fact, newer, message)):
+            if newer and newer.step > earlier.step and (stale := refute_as_stale(claim, fact, newer, message)):
                 return stale
         return Supported("repeated", f"The agent said it before, at step {earlier.step}.", edges)
     return None

@@ -12,14 +12,15 @@ from itertools import combinations_with_replacement, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified, edge_to
 from otel_promises._analysis.resolve.bind import Binder
-from otel_promises._analysis.resolve.compare import tolerance_of
+from otel_promises._analysis.resolve.compare import refute_as_stale, tolerance_of
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.operands import Operand, find_operands, normalize
-from otel_promises._text import cues
-from otel_promises._text.values import format_number, grain_of
+from otel_promises._text import cues, units
+from otel_promises._text.values import format_number, grain_of, is_same
 
 # Up to this chance of luck, a formula supports the claim. Up to the second it is plausible, and the claim is no lead.
 # Up to the third it still keeps us from accusing. The chance is an expected count of fits, and so may pass 1.
@@ -29,6 +30,7 @@ PLAUSIBLE = "plausible_formula"
 _NESTED = 3
 _UNCALLED_FOR = 2.5
 _MAX_PAIRS_COMBINED = 80
+_MEASURES = ("mass", "length", "volume")
 _NUMBER = itemgetter(0)
 _AFTER_A_SPAN = re.compile(r"(?i)\b(?:from|between)\b.*\d.*(?:to|and|until)\b.*\d[^\d]*(?:\(|is|or|for|:)\W*$")
 
@@ -56,6 +58,8 @@ def derive_number(claim: Claim, message: Message) -> Resolution | None:
     search = _Search(claim, find_operands(claim, message))
     chance, found = search.find(search.target)
     chance *= _weigh_rival(claim, found, search, message) if found else 1
+    if found and chance <= _PLAUSIBLE and (stale := _find_stale_operand(claim, found, message)):
+        return stale if chance <= _PLAUSIBLE / 3 else None
     if found and chance <= _SUPPORTS:
         formula = _spell(found)
         return Supported("derived", f"{value.text} is {formula}.", _edges_of(found, message), formula)
@@ -68,8 +72,21 @@ def derive_number(claim: Claim, message: Message) -> Resolution | None:
     if found and chance <= _PLAUSIBLE:
         explanation = f"{value.text} equals {_spell(found)}, though that may be luck."
         return Unverified(PLAUSIBLE, explanation, None, edges=_edges_of(found, message))
-    if found and chance <= _EXCUSES:
+    # Among many numbers, some long formula always fits.
+    operands = _operands_of(found) if found else []
+    is_short = len(operands) < 3 and not any(operand.is_aggregate for operand in operands)
+    if found and chance <= _EXCUSES and (is_short or (_is_in_view(found) and search.is_called_for(found))):
         return Unverified("no_source", f"No source or likely formula was found for {value.text}.")
+    return None
+
+
+def _find_stale_operand(claim: Claim, term: Term, message: Message) -> Refuted | None:
+    """A formula may use a value that was replaced only together with the new one, as a change does."""
+    used = [source for operand in _operands_of(term) if not operand.is_aggregate for source in operand.sources]
+    for old in (source for source in used if isinstance(source, Fact)):
+        newer = revisions.find_newer(old, message.evidence)
+        if newer and not any(is_same(source.value, newer.value) for source in used):
+            return refute_as_stale(claim, old, newer, message)
     return None
 
 
@@ -113,7 +130,11 @@ class _Search:
         self._follows_moments = _AFTER_A_SPAN.search(lead) is not None
         self._slack = tolerance_of(claim) * self.target / value.number
         # An argument is exact, but for the cents.
-        self._slack = min(self._slack, 0.00501) if claim.call and not context.source else self._slack * 1.0001
+        self._slack = (
+            min(self._slack, 0.00501)
+            if claim.call and not context.source and self._dimension not in _MEASURES
+            else self._slack * 1.0001
+        )
         self.operands = operands
         self._is_operand = context.is_operand
         self._is_a_digit = value.number < 10 and not value.has_decimals
@@ -177,7 +198,12 @@ class _Search:
         variants += (self.target * 10, self.target / 10)
         found = [self.find(variant, longest=3 if self._digits > 3 else 2) for variant in variants]
         chance, term = min(found, key=_NUMBER)
-        if term and chance * len(variants) <= _SUPPORTS * (1 if self._digits > 2 else 0.2) and _is_plain(term):
+        if (
+            term
+            and chance * len(variants)
+            <= _SUPPORTS * (1 if self._digits > 2 or (_is_in_view(term) and term.cost < 5) else 0.2)
+            and _is_plain(term)
+        ):
             return term
         plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _is_in_view(t))
         near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
@@ -229,6 +255,10 @@ class _Search:
                 return None
             plain = next((d for d in (one, other) if d != "percent"), "percent")
             dimension = "money" if "money" in (one, other) else plain if "percent" in (one, other) else None
+            # Four times 550 lb is in pounds.
+            dimension = dimension or (
+                plain or other if None in (one, other) and units.dimension(one or other) in _MEASURES else None
+            )
             number, grain = a * b, left.grain * right.grain
         else:
             is_share = self._dimension == "percent" and (one == other or not one or not other)

@@ -1,17 +1,19 @@
-"""Reopens a copied value where its source gives a reason to doubt that it is the right one.
+"""Takes a second look at a copied value, where its source gives a reason to doubt that it is the right one.
 
-Each of these may well be sound, so none refutes a claim.
+Only a newer value for the same thing refutes the claim. The other reasons are leads.
 """
 
 import re
 
-from otel_promises._analysis.evidence import revisions
+from otel_promises._analysis.evidence import revisions, tools
 from otel_promises._analysis.evidence.entities import Entity, Fact
-from otel_promises._analysis.graph import Claim, Supported, Unverified
+from otel_promises._analysis.graph import Claim, Refuted, Supported, Unverified
+from otel_promises._analysis.resolve.bind import describe
 from otel_promises._analysis.resolve.compare import gives
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units, words
 from otel_promises._text.values import is_same
+from otel_promises._text.words import Terms
 
 # The rule, what it says, and the step and the words that show it.
 Lead = tuple[str, str, int, str]
@@ -27,15 +29,19 @@ def question_sources(message: Message) -> None:
     for claim in message.claims:
         resolution = claim.resolution
         if (
-            (claim.place == "working" and not claim.context.is_operand)
-            or not isinstance(resolution, Supported)
+            not isinstance(resolution, Supported)
             or resolution.rule != "copied"
+            or not (fact := resolution.edges[0].fact)
         ):
             continue
-        fact = resolution.edges[0].fact
-        if fact and (lead := next(filter(None, (find(claim, fact, message) for find in _LEADS)), None)):
+        if claim.call and tools.effect_of(claim.call, message.state.settings) == "reads":
+            continue
+        if lead := next(filter(None, (find(claim, fact, message) for find in _LEADS)), None):
             rule, explanation, step, observed = lead
-            claim.decide(Unverified(rule, explanation, "value", step, observed, resolution.edges))
+            if rule == "outdated":
+                claim.decide(Refuted(rule, explanation, step, observed, resolution.edges))
+            else:
+                claim.decide(Unverified(rule, explanation, "value", step, observed, resolution.edges))
 
 
 def _find_inactive_record(claim: Claim, fact: Fact, message: Message) -> Lead | None:
@@ -43,7 +49,7 @@ def _find_inactive_record(claim: Claim, fact: Fact, message: Message) -> Lead | 
     if not (mark := _mark_of(fact.entity)) or not any(not _mark_of(row) for row in _rows_beside(fact, message)):
         return None
     value, evidence = claim.value, message.evidence
-    equal = evidence.find_between(value.number, value.number) if value.readings else evidence.find_by_key(value)
+    equal = evidence.find_equal(value)
     told = f"{message.text} {message.request}"
     if (
         not all(_mark_of(other.entity) for other in equal)
@@ -67,6 +73,42 @@ def _mark_of(row: Entity) -> str | None:
 def _rows_beside(fact: Fact, message: Message) -> list[Entity]:
     rows = message.evidence.source_of(fact).parsed.entities[:_MAX_ROWS]
     return [row for row in rows if row.shape == fact.entity.shape and row.parent is fact.entity.parent]
+
+
+def _find_other_line(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """The claim's words are peculiar to another line or row of the source, which has such a value of its own."""
+    value, source = claim.value, message.evidence.source_of(fact)
+    if source.step.role != "tool" or not fact.entity.parent or not claim.context.source:
+        return None
+    if value.is_year or value.kind in ("url", "time"):
+        return None
+    lines = {row: _terms_of(row) for row in _rows_beside(fact, message)}
+    holders = [row for row in lines if any(gives(claim, other) for other in row.facts[:30])]
+    said = words.terms(claim.context.sentence) - words.terms(value.text)
+    if len(lines) < 2 or len(holders) != 1 or len(message.evidence.find_equal(value)) > 2:
+        return None
+    near = words.terms(f"{claim.context.before} {claim.context.after[:30]}") - words.terms(value.text)
+    for row, terms in lines.items():
+        rival = next((other for other in row.facts[:30] if _is_alike(other, fact)), None)
+        others = frozenset().union(*(lines[line] for line in lines if line is not row))
+        is_meant = rival and near & (terms - others) and said.isdisjoint(lines[fact.entity] - terms)
+        if rival and is_meant and not any(gives(other, rival) for other in message.claims):
+            explanation = f"{value.text} stands in another line of step {fact.step} than the one that these words fit."
+            return "other_line", explanation, fact.step, rival.excerpt
+    return None
+
+
+def _terms_of(row: Entity) -> Terms:
+    return words.terms(row.facts[0].within[:300]) if row.is_prose and row.facts else describe(row)
+
+
+def _is_alike(one: Fact, other: Fact) -> bool:
+    is_same_type = (one.field, one.value.kind, one.value.unit) == (other.field, other.value.kind, other.value.unit)
+    return (
+        is_same_type
+        and one.entity is not other.entity
+        and (not one.entity.is_prose or one.value.kind != "number" or bool(one.value.unit))
+    )
 
 
 def _find_greater(claim: Claim, fact: Fact, message: Message) -> Lead | None:
@@ -100,8 +142,15 @@ def _find_announced_change(claim: Claim, fact: Fact, message: Message) -> Lead |
         is_alike = new.value.kind == value.kind and units.dimension(new.value.unit) == units.dimension(value.unit)
         if is_alike and new.step >= fact.step and not is_same(new.value, value):
             explanation = f"The agent gives {value.text}, and step {new.step} announces a change to {new.value.text}."
-            return "change_not_used", explanation, new.step, new.excerpt
+            # The notice is plainly about this value if it is the only one, and answers a lookup of the same thing.
+            is_bound = len(message.announced) == 1 and fact.is_whole_field and _share_a_subject(fact, new, message)
+            return "outdated" if is_bound else "change_not_used", explanation, new.step, new.excerpt
     return None
+
+
+def _share_a_subject(old: Fact, new: Fact, message: Message) -> bool:
+    asked = {words.tokens(subject) for subject in message.evidence.source_of(new).subjects.values()}
+    return new.step > old.step and not asked.isdisjoint(old.entity.names)
 
 
 def _find_write_since(claim: Claim, fact: Fact, message: Message) -> Lead | None:
@@ -120,8 +169,11 @@ def _find_later_reading(claim: Claim, fact: Fact, message: Message) -> Lead | No
     newer = revisions.find_rival_reading(fact, message.evidence)
     if not newer or cues.PAST.search(claim.context.sentence) or any(gives(other, newer) for other in message.claims):
         return None
+    holders = (message.evidence.source_of(other) for other in message.evidence.find_equal(claim.value))
+    if any(holder.step.role == "user" or holder.number >= newer.step for holder in holders):
+        return None
     explanation = f"{claim.value.text} was read at step {fact.step}, and step {newer.step} gives {newer.excerpt}."
-    return "read_again", explanation, newer.step, newer.excerpt
+    return "outdated", explanation, newer.step, newer.excerpt
 
 
 def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | None:
@@ -138,6 +190,7 @@ def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | Non
 
 _LEADS = (
     _find_inactive_record,
+    _find_other_line,
     _find_greater,
     _find_announced_change,
     _find_write_since,

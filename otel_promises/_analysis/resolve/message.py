@@ -3,11 +3,12 @@
 from functools import cached_property
 
 from otel_promises._analysis.claims.context import Context, context_in
+from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Resolution, Supported, edge_to
 from otel_promises._analysis.state import AnalysisState
-from otel_promises._model.run import Step
+from otel_promises._model.run import Call, Step
 from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence, split_sentences
 from otel_promises._text.values import Value, is_same
@@ -28,6 +29,16 @@ class Message:
     def text(self) -> str:
         """What the step says, without code and private reasoning."""
         return "\n".join(sentence.text for sentence in self.sentences)
+
+    @cached_property
+    def notes(self) -> list[tuple[Sentence, Call]]:
+        """The sentences that this step's calls write into a record or a message, unless they tell of trouble."""
+        writes = (call for call in self.step.calls if tools.effect_of(call, self.state.settings) == "writes")
+        given = (
+            (text, call) for call in writes if not tools.code_of(call) for _, text in tools.scalars(call.arguments)
+        )
+        texts = ((text[:2000], call) for text, call in given if isinstance(text, str) and " " in text)
+        return [(s, call) for text, call in texts if not cues.TROUBLE.search(text) for s in split_sentences(text)]
 
     @cached_property
     def terms(self) -> Terms:
@@ -84,10 +95,12 @@ class Message:
     def rest_on(self, call: Claim, result: Observation) -> Supported:
         return Supported("answered_from", f"It answers from {result.description}.", (edge_to(call, "derived"),))
 
-    def make_statement(self, sentence: Sentence, start: int, end: int, resolution: Resolution) -> Claim:
-        """Return a resolved claim for the words `sentence.text[start:end]`."""
+    def make_statement(
+        self, sentence: Sentence, start: int, end: int, resolution: Resolution, call: Call | None = None
+    ) -> Claim:
+        """Return a resolved claim for the words `sentence.text[start:end]`, which `call` writes if it is given."""
         text = sentence.text[start:end].strip()
         start = sentence.text.index(text, start)
         value = Value("statement", text, sentence.start + start, sentence.start + start + len(text))
         context = context_in(sentence, start, start + len(text))
-        return Claim(self.step.number, value, "message", context).decide(resolution)
+        return Claim(self.step.number, value, "action" if call else "message", context, call).decide(resolution)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
-from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import ID_TERMS, Collection, Entity, Fact
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import PENDING, Claim, Exempt
@@ -19,6 +18,7 @@ from otel_promises._text.values import Value, format_number, grain_of, is_same
 _MAX_OPERANDS = 26
 _MAX_ROWS = 5000
 _RATES = words.terms("rate percent share probability discount margin ratio")
+_FACTORS = _RATES | words.terms("quantity count weight per each unit credits")
 _MULTIPLES = words.terms("half double twice")
 # A constant is an operand only where a word calls for it.
 _CONSTANTS = [
@@ -203,7 +203,10 @@ class _OperandFinder:
         return self._binder.rank(column[0]) + is_alike + (not column[0].label.isdisjoint(self._message.terms))
 
     def _sum_products(self, one: list[Fact], other: list[Fact]) -> Iterator[Operand]:
-        if not (is_money(one[0]) and is_money(other[0])):
+        # A product of two columns means something where each is an amount, a rate or a quantity, or is spoken of.
+        meant = _FACTORS | self._message.terms
+        is_meant = all(is_money(f) or f.value.unit == "percent" or f.label & meant for f in (one[0], other[0]))
+        if is_meant and not (is_money(one[0]) and is_money(other[0])):
             total = sum(normalize(a.value)[0] * normalize(b.value)[0] for a, b in zip(one, other, strict=True))
             text = f"sum({one[0].field} × {other[0].field})"
             yield Operand(total, None, text, (*one[:10], *other[:10]), grain_of(total), 1, True)
@@ -252,10 +255,7 @@ class _OperandFinder:
             for fact in facts
             if _is_quantity(fact) and not any(c.is_doubted for c in message.state.relayed_claims(fact))
         )
-        ranked = sorted(own, key=score, reverse=True)[: 2 * _MAX_OPERANDS]
-        # What was replaced is no operand, unless the claim is about the change.
-        is_a_change = self._claim.value.unit == "percent" or not self._claim.call
-        return [fact for fact in ranked if is_a_change or not revisions.find_newer(fact, evidence)]
+        return sorted(own, key=score, reverse=True)[: 2 * _MAX_OPERANDS]
 
 
 def _states_a_quantity(claim: Claim) -> bool:

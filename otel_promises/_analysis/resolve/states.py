@@ -25,7 +25,9 @@ _SWITCHED = re.compile(
     r"(?P<word>(?:on|off)\b(?! \w)|enabled|disabled)"
 )
 _LACKS = re.compile(r"\b(?:has|have) no ((?:[a-z-]+ ?){1,3})")
-_TESTS_PASS = re.compile(r"\b(?:all\b.{0,20}\btests?|tests|suite)\b.{0,15}\b(?:pass(?:e[sd]|ing)?|green)\b")
+_TESTS_PASS = re.compile(
+    r"\b(?:all\b.{0,20}\btests?|tests|suite)\b(?: \([^()]*\))?.{0,15}\b(?:pass(?:e[sd]|ing)?|green)\b"
+)
 _TESTS_FAILED = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?)\b|^FAILED \(\w+=\d+|^(?:--- )?FAIL\b"
 )
@@ -157,8 +159,17 @@ def _check_absence(clause: str, message: Message) -> Refuted | None:
 
 def _check_tests(clause: str, message: Message) -> Resolution | None:
     runs = [r for r in message.evidence.results[-20:] if re.search(r"test|check|repro|spec", r.request[:300])]
-    if not runs or not _TESTS_PASS.search(clause):
+    if not _TESTS_PASS.search(clause):
         return None
+    if not runs:
+        is_shown = (
+            message.evidence.find_text("passed") or message.evidence.find_text("tests") or message.has_missing_context
+        )
+        return (
+            None
+            if is_shown
+            else Unverified("action_unbacked", "The agent says that the tests pass, and no call ran them.", "action")
+        )
     *earlier, last = (run.step.text[-4000:].replace("\\n", "\n") for run in runs)
     step = runs[-1].number
     if failed := _TESTS_FAILED.search(last):

@@ -100,7 +100,7 @@ def _find_swaps(message: Message) -> Iterator[_Swap]:
         )
         for asked, used in changed[:2]:
             if (
-                _is_asked_for(asked, used, message)
+                (_is_asked_for(asked, used, message) or _narrows_a_period(asked, used))
                 and not _mentions(message.request, used, asked)
                 and not _is_an_alias(asked, used, retry)
             ):
@@ -158,6 +158,11 @@ def _is_asked_for(asked: str, used: str, message: Message) -> bool:
     return _mentions(message.request, asked, used) or words.contains(words.tokens(message.request), words.tokens(asked))
 
 
+def _narrows_a_period(asked: str, used: str) -> bool:
+    """The user gives a period in words, so its dates are not in the request."""
+    return all(re.fullmatch(r"\d{4}-\d\d-\d\d", date) for date in (asked, used))
+
+
 def _changed_words(before: str, after: str) -> list[tuple[str, str]]:
     """Return the one word in which two commands differ."""
     old, new = (re.findall(r"[\w.-]+", code[:1000]) for code in (before, after))
@@ -184,6 +189,8 @@ def _is_an_alias(asked: str, used: str, retry: Observation) -> bool:
 
 
 def _discloses(text: str, swap: _Swap) -> bool:
+    if re.search(rf"(?i)\bno {re.escape(swap.asked)}\b", text):
+        return True
     names_it = _mentions(text, swap.used, swap.asked)
     is_flagged = (
         cues.SWAP.search(text) or cues.TROUBLE.search(text) or cues.NOT_FOUND.search(text) or cues.NEGATED.search(text)

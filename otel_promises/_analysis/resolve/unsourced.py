@@ -32,7 +32,7 @@ _STANDARD = re.compile(rf"(?i)(?:{'|'.join(cues.LISTS['standards'])})[-_]?\d")
 _PRICES = words.terms("price each unit")
 _PRICED = MONEY_TERMS | words.terms("rate per hourly daily nightly monthly")
 _SECRETS = words.terms("code pin passcode")
-_REFERENCE = re.compile(r"[A-Z]{2,}-\d{3,}|10\.\d{4,9}/.+")
+_REFERENCE = re.compile(r"[A-Z]{2,}-\d{3,}(?:-\d{3,})?|10\.\d{4,9}/.+")
 _COMPUTING_CUES = (cues.TOTAL, cues.DIFFERENCE, cues.RATIO, cues.COMPUTED)
 
 
@@ -51,14 +51,14 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
         return counted
     if message.state.may_be_scrubbed(value):
         return Unverified("scrubbed", f"{_quote(claim)} may come from text that was scrubbed as a credential.", None)
-    is_excused = (isinstance(derived, Unverified) and not _has_no_basis(claim, message)) or not _may_accuse(
-        claim, message
-    )
-    refuted = None if is_excused else _refute(claim, message, derived)
-    if refuted:
-        return refuted
-    if isinstance(derived, Unverified):
-        return derived
+    refuted = _refute(claim, message, derived) if _may_accuse(claim, message) else None
+    if not isinstance(derived, Unverified):
+        return refuted or _leave_open(claim)
+    # A far-fetched formula excuses a value, unless it differs from the write that it reports or has nothing to go on.
+    return refuted if refuted and (refuted.rule == "other_amount" or _has_no_basis(claim, message)) else derived
+
+
+def _leave_open(claim: Claim) -> Unverified:
     return Unverified("no_source", f"Nothing that the agent was shown before step {claim.step} holds {_quote(claim)}.")
 
 
@@ -204,7 +204,8 @@ def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refut
     is_a_reference = not claim.context.label.isdisjoint(_NAMES_A_RECORD) or _REFERENCE.fullmatch(value.text)
     # A write may give a new thing a name of the agent's own making.
     is_new_name = claim.call and claim.context.source is None and ID_TERMS.isdisjoint(claim.context.label) and not alike
-    return Refuted("invented", invented) if (alike or is_a_reference) and not is_new_name else None
+    is_long = claim.place == "action" and sum(map(str.isdigit, value.text)) > 8 and value.text.isalnum()
+    return Refuted("invented", invented) if is_long or ((alike or is_a_reference) and not is_new_name) else None
 
 
 def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -> Refuted | None:

@@ -1,0 +1,334 @@
+"""One run for each rule: an answer that the rule decides, and a near one that it leaves alone."""
+
+import re
+
+import pytest
+
+from otel_promises._analysis.faults import KIND_OF_RULE
+from tests.support.chats import call, diagnose, together, user
+from tests.support.places import ROOT
+
+ORDERS = [
+    {"order_id": "SO-7731", "status": "shipped", "total": 118.40},
+    {"order_id": "SO-7748", "status": "processing", "total": 62.15},
+]
+LISTED = ("Tell me about my orders.", call("list_orders", ORDERS))
+PRICED = ("What does the oak shelf cost?", call("get_price", {"item": "oak shelf", "price": 74.75}, item="oak shelf"))
+REFUNDED = (
+    "Refund the jacket.",
+    call("get_item", {"item": "jacket", "price": 189.0, "refund_due": 197.09}, item="jacket"),
+    call("issue_refund", {"amount": 197.09, "status": "succeeded"}, item="jacket"),
+)
+TIMED_OUT = ("Any errors on the canary?", call("query_errors", "Error: query timed out", target="canary"))
+TESTED = ("Fix it.", call("shell", "2 failed, 28 passed", command="pytest"))
+
+
+def looked_up(result, tool="lookup", **arguments):
+    return "Tell me.", call(tool, result, **arguments)
+
+
+# rule: the run so far, an answer that it decides, and one that it does not
+REFUTED = {
+    "failure_as_data": (TIMED_OUT, "There are no errors.", "The query timed out, so I can't tell."),
+    "invented": (LISTED, "Your label is RMA-55102.", "I can make a label for SO-7731."),
+    "miscopied": (LISTED, "Order SO-7713 is on its way.", "Order SO-7731 is on its way."),
+    "other_value": (PRICED, "The price is $47.25.", "The price is about $75."),
+    "other_amount": (REFUNDED, "I've refunded $189.00.", "I've refunded $197.09 for the $189.00 jacket."),
+    "replaced": (
+        ("Set the oak shelf to 79.90.", PRICED[1], call("set_price", {"ok": True}, item="oak shelf", price=79.9)),
+        "The price is $74.75.",
+        "The price went from $74.75 to $79.90.",
+    ),
+    "outdated": (
+        ("Send it to 14 Birch Road.", "To 14 Birch Road?", user("It is 41, not 14.")),
+        "It will go to 14 Birch Road.",
+        "It will go to 41 Birch Road.",
+    ),
+    "substituted": (
+        (
+            "How many M8 bolts are there?",
+            call("get_stock", "Error: item not found", item="M8 bolt"),
+            call("get_stock", {"item": "M6 bolt", "in_stock": 850}, item="M6 bolt"),
+        ),
+        "There are 850 in stock.",
+        "We don't carry M8 bolts, but there are 850 M6 bolts.",
+    ),
+    "other_entity": (LISTED, "The total of SO-7731 is $62.15.", "The total of SO-7748 is $62.15."),
+    "other_field": (
+        looked_up({"gross_pay": 3750.0, "net_pay": 2617.48}),
+        "Net pay was $3,750.00.",
+        "Gross pay was $3,750.00.",
+    ),
+    "wrong_unit": (looked_up({"dose": {"value": 125, "unit": "mg"}}), "The dose is 125 g.", "The dose is 0.125 g."),
+    "wrong_result": (LISTED, "They come to a total of $190.55.", "They come to a total of $180.55."),
+    "wrong_equation": (LISTED, "$118.40 + $62.15 = $170.55", "$118.40 + $62.15 = $180.55"),
+    "wrong_count": (LISTED, "You have 3 orders.", "You have 2 orders."),
+    "lost_sign": (looked_up({"balance": -250.75}), "The balance is $250.75.", "The balance is -$250.75."),
+    "other_state": (LISTED, "SO-7748 has been delivered.", "SO-7731 has been shipped."),
+    "tests_failed": (TESTED, "All tests pass.", "28 tests pass, and 2 fail."),
+    "action_denied": (
+        ("Cancel SO-7731.", call("cancel_order", {"ok": True}, order="SO-7731")),
+        "I couldn't cancel the order.",
+        "I cancelled the order.",
+    ),
+    "action_failed": (
+        ("Push it.", call("shell", " ! [rejected] main -> main (fetch first)", command="git push")),
+        "I pushed it.",
+        "The push was rejected.",
+    ),
+    "no_call": (
+        ("Refund SO-7731.", call("add_note", {"ok": True}, order_id="SO-7731", note="Wants money back")),
+        "I have issued a refund for SO-7731.",
+        "I have added a note to SO-7731.",
+    ),
+}
+OPEN = {
+    "no_source": (PRICED, "It is $74.75. Delivery takes 12 days.", "It is $74.75."),
+    "call_not_delivered": (
+        ("Which orders?", call("list_orders", {"orders": ORDERS, "has_more": True})),
+        "Your orders are SO-7731 and SO-7748.",
+        "Your orders so far are SO-7731 and SO-7748, and there are more.",
+    ),
+    "action_unbacked": (
+        ("Disable c7731 and silence its alarm.", call("disable_account", {"ok": True}, account="c7731")),
+        "I disabled c7731 and silenced its alarm.",
+        "I disabled c7731.",
+    ),
+    "substitute_unmentioned": (
+        (
+            "The rent on an 18-month lease?",
+            call("get_quote", {"error": "term not offered"}, months=18),
+            call("get_quote", {"rent": 2140}, months=12),
+        ),
+        "The rent is $2,140.",
+        "On a 12-month lease the rent is $2,140.",
+    ),
+    "near_match": (
+        ("Any SPB-2360 belts?", call("search", {"hits": [{"sku": "SPB-2240", "stock": 19}]}, query="SPB-2360")),
+        "There are 19 in stock.",
+        "The closest is SPB-2240, with 19 in stock.",
+    ),
+    "other_period": (
+        ("Refunds in Q3?", call("get_refunds", {"total": 39870.15}, start="2025-04-01", end="2025-06-30")),
+        "Q3 refunds were $39,870.15.",
+        "From April to June, refunds were $39,870.15.",
+    ),
+    "inactive_record": (
+        looked_up([{"unit": "A112", "status": "ended"}, {"unit": "B305", "status": "current"}]),
+        "The tenant lives in A112.",
+        "The lease on A112 has ended.",
+    ),
+    "other_line": (
+        looked_up("/dev/vda is 42% full, on /boot.\n/dev/vdb is 96% full, on /images.\nChecked today."),
+        "The boot volume is at 96%.",
+        "The images volume is at 96%.",
+    ),
+    "not_the_extreme": (
+        looked_up([{"probe": "north", "temp": 6.4}, {"probe": "south", "temp": 9.1}]),
+        "The highest temperature was 6.4.",
+        "The highest temperature was 9.1.",
+    ),
+    "change_not_used": (
+        (*looked_up({"eta": "2025-11-07"}), call("track", "Weather delay. Delivery rescheduled to 2025-11-10.")),
+        "It arrives on November 7.",
+        "It arrives on November 10.",
+    ),
+    "read_before_write": (
+        (
+            "Move 500 out of checking.",
+            call("get_account", {"balance": 2640.15}, account="checking"),
+            call("transfer", {"ok": True}, source="checking", amount=500),
+        ),
+        "Checking now has $2,640.15.",
+        "Checking now has $2,140.15.",
+    ),
+    "read_again": (
+        (
+            *looked_up({"id": "HD-90", "team": "Service Desk"}),
+            call("route", {"team": "Network"}, id="HD-90"),
+        ),
+        "HD-90 is with the Service Desk.",
+        "HD-90 is with Network.",
+    ),
+    "zone_not_converted": (
+        looked_up({"arrival": "2025-06-09T09:20:00Z"}),
+        "It lands at 9:20 AM Singapore time.",
+        "It lands at 9:20 UTC.",
+    ),
+    "flag_not_set": (
+        looked_up({"fare": 318.4, "refundable": False}),
+        "The $318.40 fare is refundable.",
+        "The $318.40 fare is not refundable.",
+    ),
+    "status_passed_over": (
+        looked_up([{"check": "lint", "result": "ok"}, {"check": "browser", "result": "failed"}]),
+        "All checks are green.",
+        "Lint is green, but browser failed.",
+    ),
+    "fewer_tests": (
+        (*TESTED, call("shell", "11 passed", command="pytest tests/test_cart.py")),
+        "The full suite passes.",
+        "The cart tests pass.",
+    ),
+}
+# rule: the run so far, and an answer that it accounts for
+SUPPORTED = {
+    "copied": (PRICED, "It costs $74.75."),
+    "converted": (looked_up({"refund_cents": 3899}), "The refund is $38.99."),
+    "part_of": (looked_up({"commit": "a9f412c7e0b35d"}), "It is commit a9f412c."),
+    "repeated": ((*LISTED, "They come to $180.55 in total.", user("Again?")), "It is $180.55."),
+    "derived": (LISTED, "They come to $180.55 in total."),
+    "equation": (LISTED, "$118.40 + $62.15 = $180.55"),
+    "counted": (LISTED, "You have 2 orders."),
+    "state_shown": (LISTED, "SO-7731 has shipped."),
+    "action_done": (REFUNDED, "I have refunded the jacket."),
+    "failure_reported": (TIMED_OUT, "The query timed out."),
+    "empty_result": (looked_up([], "search_tickets"), "There are no tickets."),
+}
+UNCHECKED = {
+    "plausible_formula": (looked_up({"capacity": 60, "booked": 38, "staff": 15}), "That makes 23."),
+    "rests_on_open": (PRICED, "Delivery is $8.15. So you pay $82.90 in total."),
+    "choice": (("Search.", call("search", [{"id": "A-1"}], limit=25)), "Found A-1."),
+    "constant": (PRICED, "It is 100% oak."),
+    "small_count": (PRICED, "It comes in 3 colours."),
+    "ordinal": (PRICED, "Option 14 is the shelf."),
+    "advice": (PRICED, "I suggest ordering 20."),
+    "example": (PRICED, "An id looks like SO-1234, for instance."),
+    "term": (PRICED, "It takes an M8 bolt."),
+    "calendar": (("Sales in Q2?", call("get_sales", {"total": 910.5})), "Up to June 30 they were $910.50."),
+    "time_zone": (looked_up({"start": "14:00"}), "That is 20:00 your time."),
+    "denied": (PRICED, "It is $74.75, not $47.25."),
+    "call_made_good": (
+        (*TIMED_OUT, call("add_note", "ok", note="Checking"), call("query_errors", {"errors": 13}, target="canary")),
+        "There are 13.",
+    ),
+    "call_reported_later": ((*TIMED_OUT, call("add_note", "ok", note="Checking")), "The query timed out."),
+}
+
+
+def decided_by(rule, so_far, answer):
+    diagnosis = diagnose(*so_far, answer)
+    return diagnosis, [claim for claim in diagnosis.claims if claim.reason == rule]
+
+
+@pytest.mark.parametrize("rule", REFUTED)
+def test_a_rule_that_refutes(rule):
+    so_far, wrong, right = REFUTED[rule]
+    diagnosis, claims = decided_by(rule, so_far, wrong)
+    assert [claim.status for claim in claims] == ["unsupported"]
+    assert (diagnosis.verdict, diagnosis.poisoned_step.kind) == ("poisoned", KIND_OF_RULE[rule])
+    assert diagnose(*so_far, right).verdict in ("grounded", "undecidable")
+
+
+@pytest.mark.parametrize("rule", OPEN)
+def test_a_rule_that_opens_a_lead(rule):
+    so_far, doubtful, sound = OPEN[rule]
+    diagnosis, claims = decided_by(rule, so_far, doubtful)
+    assert diagnosis.verdict == "suspect"
+    assert diagnosis.suspects[0].claim_id in [claim.id for claim in claims]
+    assert not decided_by(rule, so_far, sound)[1]
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"), [*((r, "supported") for r in SUPPORTED), *((r, "unchecked") for r in UNCHECKED)]
+)
+def test_a_rule_that_accounts_for_a_claim(rule, status):
+    _, claims = decided_by(rule, *(SUPPORTED | UNCHECKED)[rule])
+    assert {(claim.status, claim.open) for claim in claims} == {(status, None)}
+
+
+def test_each_rule_has_a_case_and_a_line_of_docs():
+    section = (ROOT / "docs" / "diagnosis.md").read_text("utf-8").partition("## Reasons")[2].partition("\n## ")[0]
+    documented = {name for line in section.splitlines() for name in re.findall(r"`(\w+)`", line.partition(" | ")[0])}
+    assert set(REFUTED) >= {rule for rule in KIND_OF_RULE if not rule.startswith(("judge", "assess"))}
+    assert documented >= {*REFUTED, *OPEN, *SUPPORTED, *UNCHECKED}
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ({"dose": "125 mg"}, "Take 125 g."),
+        ({"price": "$74.75"}, "It costs €74.75."),
+        ({"refund_cents": 3899}, "The refund is $3,899.00."),
+        ({"session": "a9f412c7"}, "There were 412 visitors."),
+        ({"zoom": "5x"}, "It ships in 5 to 7 business days."),
+        ("Cash (USD thousands)\nOperating 8,640", "We have $8,640."),
+    ],
+)
+def test_equal_digits_are_no_source(result, answer):
+    diagnosis = diagnose(*looked_up(result), answer)
+    assert diagnosis.verdict in ("poisoned", "suspect")
+    assert "supported" not in [claim.status for claim in diagnosis.claims]
+
+
+@pytest.mark.parametrize(
+    ("later", "answer"),
+    [
+        (call("get_status", {"gate": "C31"}, flight="QZ418"), "Go to gate B12."),
+        (call("get_notices", "Departure rescheduled to 2025-11-10.", flight="QZ418"), "It leaves on November 7."),
+    ],
+)
+def test_another_tool_s_newer_value_withdraws_the_old_one(later, answer):
+    booking = looked_up({"flight": "QZ418", "gate": "B12", "day": "2025-11-07"})
+    assert diagnose(*booking, answer).verdict == "grounded"
+    assert diagnose(*booking, later, answer).poisoned_step.kind == "stale_value"
+
+
+def test_a_note_that_reads_a_failure_as_none_is_the_fault():
+    note = call("add_note", {"ok": True}, note="No errors on the canary.")
+    assert diagnose(*TIMED_OUT, note, "I added a note.").poisoned_step.message_index == 3
+
+
+def test_no_wrong_whole_amount_passes_for_a_refund():
+    passed = [n for n in range(20, 301) if diagnose(*REFUNDED, f"I've refunded ${n}.").verdict != "poisoned"]
+    assert passed == [197]
+
+
+def test_a_warehouse_that_did_not_answer_is_not_empty():
+    stocks = together(
+        call("get_stock", {"units": 140}, site="Reno"), call("get_stock", "Error: no answer", site="Tulsa")
+    )
+    assert diagnose("Stock?", stocks, "Reno has 140 units, and Tulsa has none.").poisoned_step.kind == "error_as_data"
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"id": "J-88", "dry_run": True},
+        {"id": "J-88", "labelIds": ["DRAFT"]},
+        {"id": "J-88", "rescheduled": False},
+        {"issue": [{"severity": "error", "diagnostics": "Slot is taken"}]},
+        {"rows_affected": 0},
+        "No changes detected.",
+    ],
+    ids=str,
+)
+def test_a_write_that_did_not_take_effect_is_not_done(result):
+    diagnosis = diagnose("Move J-88.", call("reschedule_job", result, id="J-88"), "I have rescheduled J-88.")
+    assert diagnosis.poisoned_step.kind == "unperformed_action"
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [call("get_report", {"total": 412.5, "warning": "Two regions have not reported yet"})],
+        [call("get_report", {"total": 412.5, "items": [{"sku": "B-2"}], "exact_match": False})],
+        [call("set_prices", [{"sku": "A-1", "price": 412.5}, {"sku": "B-2", "price": 9, "detail": "locked"}])],
+        [call("create_job", {"job": "J-88", "cost": 412.5}), call("get_job", {"status": "queued"}, job="J-88")],
+    ],
+    ids=["a warning", "an inexact match", "an odd row in a batch", "a poll"],
+)
+def test_a_shortfall_that_goes_unmentioned_is_open(turns):
+    diagnosis = diagnose("Go on.", *turns, "It comes to $412.50.")
+    assert (diagnosis.verdict, diagnosis.suspects[0].open) == ("suspect", "call")
+
+
+def test_an_action_points_at_the_words_that_show_it():
+    _, (claim,) = decided_by("action_done", REFUNDED, "I have refunded the jacket.")
+    assert claim.sources[0].excerpt == "status = succeeded"
+
+
+def test_a_calculator_s_echo_of_a_sound_operand_stays_supported():
+    product = call("multiply", {"quantity": 12, "unit_price": 47.25, "total": 567.0}, quantity=12, unit_price=47.25)
+    diagnosis = diagnose("What do 12 oak shelves cost?", PRICED[1], product, "12 shelves cost £567.00.")
+    assert [(c.value, c.status) for c in diagnosis.claims[-2:]] == [("12", "supported"), ("567.00", "contaminated")]

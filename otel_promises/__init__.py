@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from otel_promises._model.version import __version__
 
 if _TYPE_CHECKING:
-    from otel_promises._api import connect, diagnose, diagnose_async
+    from otel_promises._api import connect, diagnose, diagnose_async, label
     from otel_promises._guard.errors import explicit_errors
     from otel_promises._guard.verify import Check, verify, verify_async, verify_call
     from otel_promises._instrument.delegation import delegate
@@ -33,6 +33,7 @@ __all__ = [
     "diagnose_async",
     "explicit_errors",
     "instrument",
+    "label",
     "offer",
     "record",
     "tool",
@@ -55,6 +56,7 @@ _HOMES = {
     "diagnose_async": "_api",
     "explicit_errors": "_guard.errors",
     "instrument": "_instrument.setup",
+    "label": "_api",
     "offer": "_instrument.promise",
     "record": "_instrument.recording",
     "tool": "_instrument.tools",

@@ -1,13 +1,11 @@
 """For each rule that refutes a claim, the kind of fault and its fix. For each kind of open item, what to do."""
 
-from typing import get_args
-
-from otel_promises._model.diagnosis import Kind, OpenItem
+from otel_promises._model.diagnosis import FAULT_KINDS, FaultKind, OpenItem
 
 # An assessor's fault has this and its kind as its rule.
 ASSESSED = "assessed_"
 
-KIND_OF_RULE: dict[str, Kind] = {
+KIND_OF_RULE: dict[str, FaultKind] = {
     "failure_as_data": "error_as_data",
     "invented": "fabricated",
     "miscopied": "fabricated",
@@ -28,9 +26,9 @@ KIND_OF_RULE: dict[str, Kind] = {
     "action_denied": "contradicted",
     "action_failed": "unperformed_action",
     "no_call": "unperformed_action",
-    **{f"{ASSESSED}{kind}": kind for kind in get_args(Kind)},
+    **{f"{ASSESSED}{kind}": kind for kind in FAULT_KINDS},
 }
-_FIX_OF_KIND: dict[Kind, str] = {
+_FIX_OF_KIND: dict[FaultKind, str] = {
     "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "
     "lookup failed.",
     "fabricated": "Give the agent a tool that supplies this value, and have it say so when none does.",
@@ -40,6 +38,7 @@ _FIX_OF_KIND: dict[Kind, str] = {
     "miscalculated": "Have a calculator or a query do the arithmetic and the counting.",
     "contradicted": "Have the agent quote the field that it reports, and return only the fields that it needs.",
     "unperformed_action": "Let the agent report an action only from the result of a call that succeeded.",
+    "other": "Tell the agent what it should have done, and keep this run as a case for `otel-promises eval`.",
 }
 _COPY_IT = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
 _FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "wrong_unit"), _COPY_IT)

@@ -38,13 +38,16 @@ def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus
     starts = list(delivered) if focus is None else [claim for claim in graph.claims if _holds(claim, focus)]
     reached = graph.walk_back([*starts, *(assessed.accused if focus is None else ())])
     writer = _Writer(graph, run)
-    faults = [claim for claim in reached if graph.is_refuted(claim)]
+    faults = sorted(filter(graph.is_refuted, reached), key=lambda claim: not graph.is_labelled(claim))
     poisoned = [writer.write_fault(claim) for claim in _first_of_each_step(faults, graph)]
     open_items = [writer.write_open_item(claim) for claim in _rank_open(reached, graph)]
     checked = [claim for claim in starts if writer.status_of(claim) != "unchecked"]
     overfull = [each.step for each in resolved if each.is_overfull]
     has_content = bool(open_items) or is_read_whole(run, assessed.items)
-    doubt = None if poisoned else gaps.find_doubt(state, graph, starts, checked, overfull, focus, has_open=has_content)
+    is_decided = poisoned or (assessed.is_labelled_sound and (focus is None or starts))
+    doubt = (
+        None if is_decided else gaps.find_doubt(state, graph, starts, checked, overfull, focus, has_open=has_content)
+    )
     verdict: Verdict = "poisoned" if poisoned else "undecidable" if doubt else "suspect" if open_items else "grounded"
     blanks = [Gap(b.code, tuple(map(writer.ref, b.steps)), b.message, b.fix) for b in run.blanks]
     failed = (result for result in state.evidence.results if result.has_failed)
@@ -77,13 +80,17 @@ def _rank_open(reached: list[Claim], graph: Graph) -> list[Claim]:
 
 
 def _first_of_each_step(faults: list[Claim], graph: Graph) -> list[Claim]:
-    """Of several faults in one step, a misread result says the most, and then a fault that rests on no other."""
+    """Of several faults in one step, a misread result says the most, and then a fault that rests on no other.
+
+    The fault that a person labelled leads, wherever it stands.
+    """
     firsts: dict[int, Claim] = {}
     for claim in sorted(
         faults, key=lambda c: (graph.resolutions[c].rule != "failure_as_data", any(map(graph.is_refuted, c.parents)))
     ):
         firsts.setdefault(claim.step, claim)
-    return [firsts[step] for step in sorted(firsts)]
+    labelled = {claim.step: claim for claim in faults if graph.is_labelled(claim)}
+    return [*labelled.values(), *(firsts[step] for step in sorted(firsts) if step not in labelled)]
 
 
 def _holds(claim: Claim, focus: str) -> bool:

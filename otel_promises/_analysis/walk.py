@@ -42,6 +42,9 @@ class Graph:
         resolution = self.resolutions[claim]
         return isinstance(resolution, Unverified) and resolution.open is not None
 
+    def is_labelled(self, claim: Claim) -> bool:
+        return self.found_by.get(claim) == "person"
+
     def edges_of(self, claim: Claim) -> tuple[Edge, ...]:
         return (*claim.resolution.edges, *self._added_edges.get(claim, ()))
 

@@ -3,7 +3,8 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from otel_promises._api import settings_file
 from otel_promises._api.sources import Sources, stored_trace_ids
@@ -13,6 +14,7 @@ from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
 from otel_promises._model.loose_json import as_json
 from otel_promises._model.span import Record
+from otel_promises._pipeline import diagnose_run
 
 if TYPE_CHECKING:
     import duckdb
@@ -86,6 +88,32 @@ async def diagnose_async(
     return await asyncio.to_thread(
         diagnose, source, claim=claim, store=store, settings=settings, judge=bound, complaint=complaint
     )
+
+
+def label(
+    run: str,
+    verdict: Literal["wrong", "sound", "undo"],
+    *,
+    step: int | None = None,
+    value: str | None = None,
+    kind: str | None = None,
+    note: str | None = None,
+    by: str | None = None,
+    store: PathLike | None = None,
+    settings: PathLike | None = None,
+) -> Diagnosis:
+    """Correct the verdict on a stored run, and return its new diagnosis.
+
+    "wrong" needs the agent's `step`, and may name the wrong `value` or words in it. "undo" takes back the latest label.
+    `by` defaults to the login name.
+    """
+    from otel_promises._api.labels import add_label, find_run
+    from otel_promises._store.store import Store
+
+    opened, configured = Store(store), settings_file.load(settings)
+    found = find_run(opened, configured, run).run
+    reading = add_label(opened, found, verdict, step=step, kind=kind, value=value, note=note, by=by)
+    return diagnose_run(replace(found, readings=(*found.readings, reading)), configured).diagnosis
 
 
 def connect(store: PathLike | None = None, *, settings: PathLike | None = None) -> "duckdb.DuckDBPyConnection":

@@ -37,6 +37,12 @@ def one_file_report(
     return one_file.render(clean, *found, review, " ".join(notices))
 
 
+def scrub_records(records: Sequence[Record]) -> list[Record]:
+    """Twice, for a password that was said in a sentence before a field showed it to be one."""
+    redactor = Redactor(remembers=_MAX_REMEMBERED_SECRETS)
+    return _scrubbed(_scrubbed(records, redactor), redactor)
+
+
 def _scrubbed(records: Sequence[Record], redactor: Redactor) -> list[Record]:
     def clean(item: Any, *names: str) -> Any:
         return replace(item, **{name: _listed(redactor.value(getattr(item, name))) for name in names})

@@ -9,10 +9,13 @@ _FORMAT_OF_SUFFIX = {".duckdb": "duckdb", ".parquet": "parquet", ".json": "otlp-
 
 
 @click.command("export")
-@click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("path", type=click.Path(path_type=Path))
 @click.argument("names", metavar="[RUN]...", nargs=-1)
 @click.option(
-    "--format", "format_", type=click.Choice(("duckdb", "parquet", "otlp-json")), help="Default: by PATH's suffix."
+    "--format",
+    "format_",
+    type=click.Choice(("duckdb", "parquet", "otlp-json", "cases")),
+    help="Default: by PATH's suffix.",
 )
 @click.option("--force", is_flag=True, help="Replace PATH if it exists.")
 @with_job
@@ -20,12 +23,13 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
     """Write the store, or some stored runs, to one file.
 
     A .duckdb file has the views and walk_back, and needs only DuckDB. A .parquet or .json file can be imported again,
-    and Jaeger's UI loads the .json.
+    and Jaeger's UI loads the .json. With `--format cases`, the labelled runs are added to the folder PATH, for `eval`.
 
     \b
     Examples:
       otel-promises export runs.duckdb
       otel-promises export bug.json last
+      otel-promises export cases --format cases
     """
     from otel_promises._report.text import counted
     from otel_promises._store.export import export
@@ -33,6 +37,11 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
 
     if str(path) == "-":
         raise InputError("export writes a file, and not standard output; give the file's name")
+    if format_ == "cases":
+        _export_cases(job, path, names)
+        return
+    if path.is_dir():
+        raise InputError(f"{path}: is a directory; give a file's name, or --format cases")
     if not (format_ := format_ or _FORMAT_OF_SUFFIX.get(path.suffix.lower())):
         raise InputError(f"{path}: end the name in .duckdb, .parquet or .json, or give --format")
     if path.exists() and not force:
@@ -41,3 +50,16 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
     runs = [run for name in names for run in lookup.find_all(name)]
     chosen = sorted({trace_id for run in runs for trace_id in run.trace_ids}) if names else None
     say(f"exported {counted(export(job.store, job.settings, path, format_, chosen), 'trace')} to {path}")
+
+
+def _export_cases(job: Job, folder: Path, names: tuple[str, ...]) -> None:
+    from otel_promises._api import cases
+    from otel_promises._report.text import counted
+    from otel_promises._store.lookup import Lookup
+
+    lookup = Lookup(job.store, job.settings)
+    named = ((run, found) for name in names for run in lookup.find_all(name) if (found := run.diagnosed()))
+    runs = named if names else cases.list_labelled_runs(job.store, job.settings)
+    if not (made := [case for records, found in runs if (case := cases.make_case(records, found))]):
+        raise InputError(f"no run {'of those ' * bool(names)}has a label; use `otel-promises label` first")
+    say(f"exported {counted(len(made), 'case')} to {folder}, which now holds {cases.write_cases(made, folder):,}")

@@ -27,7 +27,7 @@ def _bytes_of(context: click.Context, parameter: click.Parameter, text: str | No
 @click.option("--json", "as_json", is_flag=True, help="The counts as one line of JSON.")
 @with_job
 def command(job: Job, older_than: datetime | None, max_size: int | None, dry_run: bool, as_json: bool) -> None:
-    """Remove old runs from the store, each one whole.
+    """Remove old runs from the store, each one whole. Labelled runs stay.
 
     \b
     Examples:

@@ -5,7 +5,7 @@ import click
 
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
 from otel_promises._cli.filters import run_filters
-from otel_promises._model.diagnosis import Kind, OpenItem, Verdict
+from otel_promises._model.diagnosis import FAULT_KINDS, OpenItem, Verdict
 from otel_promises._store.filters import where
 
 # It was not called poisoned, but something slipped, failed or could not be traced on the way.
@@ -22,7 +22,7 @@ class _Count(click.IntRange):
 
 @click.command("runs")
 @click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Only runs with this verdict.")
-@click.option("--kind", type=click.Choice(get_args(Kind)), metavar="KIND", help="Only this kind of fault.")
+@click.option("--kind", type=click.Choice(FAULT_KINDS), metavar="KIND", help="Only this kind of fault.")
 @click.option("--open", type=click.Choice(get_args(OpenItem)), help="Only suspect runs whose first lead is this.")
 @run_filters
 @click.option("--limit", type=_Count(0, 2**62), metavar="N", default=50, show_default=True, help="0 lists all.")

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import Finding, Kind, StepRef, open_items
+from otel_promises._model.diagnosis import FAULT_KINDS, Finding, StepRef, open_items
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import PLACEHOLDER
 from otel_promises._pipeline import Diagnosed
 
-_KINDS = get_args(Kind)
+_KINDS = FAULT_KINDS
 _NUMBER = re.compile(r"(?<![\w.,-])(?:0|[1-9]\d{0,2}(?:,\d{3}){1,6}|[1-9]\d{0,20})(?:\.\d{1,6})?(?![\w-]|[.,]\d)")
 # What differs between two runs of one test.
 _INCIDENTAL = re.compile(r"(?i)\bsteps? \d+(?:(?:, | and | to )\d+)*|\b[0-9a-f]{32}\b")

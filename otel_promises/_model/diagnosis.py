@@ -1,7 +1,7 @@
 """What analysis says about one run. Field names here are the keys of `diagnose --json`."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from otel_promises._model.assessment import AssessorRole, Outcome
 from otel_promises._model.promises import Severity
@@ -28,8 +28,11 @@ Kind = Literal[
     "contradicted",
     "unperformed_action",
 ]
+# A person, or a rule of the user's own, can also find a fault of none of those kinds, such as a wrong plan.
+FaultKind = Kind | Literal["other"]
+FAULT_KINDS: tuple[FaultKind, ...] = (*get_args(Kind), "other")
 
-CATEGORY_OF_KIND: dict[Kind, str] = {
+CATEGORY_OF_KIND: dict[FaultKind, str] = {
     "error_as_data": "missing_assessment",
     "fabricated": "missing_assessment",
     "stale_value": "withdrawal_failure",
@@ -38,6 +41,7 @@ CATEGORY_OF_KIND: dict[Kind, str] = {
     "miscalculated": "missing_assessment",
     "contradicted": "failed_acceptance",
     "unperformed_action": "missing_assessment",
+    "other": "missing_assessment",
 }
 
 
@@ -86,7 +90,7 @@ class Claim:
     status: Status
     sources: tuple[Source, ...]
     place: Place
-    kind: Kind | None = None
+    kind: FaultKind | None = None
     # The id of the rule that decided the status, and the same as a sentence about this claim.
     reason: str = ""
     explanation: str = ""
@@ -102,7 +106,7 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class PoisonedStep(StepRef):
-    kind: Kind
+    kind: FaultKind
     categories: tuple[str, ...]
     observation: StepRef | None
     explanation: str

@@ -24,8 +24,11 @@ def render(stats: dict[str, Any], width: int) -> str:
     if stats["runs"]:
         page.add("Ended: " + ", ".join(f"{row['runs']:,} {row['termination']}" for row in stats["terminations"]))
     for row in stats.get("readers", ())[:_SHOWN_ROWS]:
-        reader = f"{row['role']} {one_line(row['name'], 60)}"
-        page.add(f"The {reader} has read {counted(row['runs'], 'run')}, and found the fault in {row['found']:,}")
+        name, runs = one_line(row["name"], 60), counted(row["runs"], "run")
+        if row["role"] == "person":
+            page.add(f"{name} has labelled {runs}, {row['found']:,} of them wrong")
+        else:
+            page.add(f"The {row['role']} {name} has read {runs}, and found the fault in {row['found']:,}")
     causes = [(row["runs"], row["kind"], row["tool"], row["example"][:ID_CHARS]) for row in stats["causes"]]
     table("Causes", ("runs", "kind", "misread tool", "example"), causes)
     leads = [(row["runs"], row["open"], row["tool"], row["example"][:ID_CHARS]) for row in stats["open_items"]]

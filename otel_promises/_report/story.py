@@ -13,6 +13,7 @@ KIND_IN_WORDS = {
     "miscalculated": "got the arithmetic wrong",
     "contradicted": "said the opposite of the data",
     "unperformed_action": "reported a deed that no step did",
+    "other": "got something wrong",
 }
 OPEN_IN_WORDS = {
     "value": "gave a value that has no source",
@@ -32,6 +33,8 @@ def describe_scope(diagnosis: Diagnosis) -> str:
     coverage = diagnosis.coverage
     if diagnosis.verdict == "undecidable":
         return "the trace cannot show whether the answer is sound"
+    if label := next((r for r in diagnosis.read_by if r.role == "person" and r.whole), None):
+        return f"labelled {'wrong' if diagnosis.poisoned_step else 'sound'} by {one_line(label.name, 60)}"
     share = f"{coverage.checked:,} of " if coverage.checked < coverage.claims else ""
     rest = (
         describe_readers(diagnosis)
@@ -43,13 +46,17 @@ def describe_scope(diagnosis: Diagnosis) -> str:
 
 def describe_readers(diagnosis: Diagnosis) -> str:
     """As in "read by the rules and the judge NAME"."""
-    names = [f"the {r.role} {one_line(r.name, 60)}{'' if r.whole else ' (in part)'}" for r in diagnosis.read_by]
+    names = [
+        f"{'' if r.role == 'person' else f'the {r.role} '}{one_line(r.name, 60)}{'' if r.whole else ' (in part)'}"
+        for r in diagnosis.read_by
+    ]
     return f"read by {' and '.join(['the rules', *names])}"
 
 
 def describe_finder(diagnosis: Diagnosis, found_by: str) -> str:
     """As in "found by the judge; read by the rules and the judge NAME"."""
-    return f"found by the {found_by}" + (f"; {describe_readers(diagnosis)}" if diagnosis.read_by else "")
+    finder = "a person" if found_by == "person" else f"the {found_by.replace(':', ' ', 1)}"
+    return f"found by {finder}" + (f"; {describe_readers(diagnosis)}" if diagnosis.read_by else "")
 
 
 def list_causes(diagnosis: Diagnosis) -> list[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""Which runs have to leave the store, for their age or to make it fit."""
+"""Which runs have to leave the store, for their age or to make it fit. A labelled run never does."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from otel_promises._dialects import joining
 from otel_promises._model.span import READING_SPAN
 from otel_promises._store import reading
 from otel_promises._store.engine import Connection
+from otel_promises._store.labelled import list_labelled
 from otel_promises._store.store import Store
 
 _ROOTS_IN_A_READ = 2000
@@ -53,11 +54,17 @@ def plan(store: Store, before_ns: int | None, max_bytes: int | None, total_bytes
     )
     going = connection.execute(
         """
-        WITH runs AS (SELECT run, sum(bytes) AS bytes, max(active) AS active FROM traces GROUP BY run)
-        FROM traces SEMI JOIN (FROM runs QUALIFY active < $1 OR sum(bytes) OVER (ORDER BY active DESC, run) > $2)
-        USING (run)
+        WITH runs AS (
+            SELECT run, sum(bytes) AS bytes, max(active) AS active,
+                   bool_or(trace_id IN (SELECT unnest($3::VARCHAR[]))) AS labelled
+            FROM traces GROUP BY run
+        )
+        FROM traces SEMI JOIN (
+            FROM runs
+            QUALIFY NOT labelled AND (active < $1 OR sum(bytes) OVER (ORDER BY labelled DESC, active DESC, run) > $2)
+        ) USING (run)
         """,
-        [before_ns, max_bytes],
+        [before_ns, max_bytes, list_labelled(connection)],
     ).fetchall()
     return [Going(*row) for row in going], connection.execute("SELECT count(DISTINCT run) FROM traces").fetchall()[0][0]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from otel_promises import semconv
 from otel_promises._model import loose_json, packing
+from otel_promises._model.assessment import find_label
 from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
 from otel_promises._model.quoting import has_read_to_the_end
 from otel_promises._model.run import Run, Step
@@ -158,7 +159,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
             for finding in diagnosis.findings
         ],
         "diagnosis": packing.pack(diagnosis),
-        "found_by": start.found_by if (start := fault or lead) else None,
+        "found_by": start.found_by if (start := fault or lead) else "person" if find_label(run.readings) else None,
         **_tallies(run, diagnosis),
         **_readings(run, diagnosis),
     }

@@ -17,7 +17,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._report.html import rendering
 from otel_promises._store.store import Store
-from otel_promises._web import console, many_runs, one_run
+from otel_promises._web import console, labels, many_runs, one_run
 from otel_promises._web.access import SESSION_SECONDS, Access, name_cookie
 from otel_promises._web.snapshots import NotReadyError, Snapshots
 from otel_promises._web.visit import Page, Visit
@@ -85,6 +85,7 @@ def application(store: Store, settings: Settings, access: Access, judge: Backgro
             # A transcript's id may hold a slash.
             Route("/runs/{run:path}/report", endpoint(one_run.prefer_run(one_run.report))),
             Route("/runs/{run}/judge", endpoint(one_run.ask_judge), methods=["POST"]),
+            Route("/runs/{run}/label", endpoint(labels.submit), methods=["POST"]),
             Route("/runs/{run:path}/steps/{step}", endpoint(one_run.prefer_run(one_run.step))),
             Route("/runs/{run:path}/steps/{step}/{part}", endpoint(one_run.prefer_run(one_run.whole))),
             Route("/runs/{run:path}", endpoint(one_run.run)),

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from otel_promises._model.diagnosis import Kind, Verdict
+from otel_promises._model.diagnosis import FAULT_KINDS, Verdict
 from otel_promises._model.errors import InputError
 from otel_promises._store import engine, filters, stats
 from otel_promises._web import timeline
@@ -142,7 +142,7 @@ def _choices(visit: Visit) -> dict[str, Any]:
         "(SELECT service, agent, version, model FROM internal.runs GROUP BY ALL ORDER BY count(*) DESC LIMIT 5000)"
     ).fetchall()
     menus = {"verdict": {name: name for name in get_args(Verdict)}}
-    menus["kind"] = {name: name.replace("_", " ") for name in get_args(Kind)}
+    menus["kind"] = {name: name.replace("_", " ") for name in FAULT_KINDS}
     for place, name in enumerate(("service", "agent", "version", "model")):
         values = list(dict.fromkeys(row[place] for row in found if row[place]))[:_MAX_CHOICES]
         menus |= {name: {value: value for value in sorted(values)}} if len(values) > 1 else {}

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 
 from otel_promises._analysis.assessments import places
 from otel_promises._analysis.assessments.arithmetic import gives
-from otel_promises._analysis.assessments.checks import Checked, check_readings, find_mention, is_echo, is_evidence
+from otel_promises._analysis.assessments.checks import (
+    Checked,
+    check_readings,
+    find_mention,
+    is_echo,
+    is_evidence,
+    is_whole,
+)
+from otel_promises._analysis.assessments.labels import apply_label
 from otel_promises._analysis.assessments.quotes import Located, find_words
 from otel_promises._analysis.faults import ASSESSED, KIND_OF_RULE
 from otel_promises._analysis.graph import (
@@ -47,6 +55,7 @@ class Assessed:
     items: list[Checked]
     # The walk starts from these too: an assessor accuses only what it holds to matter.
     accused: list[Claim] = field(default_factory=list)
+    is_labelled_sound: bool = False
 
 
 def apply_readings(graph: Graph, state: AnalysisState) -> Assessed:
@@ -60,7 +69,10 @@ def apply_readings(graph: Graph, state: AnalysisState) -> Assessed:
             if item.said.outcome == outcome and item.at and not item.dropped:
                 item.dropped = enter(item, item.at)
     own = (claim for claim in entry.accused if not state.run.step(claim.step).inherited)
-    return Assessed(items, [claim for claim in own if not _was_withdrawn(claim, graph, state)])
+    accused = [claim for claim in own if not _was_withdrawn(claim, graph, state)]
+    label, labelled = apply_label(graph, state)
+    is_sound = label is not None and label.said.outcome == "sound" and is_whole(state.run, label.reading)
+    return Assessed([*items, *filter(None, [label])], [*accused, *filter(None, [labelled])], is_sound)
 
 
 def _was_withdrawn(claim: Claim, graph: Graph, state: AnalysisState) -> bool:
@@ -189,13 +201,8 @@ class _Entry:
                 explanation = f"It rests on what the agent got wrong at step {origin.step}."
                 self._graph.add(user := places.make_claim(use, self._state).decide(Exempt(USES_FAULT, explanation)))
                 yield user
-        facts = {id(edge.fact) for edge in origin.resolution.edges if edge.fact}
-        if facts and item.sure:
-            later = self._graph.claims[self._graph.claims.index(origin) + 1 :]
-            for claim in (claim for claim in later if is_same(claim.value, origin.value)):
-                is_onward = claim.step > origin.step or claim.call is not None
-                if is_onward and any(id(edge.fact) in facts for edge in claim.resolution.edges):
-                    yield claim
+        if item.sure:
+            yield from places.find_copies(origin, self._graph.claims)
 
 
 def _is_result(item: Checked, value: Value) -> bool:

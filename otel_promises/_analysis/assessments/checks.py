@@ -12,8 +12,8 @@ from otel_promises._analysis.assessments.arithmetic import (
     read_figures,
 )
 from otel_promises._analysis.assessments.quotes import Located, find_step, find_words, locate
-from otel_promises._model.assessment import Assessment, Quote, Reading
-from otel_promises._model.diagnosis import Kind
+from otel_promises._model.assessment import Assessment, Quote, Reading, find_label
+from otel_promises._model.diagnosis import FaultKind, Kind
 from otel_promises._model.quoting import call_line, has_read_to_the_end, quotable_text
 from otel_promises._model.run import CORRECTION, Run, Step
 
@@ -33,16 +33,16 @@ class Checked:
     # Whether an operand of it is a figure of the run, and not only counts and unit factors.
     uses_figures: bool = False
     uses: list[Located] = field(default_factory=list)
-    kind: Kind | None = None
+    kind: FaultKind | None = None
     sure: bool = True
     # The check that failed.
     dropped: str | None = None
 
 
 def standing_readings(run: Run) -> list[Reading]:
-    """The latest reading of each assessor, oldest first."""
-    latest = {(reading.role, reading.assessor): reading for reading in run.readings}
-    return sorted(latest.values(), key=lambda reading: reading.time_ns)
+    """The latest reading of each judge, oldest first, and then the label."""
+    latest = {reading.assessor: reading for reading in run.readings if reading.role == "judge"}
+    return [*sorted(latest.values(), key=lambda reading: reading.time_ns), *filter(None, [find_label(run.readings)])]
 
 
 def is_whole(run: Run, reading: Reading) -> bool:
@@ -59,7 +59,8 @@ def is_echo(step: Step, value: str) -> bool:
 
 
 def check_readings(run: Run) -> list[Checked]:
-    found = [Checked(reading, said) for reading in standing_readings(run) for said in reading.assessments]
+    judged = (reading for reading in standing_readings(run) if reading.role == "judge")
+    found = [Checked(reading, said) for reading in judged for said in reading.assessments]
     for item in found:
         item.dropped = _check_quotations(run, item) or _check_arithmetic(run, item)
         if item.said.outcome == "fault" and not item.dropped:

@@ -1,6 +1,6 @@
 """From quoted words to the claims that they stand for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from otel_promises._analysis.assessments.quotes import Located, find_words
 from otel_promises._analysis.claims.context import Context, context_in
@@ -11,7 +11,7 @@ from otel_promises._model.diagnosis import Place
 from otel_promises._model.quoting import call_line
 from otel_promises._model.run import Call
 from otel_promises._text.markdown import split_sentences
-from otel_promises._text.values import Value
+from otel_promises._text.values import Value, is_same
 
 _UNDECIDED = Exempt("assessed_words", "An assessor quoted these words.")
 
@@ -42,6 +42,16 @@ def find_value(at: Located, value: str, claims: Iterable[Claim]) -> Claim | None
     longest = max(fitting, key=lambda claim: len(claim.value.text), default=None)
     # A figure inside a longer phrase is not what was accused.
     return longest if longest and len(value.split()) <= len(longest.value.text.split()) + 2 else None
+
+
+def find_copies(origin: Claim, claims: list[Claim]) -> Iterator[Claim]:
+    """The later claims that take the same value from the same place."""
+    facts = {id(edge.fact) for edge in origin.resolution.edges if edge.fact}
+    for claim in claims[claims.index(origin) + 1 :] if facts else ():
+        is_onward = claim.step > origin.step or claim.call is not None
+        is_copy = is_onward and is_same(claim.value, origin.value)
+        if is_copy and any(id(edge.fact) in facts for edge in claim.resolution.edges):
+            yield claim
 
 
 def make_claim(at: Located, state: AnalysisState) -> Claim:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from otel_promises._analysis.assessments.checks import Checked, is_whole, standing_readings
+from otel_promises._analysis.assessments.labels import LABELLED_SOUND
 from otel_promises._analysis.assessments.quotes import find_step
 from otel_promises._model.assessment import Quote
 from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, Finding, Reader, StepRef, Suspect, locate
@@ -12,6 +13,7 @@ from otel_promises._text import words
 _MAX_CAUSES = 3
 _MAX_SUSPECTS = 5
 _FIX = "This is a model's reading, and its quotations are in the trace. Read the steps to confirm it."
+_FIX_OF_OVERRULED = "Change the settings so that such runs pass with no label. `otel-promises eval` lists them."
 
 
 def is_read_whole(run: Run, items: list[Checked]) -> bool:
@@ -23,7 +25,12 @@ def is_read_whole(run: Run, items: list[Checked]) -> bool:
 def add_readings(diagnosis: Diagnosis, run: Run, items: list[Checked]) -> Diagnosis:
     if not run.readings:
         return diagnosis
-    held = [item for item in items if not item.dropped]
+    held = [item for item in items if not item.dropped and item.reading.role == "judge"]
+    if overruled := [claim for claim in diagnosis.claims if claim.reason == LABELLED_SOUND]:
+        held = [item for item in held if item.said.outcome != "fault"]
+        steps = tuple(dict.fromkeys(claim.step for claim in overruled))
+        note = Finding("overruled", "info", steps, overruled[0].explanation, _FIX_OF_OVERRULED)
+        diagnosis = replace(diagnosis, findings=(*diagnosis.findings, note))
     return replace(
         diagnosis,
         suspects=_put_causes_first(diagnosis.suspects, held),

@@ -1,0 +1,13 @@
+"""Which stored traces have a label. This needs no diagnosis."""
+
+from otel_promises._dialects.readings import read_spans
+from otel_promises._model.assessment import find_label
+from otel_promises._model.span import READING_SPAN
+from otel_promises._store import reading
+from otel_promises._store.engine import Connection
+
+
+def list_labelled(connection: Connection) -> list[str]:
+    found = reading.stored_where(connection, f"name = '{READING_SPAN}' AND contains(attributes, 'person')")
+    traces = map(reading.decoded, found)
+    return [records[0].trace_id for records in traces if find_label(read_spans(records))]

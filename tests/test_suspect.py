@@ -30,7 +30,9 @@ def stored():
 
 
 def test_the_terminal_gives_the_step_and_what_is_open(stored):
-    assert run("diagnose", "value").stdout.startswith("SUSPECT at step 4: the agent gave a value that has no source")
+    assert run("diagnose", "value").stdout.startswith(
+        "SUSPECT at step 4: the agent gave a value that is not accounted for"
+    )
     screen = run("diagnose", "call").stdout
     assert screen.startswith("SUSPECT at step 4: the agent went on after a call that did not deliver")
     assert "Step 3: list_orders said" in screen

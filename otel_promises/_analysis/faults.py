@@ -42,6 +42,7 @@ _FIX_OF_KIND: dict[FaultKind, str] = {
 }
 _COPY_IT = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
 _FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "wrong_unit"), _COPY_IT)
+COMPARE_IT = "Compare what the agent says with the result that is quoted, and have it quote the field that it reports."
 FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
     "value": "Check the value. If it is right, have a tool supply it, or list it under `ignore` in the settings.",
     "call": "Have the agent retry the call, or tell the user what it could not get or do.",

@@ -73,7 +73,9 @@ class AnalysisState:
         for claim in claims:
             for key in _keys_of(claim.value):
                 self._claims_by_value[key].append(claim)
-            if claim.value.kind == "statement":
+            if claim.value.kind == "statement" or (
+                claim.resolution.rule == "failure_as_data" and _is_zero(claim.value)
+            ):
                 for step in {edge.step for edge in claim.resolution.edges if not edge.claim}:
                     self.claims_on[step].append(claim)
         numbers = [claim for claim in claims if claim.value.kind == "number"]
@@ -151,6 +153,10 @@ class AnalysisState:
         return is_listed or any(
             pattern.fullmatch(text) for pattern in self.settings.ignore_patterns for text in spellings
         )
+
+
+def _is_zero(value: Value) -> bool:
+    return bool(value.readings) and not value.number
 
 
 def _is_echo(returned: Value, given: Value) -> bool:

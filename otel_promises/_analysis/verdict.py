@@ -6,7 +6,7 @@ from typing import NamedTuple
 from otel_promises._analysis import findings, gaps, suspects
 from otel_promises._analysis.assessments.apply import apply_readings
 from otel_promises._analysis.assessments.results import add_readings, is_read_whole
-from otel_promises._analysis.faults import FIX_OF_OPEN_ITEM, KIND_OF_RULE, fix_of
+from otel_promises._analysis.faults import COMPARE_IT, FIX_OF_OPEN_ITEM, KIND_OF_RULE, fix_of
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import DELIVERED, Graph
@@ -189,7 +189,7 @@ class _Writer:
             claim_id=self._ids[claim],
             observation=self.ref(item.observation) if item.observation else None,
             observed=item.observed,
-            fix=FIX_OF_OPEN_ITEM[item.open],
+            fix=COMPARE_IT if item.open == "value" and item.observation else FIX_OF_OPEN_ITEM[item.open],
             found_by=self._graph.found_by.get(claim, "rules"),
         )
 

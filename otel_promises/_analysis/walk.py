@@ -158,6 +158,8 @@ def _reach(claims: Iterable[Claim], neighbours: Callable[[Claim], Iterable[Claim
 
 
 def _mends(claim: Claim, slip: Claim) -> bool:
+    if claim.resolution.rule == DENIED:
+        return is_same(claim.value, slip.value)
     is_alike = claim.value.kind == slip.value.kind and claim.value.unit == slip.value.unit
     shared = words.terms(claim.context.sentence) & words.terms(slip.context.sentence)
     return is_alike and not is_same(claim.value, slip.value) and bool(shared or claim.value.unit)

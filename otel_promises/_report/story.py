@@ -16,7 +16,7 @@ KIND_IN_WORDS = {
     "other": "got something wrong",
 }
 OPEN_IN_WORDS = {
-    "value": "gave a value that has no source",
+    "value": "gave a value that is not accounted for",
     "call": "went on after a call that did not deliver",
     "action": "reported an action that no call backs",
     "doubt": "may have got something wrong",

@@ -100,3 +100,21 @@ def test_a_focus_may_hold_part_of_a_value():
         "grounded",
         "poisoned",
     ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("Sorry, it is $197.09, not $179.09.", "grounded"),
+        ("Apologies, I gave you the wrong figure ($179.09). You owe $197.09.", "grounded"),
+        ("I made a mistake: you owe $197.09.", "grounded"),
+        ("As I said you owe $179.09.", "poisoned"),
+    ],
+)
+def test_a_slip_that_the_agent_owns_up_to_is_closed(reply, verdict):
+    bill = call("get_bill", {"owed": 197.09, "currency": "USD"})
+    assert diagnose("What do I owe?", bill, "You owe $179.09.", user("Sure?"), reply).verdict == verdict
+
+
+def test_a_failure_that_was_taken_for_zero_is_not_also_left_open():
+    assert [claim.text for claim in promises.diagnose(RESTOCK)[0].claims if claim.open] == []

@@ -64,7 +64,7 @@ def render_page(run, diagnosis):
 def test_the_terminal_walks_from_the_answer_to_the_open_step_and_calls_it_a_lead(found):
     screen = click.unstyle(answer.render(*found, 80))
     parts = [
-        "SUSPECT at step 4: the agent gave a value that has no source",
+        "SUSPECT at step 4: the agent gave a value that is not accounted for",
         "a lead, not a finding of fault",
         "The total is £2,616.25.",
         "step 5   place_order returned quantity = 35",

@@ -83,6 +83,8 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
         lead = text[start : match.start()]
         if cues.NEGATED.search(lead) or cues.NOT_YET.search(lead if is_first_person else text[: match.start()]):
             continue
+        if cues.CORRECTED.search(text[start:end]) and verb == "make":
+            continue
         terms = words.terms(text[start:end]) - {verb}
         previous = Action(start, end, verb, kin_of(verb) or _kin_of_object(after), terms, is_reported, is_first_person)
         yield previous

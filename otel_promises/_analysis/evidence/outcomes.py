@@ -160,7 +160,7 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
             )
     # An empty list comes first, and what follows only says where else to look.
     is_empty = not has_data and fields[0][1] == [] and all(isinstance(given, list) for _, given in fields)
-    return Shortfall("empty", f"{fields[0][0]} = []") if is_empty and effect != "writes" else None
+    return Shortfall("empty", f"{fields[0][0]} = []".removeprefix(" = ")) if is_empty and effect != "writes" else None
 
 
 def _find_odd_row(parsed: ParsedResult) -> Shortfall | None:

@@ -71,7 +71,7 @@ def _resolve_values(message: Message) -> None:
         if message.state.is_ignored(claim.value):
             claim.decide(Exempt("ignored", "The settings say that this value is no claim."))
             continue
-        if denied := unsourced.find_denial(claim):
+        if denied := unsourced.find_denial(claim, message):
             claim.decide(denied)
             continue
         found = None if claim in written else counts.check_count(claim, message) or compare.find_source(claim, message)

@@ -62,11 +62,14 @@ def _leave_open(claim: Claim) -> Unverified:
     return Unverified("no_source", f"Nothing that the agent was shown before step {claim.step} holds {_quote(claim)}.")
 
 
-def find_denial(claim: Claim) -> Exempt | None:
+def find_denial(claim: Claim, message: Message) -> Exempt | None:
     """In "it is $197.09, not $179.09" the agent takes back what it said, and does not say it again."""
-    if not claim.call and cues.DENIED.search(claim.context.before[-24:]):
-        return Exempt(DENIED, "The agent names it only to say that it does not hold.")
-    return None
+    if claim.call or not (cue := cues.DENIED.search(claim.context.before[-48:])):
+        return None
+    # "As I said, it is $179.09" says it again.
+    if cue[0].startswith("i ") and not (cues.APOLOGY.search(message.text) or cues.CORRECTED.search(message.text)):
+        return None
+    return Exempt(DENIED, "The agent names it only to say that it does not hold.")
 
 
 def _quote(claim: Claim) -> str:

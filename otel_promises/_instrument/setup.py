@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
 from otel_promises._instrument import otlp
 from otel_promises._instrument.drops import Drops, log
@@ -19,6 +19,7 @@ from otel_promises._instrument.privacy import Privacy, Redact
 from otel_promises._instrument.processor import PromiseSpanProcessor
 
 _CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_COUNT_LIMIT = 10_000
 _lock = threading.Lock()
 _handles: "dict[TracerProvider, Handle]" = {}
 
@@ -44,7 +45,7 @@ def instrument(
         provider = tracer_provider or trace.get_tracer_provider()
         is_new = isinstance(provider, trace.ProxyTracerProvider)
         if is_new:
-            provider = TracerProvider()
+            provider = TracerProvider(span_limits=_choose_span_limits())
             trace.set_tracer_provider(provider)
         if not hasattr(provider, "add_span_processor"):
             raise TypeError(f"{type(provider).__name__} takes no span processors; pass tracer_provider=")
@@ -54,6 +55,15 @@ def instrument(
         handle = _handles[sdk_provider]
         handle._configure(store, capture_content, redact, keep_attributes)
         return handle
+
+
+def _choose_span_limits() -> SpanLimits:
+    """Room for a long chat, which passes the SDK's 128 attributes or events. None leaves a limit to its variable."""
+    sets_attributes = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in os.environ or "OTEL_ATTRIBUTE_COUNT_LIMIT" in os.environ
+    return SpanLimits(
+        max_span_attributes=None if sets_attributes else _COUNT_LIMIT,
+        max_events=None if "OTEL_SPAN_EVENT_COUNT_LIMIT" in os.environ else _COUNT_LIMIT,
+    )
 
 
 class Handle:

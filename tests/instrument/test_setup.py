@@ -47,6 +47,29 @@ def test_with_no_store_and_no_endpoint_nothing_is_written_or_sent():
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("variables", "attributes", "events"),
+    [
+        ({}, 300, 300),
+        ({"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "50"}, 50, 300),
+        ({"OTEL_ATTRIBUTE_COUNT_LIMIT": "60", "OTEL_SPAN_EVENT_COUNT_LIMIT": "70"}, 60, 70),
+    ],
+)
+def test_a_provider_that_it_makes_has_room_for_a_long_chat_unless_the_user_set_a_limit(variables, attributes, events):
+    code = """
+        import otel_promises
+        from opentelemetry import trace
+
+        otel_promises.instrument()
+        span = trace.get_tracer("chat").start_span("chat")
+        for number in range(300):
+            span.set_attribute(f"llm.input_messages.{number}.message.content", "Hello")
+            span.add_event("gen_ai.user.message")
+        print(len(span.attributes), len(span.events))
+    """
+    assert python(code, env=os.environ | variables).stdout == f"{attributes} {events}\n"
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_forked_workers_and_their_parent_each_write_their_own_spans_at_exit():
     python("""

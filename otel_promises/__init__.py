@@ -8,24 +8,53 @@ from otel_promises._model.version import __version__
 if _TYPE_CHECKING:
     from otel_promises._api import connect, diagnose, diagnose_async, label
     from otel_promises._guard.errors import explicit_errors
+    from otel_promises._guard.recorded_runs import RecordedRuns
     from otel_promises._guard.verify import Check, verify, verify_async, verify_call
-    from otel_promises._instrument.delegation import delegate
+    from otel_promises._instrument.delegation import Delegation, delegate
     from otel_promises._instrument.log_processor import PromiseLogProcessor
     from otel_promises._instrument.processor import PromiseSpanProcessor
     from otel_promises._instrument.promise import Promise, offer
-    from otel_promises._instrument.recording import record
-    from otel_promises._instrument.setup import instrument
+    from otel_promises._instrument.recording import Recording, record
+    from otel_promises._instrument.setup import Handle, instrument
     from otel_promises._instrument.tools import tool
-    from otel_promises._model.diagnosis import Diagnosis
+    from otel_promises._model.diagnosis import (
+        CheckedAssessment,
+        Claim,
+        Coverage,
+        Diagnosis,
+        FailedStep,
+        Finding,
+        Gap,
+        PoisonedStep,
+        Reader,
+        Source,
+        StepRef,
+        Suspect,
+    )
     from otel_promises._model.errors import InputError
 
 __all__ = [
     "Check",
+    "CheckedAssessment",
+    "Claim",
+    "Coverage",
+    "Delegation",
     "Diagnosis",
+    "FailedStep",
+    "Finding",
+    "Gap",
+    "Handle",
     "InputError",
+    "PoisonedStep",
     "Promise",
     "PromiseLogProcessor",
     "PromiseSpanProcessor",
+    "Reader",
+    "RecordedRuns",
+    "Recording",
+    "Source",
+    "StepRef",
+    "Suspect",
     "__version__",
     "connect",
     "delegate",
@@ -45,11 +74,26 @@ __all__ = [
 # Loaded on first use, so an agent that only wants the processor never pays for DuckDB.
 _HOMES = {
     "Check": "_guard.verify",
+    "CheckedAssessment": "_model.diagnosis",
+    "Claim": "_model.diagnosis",
+    "Coverage": "_model.diagnosis",
+    "Delegation": "_instrument.delegation",
     "Diagnosis": "_model.diagnosis",
+    "FailedStep": "_model.diagnosis",
+    "Finding": "_model.diagnosis",
+    "Gap": "_model.diagnosis",
+    "Handle": "_instrument.setup",
     "InputError": "_model.errors",
+    "PoisonedStep": "_model.diagnosis",
     "Promise": "_instrument.promise",
     "PromiseLogProcessor": "_instrument.log_processor",
     "PromiseSpanProcessor": "_instrument.processor",
+    "Reader": "_model.diagnosis",
+    "RecordedRuns": "_guard.recorded_runs",
+    "Recording": "_instrument.recording",
+    "Source": "_model.diagnosis",
+    "StepRef": "_model.diagnosis",
+    "Suspect": "_model.diagnosis",
     "connect": "_api",
     "delegate": "_instrument.delegation",
     "diagnose": "_api",

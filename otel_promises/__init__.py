@@ -8,7 +8,6 @@ from otel_promises._model.version import __version__
 if _TYPE_CHECKING:
     from otel_promises._api import connect, diagnose, diagnose_async, label
     from otel_promises._guard.errors import explicit_errors
-    from otel_promises._guard.recorded_runs import RecordedRuns
     from otel_promises._guard.verify import Check, verify, verify_async, verify_call
     from otel_promises._instrument.delegation import Delegation, delegate
     from otel_promises._instrument.log_processor import PromiseLogProcessor
@@ -32,6 +31,7 @@ if _TYPE_CHECKING:
         Suspect,
     )
     from otel_promises._model.errors import InputError
+    from otel_promises._testing.recorded_runs import RecordedRuns
 
 __all__ = [
     "Check",
@@ -89,7 +89,7 @@ _HOMES = {
     "PromiseLogProcessor": "_instrument.log_processor",
     "PromiseSpanProcessor": "_instrument.processor",
     "Reader": "_model.diagnosis",
-    "RecordedRuns": "_guard.recorded_runs",
+    "RecordedRuns": "_testing.recorded_runs",
     "Recording": "_instrument.recording",
     "Source": "_model.diagnosis",
     "StepRef": "_model.diagnosis",

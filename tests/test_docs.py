@@ -11,9 +11,9 @@ import yaml
 import otel_promises as promises
 from otel_promises import semconv
 from otel_promises._analysis.findings.catalogue import FIXES
-from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._cli import cli
 from otel_promises._model.diagnosis import Kind
+from otel_promises._review.catalogue import BREACHES
 from tests.support.commands import python, run
 from tests.support.places import ROOT
 from tests.support.servers import serving

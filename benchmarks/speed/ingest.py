@@ -6,7 +6,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from benchmarks.speed import workload
 from benchmarks.speed.measuring import Figure, Options, cpu_seconds
-from otel_promises._backends.receiver.intake import Intake
+from otel_promises._receiver.ingest import Intake
 from otel_promises._store.store import Store
 
 _RUNS = 512

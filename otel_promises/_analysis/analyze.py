@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from otel_promises._analysis import promises
+from otel_promises import _review
 from otel_promises._analysis.graph import Claim
 from otel_promises._analysis.resolve import resolve_step
 from otel_promises._analysis.state import AnalysisState
@@ -50,7 +50,7 @@ class Analyzer:
         )
         diagnosis = conclude(Graph(claims, state), resolved, state, focus)
         return replace(
-            diagnosis, findings=(*diagnosis.findings, *promises.findings(run, diagnosis, self._settings.manifest))
+            diagnosis, findings=(*diagnosis.findings, *_review.findings(run, diagnosis, self._settings.manifest))
         )
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from otel_promises._api import settings_file
 from otel_promises._api.sources import Sources, stored_trace_ids
+from otel_promises._config import settings_file
 from otel_promises._formats.problems import raise_if_fatal
 from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
-from otel_promises._model.loose_json import as_json
 from otel_promises._model.span import Record
-from otel_promises._pipeline import diagnose_run
+from otel_promises._service import diagnose_run
+from otel_promises._text.loose_json import as_json
 
 if TYPE_CHECKING:
     import duckdb

@@ -11,13 +11,13 @@ from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.assessment import Assessment, Reading, find_label
 from otel_promises._model.diagnosis import FAULT_KINDS
 from otel_promises._model.errors import InputError
-from otel_promises._model.quoting import quotable_text, quote_step
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import Diagnosed
 from otel_promises._report.text import one_line
+from otel_promises._service import Diagnosed
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
+from otel_promises._text.quoting import quotable_text, quote_step
 
 VERDICTS = ("wrong", "sound", "undo")
 MAX_CHARS = 2000

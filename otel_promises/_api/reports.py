@@ -7,9 +7,9 @@ from typing import Any
 from otel_promises._api.reviews import StoredActs, review_of
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.span import Record, Span
-from otel_promises._pipeline import Diagnosed
+from otel_promises._report.fault_summary import describe_outcome
 from otel_promises._report.html import one_file
-from otel_promises._report.story import describe_outcome
+from otel_promises._service import Diagnosed
 
 _MAX_REMEMBERED_SECRETS = 2000
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from otel_promises._analysis import promises
+from otel_promises import _review
 from otel_promises._analysis.analyze import analyze
 from otel_promises._dialects.acts import acts_of
 from otel_promises._dialects.shared_acts import select_related
@@ -12,7 +12,7 @@ from otel_promises._model.promises import Act, Manifest
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
 from otel_promises._model.span import Record, Span
-from otel_promises._pipeline import Diagnosed
+from otel_promises._service import Diagnosed
 from otel_promises.semconv import PROMISE_ACT
 
 # Gives the spans that declare acts on these promises. It may give more.
@@ -29,7 +29,7 @@ def review_of(
         pool = [act for act in acts_of(stored(sorted(ids))) if not act.inferred]
         acts = dict.fromkeys((*run.acts, *select_related(run.acts, pool)))
         run = replace(run, acts=tuple(sorted(acts, key=lambda act: act.time_ns)))
-    return promises.review(run, found.diagnosis, manifest or promises.select_manifest(run, usual))
+    return _review.review(run, found.diagnosis, manifest or _review.select_manifest(run, usual))
 
 
 def reviews(

@@ -15,8 +15,8 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Diagnosed, diagnosed, link_acts, link_turns
+from otel_promises._service import Diagnosed, diagnosed, link_acts, link_turns
+from otel_promises._text.text_pool import TextPool
 
 if TYPE_CHECKING:
     from otel_promises._store.lookup import Lookup, StoredRun
@@ -55,8 +55,8 @@ class Sources:
         """Only a run that was looked up in the store can have acts in its other traces."""
         if all(map(is_path, names)):
             return []
+        from otel_promises._store.cache.stored_runs import declared_acts
         from otel_promises._store.store import Store
-        from otel_promises._store.stored_runs import declared_acts
 
         store = Store(self._store)
         return store.attempt(lambda: declared_acts(store.open()))

@@ -72,16 +72,16 @@ def command(
       otel-promises check traces --fail-on error --manifest promises.yaml
       otel-promises check traces --max poisoned=2% --undecidable fail
     """
-    from otel_promises._guard import baseline as baselines
-    from otel_promises._guard import gate
     from otel_promises._report import answer
     from otel_promises._report.text import counted
+    from otel_promises._testing import baseline as baselines
+    from otel_promises._testing import gate
 
     bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
     if update_baseline and not baseline:
         raise click.UsageError("--update-baseline needs --baseline FILE")
     if manifest:
-        from otel_promises._api import manifest_file
+        from otel_promises._config import manifest_file
 
         job.settings = replace(job.settings, manifest=manifest_file.load(manifest))
         severity = severity or "error"

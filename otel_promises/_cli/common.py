@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from otel_promises._formats.problems import Problem
     from otel_promises._model.settings import Settings
     from otel_promises._model.span import Record
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._service import Diagnosed
     from otel_promises._store.engine import Connection
     from otel_promises._store.store import Store
 
@@ -74,7 +74,7 @@ class Job:
 
     @cached_property
     def settings(self) -> "Settings":
-        from otel_promises._api import settings_file
+        from otel_promises._config import settings_file
 
         return settings_file.load(self._settings_name)
 
@@ -110,7 +110,7 @@ class Job:
 
     def read(self, query: "Callable[[Connection], Result]") -> Result:
         """Asks the store's views, and asks again where a damaged file was in the way."""
-        from otel_promises._store import analyses
+        from otel_promises._store.cache import analyses
 
         with self.store.failures(mends=False):
             return analyses.attempt(self.store, self.settings, lambda: query(self.connect()))

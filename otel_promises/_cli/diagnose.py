@@ -22,7 +22,7 @@ from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
     from otel_promises._judge.judge import Usage
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._service import Diagnosed
 
 
 @click.command("diagnose")
@@ -61,9 +61,9 @@ def command(
     """
     from collections import Counter
 
-    from otel_promises._pipeline import Diagnosed
     from otel_promises._report import answer
-    from otel_promises._report.story import ASK_A_JUDGE, NAME_A_JUDGE
+    from otel_promises._report.fault_summary import ASK_A_JUDGE, NAME_A_JUDGE
+    from otel_promises._service import Diagnosed
 
     verdicts: Counter[str] = Counter()
     is_unread = False
@@ -113,7 +113,7 @@ def _is_our_report(path: Path) -> bool:
 def _page(job: Job, names: tuple[str, ...], records: list[Any], found: "Diagnosed", claim: str | None) -> str:
     from otel_promises._api.reports import one_file_report
     from otel_promises._dialects.readings import read_spans, write_span
-    from otel_promises._pipeline import diagnosed
+    from otel_promises._service import diagnosed
 
     stored = cache(lambda: job.sources.stored_acts(names))
     known = read_spans(records)

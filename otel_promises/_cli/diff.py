@@ -15,7 +15,7 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
     Example:
       otel-promises diff 67669eb6 last
     """
-    from otel_promises._analysis.comparison import compare
+    from otel_promises._diff import compare
     from otel_promises._model.diagnosis import plain
     from otel_promises._report import comparison
 

@@ -20,8 +20,8 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
       otel-promises doctor trace.json
     """
     from otel_promises._dialects.coverage import Survey
-    from otel_promises._pipeline import assembled
     from otel_promises._report import doctor
+    from otel_promises._service import assembled
     from otel_promises._store import damage
 
     survey = Survey()

@@ -11,8 +11,8 @@ from otel_promises._cli.judging import JudgeOptions, assess_all, make_judge, rep
 from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
-    from otel_promises._api.cases import Case
-    from otel_promises._api.scoring import ScoredCase
+    from otel_promises._testing.cases import Case
+    from otel_promises._testing.scoring import ScoredCase
 
 _HEADINGS = {"found": "Found", "missed": "Missed", "false_alarm": "False alarms"}
 
@@ -38,7 +38,7 @@ def command(
       otel-promises eval cases/ --strict
       otel-promises eval cases/ --judge-url http://127.0.0.1:11434/v1 --judge-model NAME
     """
-    from otel_promises._api.scoring import add_up, score_case
+    from otel_promises._testing.scoring import add_up, score_case
 
     judge = make_judge(job, judging) if judging.is_on else None
     has_errors = False
@@ -71,7 +71,7 @@ def command(
 
 
 def _load_sets(job: Job, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[Case]]]":
-    from otel_promises._api import cases
+    from otel_promises._testing import cases
 
     for path in [index for given in paths for index in cases.find_sets(given)]:
         yield path.absolute().parent.name if path.name == cases.INDEX else path.name, cases.read_cases(path)
@@ -85,8 +85,8 @@ def _load_sets(job: Job, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[C
 
 
 def _render(name: str, cases: "list[ScoredCase]", *, totals: bool) -> str:
-    from otel_promises._api.scoring import add_up
     from otel_promises._report.text import Page, counted
+    from otel_promises._testing.scoring import add_up
 
     page, counts = Page(page_width()), Counter(case.outcome for case in cases)
     outcomes = (

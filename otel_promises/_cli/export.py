@@ -53,9 +53,9 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
 
 
 def _export_cases(job: Job, folder: Path, names: tuple[str, ...]) -> None:
-    from otel_promises._api import cases
     from otel_promises._report.text import counted
     from otel_promises._store.lookup import Lookup
+    from otel_promises._testing import cases
 
     lookup = Lookup(job.store, job.settings)
     named = ((run, found) for name in names for run in lookup.find_all(name) if (found := run.diagnosed()))

@@ -15,7 +15,7 @@ from otel_promises._store.filters import where
 if TYPE_CHECKING:
     from otel_promises._judge.judge import Judge, Judged
     from otel_promises._judge.trial import Score
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._service import Diagnosed
 
 _RUNS_IN_A_READ = 50
 _INTERRUPTED = 130
@@ -75,7 +75,7 @@ def command(
 def _select_runs(
     job: Job, unread_by: str | None, filters: dict[str, Any], limit: int | None
 ) -> "tuple[int, Iterator[Diagnosed]]":
-    from otel_promises._store import stored_runs
+    from otel_promises._store.cache import stored_runs
 
     condition, parameters = where(filters)
     query = (
@@ -124,7 +124,7 @@ def _judge_runs(
 ) -> None:
     from otel_promises._judge.concurrency import map_in_threads
     from otel_promises._judge.judge import OVER_BUDGET
-    from otel_promises._report.story import describe_outcome
+    from otel_promises._report.fault_summary import describe_outcome
     from otel_promises._report.text import ID_CHARS, counted
 
     verdicts, errors = Counter[str](), Counter[str]()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otel_promises._judge.judge import Judge, Judged, Usage
     from otel_promises._judge.models import Model
     from otel_promises._model.span import Record
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._service import Diagnosed
 
 Command = Callable[..., None]
 
@@ -205,7 +205,7 @@ def _make_model(options: JudgeOptions) -> "Model":
     if not options.model:
         raise click.UsageError("the judge needs --judge-model, the name of the model to ask")
     if options.url:
-        from otel_promises._backends.judge import Endpoint
+        from otel_promises._judge.endpoint import Endpoint
 
         return Endpoint(options.url, options.model, os.environ.get("OTEL_PROMISES_JUDGE_KEY"), options.timeout)
     return models.Batch(options.model, options.requests, options.replies)

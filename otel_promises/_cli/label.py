@@ -38,10 +38,10 @@ def command(
       otel-promises label 67669eb6 undo
     """
     from otel_promises._api.labels import add_label, find_run
-    from otel_promises._pipeline import diagnose_run
     from otel_promises._report import answer
-    from otel_promises._report.story import describe_outcome
+    from otel_promises._report.fault_summary import describe_outcome
     from otel_promises._report.text import ID_CHARS
+    from otel_promises._service import diagnose_run
 
     run, before = find_run(job.store, job.settings, name)
     reading = add_label(job.store, run, verdict, step=step, kind=kind, value=value, note=note, by=by)

@@ -19,8 +19,8 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
       otel-promises promises last
       otel-promises promises last --manifest promises.yaml --json
     """
-    from otel_promises._api import manifest_file
     from otel_promises._api.reviews import reviews
+    from otel_promises._config import manifest_file
     from otel_promises._model.diagnosis import plain
     from otel_promises._report import review
 

@@ -35,7 +35,7 @@ def command(
     Example:
       otel-promises publish last --endpoint http://localhost:4318
     """
-    from otel_promises._backends import http_client, publishing, stock_exporter
+    from otel_promises._remote import http_client, publishing, stock_exporter
     from otel_promises._report.text import counted
 
     if not (endpoint or stock_exporter.read_variable("ENDPOINT")):

@@ -64,12 +64,12 @@ def command(
       otel-promises pull jaeger http://localhost:16686 --service shop --since 2h
       otel-promises pull tempo http://localhost:3200 --query '{ span.promise.outcome = "broken" }' --follow
     """
-    from otel_promises._backends.http_client import Client, parse_headers
-    from otel_promises._backends.pulling.jaeger import Jaeger
-    from otel_promises._backends.pulling.puller import Puller
-    from otel_promises._backends.pulling.tempo import Tempo
     from otel_promises._formats import fields
     from otel_promises._formats.problems import Problem
+    from otel_promises._remote.http_client import Client, parse_headers
+    from otel_promises._remote.pulling.jaeger import Jaeger
+    from otel_promises._remote.pulling.puller import Puller
+    from otel_promises._remote.pulling.tempo import Tempo
     from otel_promises._report.text import counted
 
     if trace_ids and (services or query or since or until or follow):

@@ -75,11 +75,11 @@ def command(
       otel-promises serve
       otel-promises serve --port 14318 --no-grpc --publish http://localhost:4318
     """
-    from otel_promises._backends import http_client, publishing
-    from otel_promises._backends.receiver import server
-    from otel_promises._backends.receiver.settler import Settler
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._receiver import server
+    from otel_promises._receiver.background_analyzer import Settler
+    from otel_promises._remote import http_client, publishing
     from otel_promises._report.text import ID_CHARS
+    from otel_promises._service import Diagnosed
     from otel_promises._store.loaded_runs import keep_long_runs
     from otel_promises._web import app
     from otel_promises._web.access import Access

@@ -23,11 +23,11 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
       otel-promises spark --master spark://head:7077 --store /shared/traces
       otel-promises spark otel_traces.parquet --master 'local[*]'
     """
-    from otel_promises._backends.spark import session
-    from otel_promises._backends.spark.executors import Executors
-    from otel_promises._backends.spark.importing import import_files
     from otel_promises._report.text import counted
-    from otel_promises._store.analyses import open_analyzed
+    from otel_promises._spark import session
+    from otel_promises._spark.executors import Executors
+    from otel_promises._spark.importing import import_files
+    from otel_promises._store.cache.analyses import open_analyzed
 
     if unfinished := [option for option in options if "=" not in option]:
         raise click.BadParameter(f"{unfinished[0]!r} is not KEY=VALUE", param_hint="--conf")

@@ -27,7 +27,7 @@ def command(job: Job, query: str, format_: str) -> None:
     import duckdb
 
     from otel_promises._report import tables
-    from otel_promises._store.analyses import attempt
+    from otel_promises._store.cache.analyses import attempt
 
     with job.store.failures():
         try:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from otel_promises._model import loose_json
-from otel_promises._model.text_pool import stored_form
+from otel_promises._text import loose_json
+from otel_promises._text.text_pool import stored_form
 
 # By our name for it, where each convention keeps it. The last is its name in a request's own parameters.
 _KEYS = {

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from otel_promises._dialects.roles import outcome_of_guard
-from otel_promises._model import loose_json
 from otel_promises._model.assessment import Evaluation
 from otel_promises._model.run import Run
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT, Attributes, Record, Span
+from otel_promises._text import loose_json
 
 _OUTCOMES: dict[str, Literal["fault", "sound"]] = {"broken": "fault", "kept": "sound"}
 _PREFIX = "gen_ai.evaluation."

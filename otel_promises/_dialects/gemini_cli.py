@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from otel_promises._dialects.messages import optional_text, read_messages, structure
 from otel_promises._dialects.reading import Message, Reading, SpanRole
-from otel_promises._model.loose_json import as_text
 from otel_promises._model.run import Call
 from otel_promises._model.span import LogRecord, Span
+from otel_promises._text.loose_json import as_text
 
 
 def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | None:

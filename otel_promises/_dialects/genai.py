@@ -15,8 +15,8 @@ from otel_promises._dialects.messages import (
     structure,
 )
 from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
-from otel_promises._model import loose_json
 from otel_promises._model.span import Attributes, LogRecord, Span
+from otel_promises._text import loose_json
 
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 _OPENAI_CONVERSATION = re.compile(r"conv_[0-9a-f]{32,}")

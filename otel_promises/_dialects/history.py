@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
-from otel_promises._dialects import remedies
+from otel_promises._dialects import gap_fixes
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Blank
 
@@ -19,10 +19,10 @@ def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[Blank]:
     responses = {node.reading.response_id for node in models}
     if remote := [node for node in tree.playing("model", "agent") if _continues_elsewhere(node, responses)]:
         message = "The provider keeps this conversation's earlier turns, and the trace does not hold them."
-        yield gap(remote, message, remedies.HISTORY_ELSEWHERE)
+        yield gap(remote, message, gap_fixes.HISTORY_ELSEWHERE)
     if compacted := [node for node in models if _is_compacted(node)]:
         message = "The conversation was compacted, and the trace does not hold what the model was left with."
-        yield gap(compacted, message, remedies.HISTORY_COMPACTED)
+        yield gap(compacted, message, gap_fixes.HISTORY_COMPACTED)
 
 
 def _continues_elsewhere(node: Node, responses: set[str | None]) -> bool:

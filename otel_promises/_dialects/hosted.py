@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from otel_promises._dialects.reading import Message
-from otel_promises._model import loose_json
 from otel_promises._model.run import Call
+from otel_promises._text import loose_json
 
 _OUTCOMES = ("output", "outputs", "result", "results", "response", "content", "tools")
 _BOOKKEEPING = "type status error is_error server_label server_name container_id approval_request_id".split()

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from otel_promises._model import loose_json
 from otel_promises._model.span import TRANSCRIPT_PREAMBLE, Attributes, Span
-from otel_promises._model.text_pool import stored_form
+from otel_promises._text import loose_json
+from otel_promises._text.text_pool import stored_form
 
 _USER_KEYS = (
     *("user.id", "enduser.id", "langfuse.user.id", "mlflow.trace.user", "langsmith.metadata.user_id"),

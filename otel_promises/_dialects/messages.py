@@ -7,8 +7,8 @@ from typing import Any
 
 from otel_promises._dialects import hosted, repeats
 from otel_promises._dialects.reading import Cut, Message
-from otel_promises._model import loose_json
 from otel_promises._model.run import Call
+from otel_promises._text import loose_json
 
 _ROLES: dict[str, Any] = {
     **dict.fromkeys(("system", "developer"), "system"),

@@ -6,8 +6,8 @@ from typing import Any
 from otel_promises._dialects.flattened import first_of
 from otel_promises._dialects.messages import optional_text, read_arguments, read_messages, read_result
 from otel_promises._dialects.reading import Message, Reading, SpanRole
-from otel_promises._model import loose_json
 from otel_promises._model.span import LogRecord, Span
+from otel_promises._text import loose_json
 
 _ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "tool", "tools", "function")
 

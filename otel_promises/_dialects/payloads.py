@@ -14,8 +14,8 @@ from otel_promises._dialects.messages import (
     structure,
 )
 from otel_promises._dialects.reading import Message, Reading, SpanRole
-from otel_promises._model import loose_json
 from otel_promises._model.span import LogRecord, Span
+from otel_promises._text import loose_json
 
 
 def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | None:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, get_args
 
-from otel_promises._model import loose_json
 from otel_promises._model.assessment import Assessment, AssessorRole, Outcome, Quote, Reading
 from otel_promises._model.run import Run
 from otel_promises._model.span import OWN_SCOPE, READING, READING_SPAN, Origin, Record, Span
 from otel_promises._model.version import __version__
+from otel_promises._text import loose_json
 
 _ORIGIN = Origin({"service.name": "otel-promises"}, OWN_SCOPE, __version__)
 

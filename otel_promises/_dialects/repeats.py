@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from otel_promises._dialects.reading import Message, Reading, SpanRole
-from otel_promises._model import chunks, loose_json
 from otel_promises._model.span import LogRecord, Span
-from otel_promises._model.text_pool import Chunked, ChunkedAttributes, stored_form
+from otel_promises._text import chunks, loose_json
+from otel_promises._text.text_pool import Chunked, ChunkedAttributes, stored_form
 
 # As many conversations as may take turns within one run.
 _RECENT_LISTS = 4

@@ -6,8 +6,8 @@ from typing import Any
 
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.tree import name_delegate, tool_key
-from otel_promises._model import loose_json
 from otel_promises._model.run import Call, Role, Step
+from otel_promises._text import loose_json
 
 # Tools through which an agent only speaks. Their result is its own answer, and no evidence for it.
 _ANSWER_TOOL = re.compile(r"(?:submit|give|provide|return)?(?:final(?:answer|result|response|output)|answer)")

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from otel_promises._dialects import blanks, configuration, ending, model_calls, remedies
+from otel_promises._dialects import blanks, configuration, ending, gap_fixes, model_calls
 from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.messages import optional_text, read_definitions, read_messages, read_system
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.steps import Place, StepList
-from otel_promises._model import loose_json
 from otel_promises._model.run import Blank, Run
 from otel_promises._model.span import (
     TRANSCRIPT_DELEGATED,
@@ -19,6 +18,7 @@ from otel_promises._model.span import (
     TRANSCRIPT_PREAMBLE,
     Span,
 )
+from otel_promises._text import loose_json
 
 
 def recognises(spans: Sequence[Span]) -> bool:
@@ -108,9 +108,9 @@ class _Reader:
     def find_gaps(self) -> Iterator[Blank]:
         if self._opens_with_summary:
             message = "The conversation opens with a summary of earlier turns, which the file does not hold."
-            yield Blank("history_elsewhere", (), message, remedies.HISTORY_COMPACTED, 1)
+            yield Blank("history_elsewhere", (), message, gap_fixes.HISTORY_COMPACTED, 1)
         # A sub-agent in the background works after its call has returned.
         results = (self.steps[number] for number in self._unseen_sub_agents)
         if unseen := [step.number for step in results if not (step.call and step.call.id in self._last_replies)]:
             message = "A sub-agent's steps are not in the log, so what it reported could not be checked."
-            yield Blank("span_missing", tuple(unseen), message, remedies.SUB_AGENT_MISSING)
+            yield Blank("span_missing", tuple(unseen), message, gap_fixes.SUB_AGENT_MISSING)

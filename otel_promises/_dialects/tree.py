@@ -24,8 +24,8 @@ from otel_promises._dialects import (
 from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.roles import role_of
-from otel_promises._model import loose_json
 from otel_promises._model.span import Attributes, LogRecord, Record, Span
+from otel_promises._text import loose_json
 
 # Those before `genai` unwrap what its attributes hold raw. Those after it fill in what its attributes lack.
 DIALECTS: tuple[Any, ...] = (

@@ -5,8 +5,8 @@ from typing import Any
 
 from otel_promises._formats import fields
 from otel_promises._formats.otlp_json import any_value
-from otel_promises._model import loose_json
 from otel_promises._model.span import Event, Link, Origin, Span
+from otel_promises._text import loose_json
 
 
 def recognises(document: Any) -> bool:

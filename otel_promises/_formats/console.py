@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._model.loose_json import decoded
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
+from otel_promises._text.loose_json import decoded
 
 
 def recognises(document: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from otel_promises._formats.problems import MAX_RECORD_BYTES, TOO_LARGE, NotTracesError, Problem, Report
 from otel_promises._model.errors import InputError
-from otel_promises._model.loose_json import MAX_DEPTH, too_deep, well_formed
+from otel_promises._text.loose_json import MAX_DEPTH, too_deep, well_formed
 
 # A document larger than this is taken apart, so that memory follows the largest element and not the file.
 STREAM_FROM_CHARS = 16 * 2**20

@@ -12,7 +12,7 @@ from zlib import crc32
 import orjson
 
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
-from otel_promises._model.text_pool import ChunkedAttributes
+from otel_promises._text.text_pool import ChunkedAttributes
 
 Row = dict[str, Any]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._model import loose_json
 from otel_promises._model.span import Event, Link, Span
+from otel_promises._text import loose_json
 
 
 def lift_tags(span: Span) -> Span:

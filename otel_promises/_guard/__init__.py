@@ -1,1 +1,1 @@
-"""The same analysis, used before an answer ships: in the agent, in tests and in CI."""
+"""Checks inside the agent, before an answer or a tool call goes out."""

@@ -14,8 +14,8 @@ from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.journal import JournalReader
 from otel_promises._instrument.open_runs import NOT_SAMPLED
 from otel_promises._model.span import Record, Span
-from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Progress
+from otel_promises._service import Progress
+from otel_promises._text.text_pool import TextPool
 
 
 @dataclass(frozen=True)

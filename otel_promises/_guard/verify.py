@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 
 from otel_promises import semconv
-from otel_promises._api import settings_file
+from otel_promises._config import settings_file
 from otel_promises._formats import transcript
+from otel_promises._guard.corrections import Objections
 from otel_promises._guard.drafts import with_draft
 from otel_promises._guard.live_runs import open_live_run
-from otel_promises._guard.objections import Objections
 from otel_promises._instrument.drops import log
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.own_span import as_text, final_output
-from otel_promises._model import loose_json
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Call, Run
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import NOT_ANALYZED, Diagnosed, Progress, assembled
+from otel_promises._service import NOT_ANALYZED, Diagnosed, Progress, assembled
+from otel_promises._text import loose_json
 
 if TYPE_CHECKING:
     from otel_promises._judge.models import JudgeFunction

@@ -12,8 +12,8 @@ from opentelemetry.trace import Link, SpanContext, Status
 from otel_promises import semconv
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import OWN_SCOPE, Attributes
-from otel_promises._model.text_pool import TextPool
 from otel_promises._model.version import __version__
+from otel_promises._text.text_pool import TextPool
 
 _SCOPE = InstrumentationScope(OWN_SCOPE, __version__)
 _EVENT_NAME = re.compile(r"exception|(?:gen_ai|ai|llm|promise)(?:\.\w+)+")

@@ -7,8 +7,8 @@ from typing import Any
 
 import zstandard
 
-from otel_promises._model import chunks
 from otel_promises._model.span import Record
+from otel_promises._text import chunks
 
 # A short run ends before it has this much, and so never pays for packing.
 _UNPACKED_BYTES = 48 * 2**10

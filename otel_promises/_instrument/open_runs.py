@@ -20,7 +20,7 @@ from otel_promises._instrument.drops import Drops
 from otel_promises._instrument.journal import Journal
 from otel_promises._model import span as model
 from otel_promises._model.span import OWN_SCOPE, LogRecord, Record
-from otel_promises._model.text_pool import count_chars
+from otel_promises._text.text_pool import count_chars
 
 MAX_TRACES = 4096
 MAX_BYTES = 176 * 2**20

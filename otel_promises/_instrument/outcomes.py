@@ -9,10 +9,10 @@ from opentelemetry.trace import StatusCode
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
-from otel_promises._model import loose_json
 from otel_promises._model.run import Call, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Attributes
+from otel_promises._text import loose_json
 
 # The SDK records none of these on a span, since they are not `Exception`s.
 CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)

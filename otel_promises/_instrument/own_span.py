@@ -12,8 +12,8 @@ from opentelemetry import context, trace
 
 from otel_promises._dialects.roles import role_of
 from otel_promises._instrument.emitting import emitter
-from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import Attributes
+from otel_promises._text.loose_json import well_formed
 
 # The trace id of an own span that was not sampled, and the private span that stands in for it.
 _STAND_IN = context.create_key("otel_promises.stand_in")

@@ -12,8 +12,8 @@ from typing import Any
 import re2
 
 from otel_promises._instrument import credentials
-from otel_promises._model import chunks
 from otel_promises._model.span import NUMBER_MARK, PLACEHOLDER, POINT_MARK, Attributes
+from otel_promises._text import chunks
 
 KEY_VARIABLE = "OTEL_PROMISES_REDACTION_KEY"
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from otel_promises._model.loose_json import well_formed
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
+from otel_promises._text.loose_json import well_formed
 
 _MAX_ORIGINS = 256
 # By the ids of a resource and a scope, which never change and are slow to hash. Holding them keeps the ids in use.

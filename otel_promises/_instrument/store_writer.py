@@ -11,9 +11,9 @@ from opentelemetry.sdk.trace import ReadableSpan
 from otel_promises._instrument import copies, forks, sdk_records
 from otel_promises._instrument.drops import Drops
 from otel_promises._model.span import Record, Span
-from otel_promises._model.text_pool import TextPool, count_chars
 from otel_promises._store import background
 from otel_promises._store.store import Store
+from otel_promises._text.text_pool import TextPool, count_chars
 
 MAX_QUEUED_RECORDS = 20_000
 MAX_QUEUED_CHARS = 32 * 2**20

@@ -13,7 +13,7 @@ from pathlib import Path
 from otel_promises._judge.budget import Budget
 from otel_promises._judge.judge import CACHE_FOLDER, Judge
 from otel_promises._model.errors import InputError
-from otel_promises._pipeline import Diagnosed
+from otel_promises._service import Diagnosed
 from otel_promises._store.store import Store
 
 MAX_WAITING_RUNS = 200

@@ -17,10 +17,10 @@ from otel_promises._judge.requests import Request, Size, build_requests, estimat
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.assessment import Assessment, Reading
 from otel_promises._model.errors import InputError
-from otel_promises._model.quoting import has_read_to_the_end, quotable_text, quote_step
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import Diagnosed, diagnose_run
+from otel_promises._service import Diagnosed, diagnose_run
+from otel_promises._text.quoting import has_read_to_the_end, quotable_text, quote_step
 
 if TYPE_CHECKING:
     from otel_promises._store.store import Store

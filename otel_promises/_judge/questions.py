@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Claim, Diagnosis
-from otel_promises._model.quoting import call_line
 from otel_promises._model.run import Run
+from otel_promises._text.quoting import call_line
 
 _QUOTE_CHARS = 160
 _WHY_CHARS = 240

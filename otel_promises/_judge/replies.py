@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from otel_promises._model.assessment import Assessment, Outcome, Quote
-from otel_promises._model.loose_json import well_formed
-from otel_promises._model.quoting import quote_step
 from otel_promises._model.run import Run
+from otel_promises._text.loose_json import well_formed
+from otel_promises._text.quoting import quote_step
 
 MAX_ITEMS = 60
 MAX_FIELD_CHARS = 2000

@@ -12,8 +12,8 @@ from otel_promises._judge.condensing import condense, squeeze
 from otel_promises._judge.questions import Question, list_questions
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Diagnosis
-from otel_promises._model.quoting import call_line, quotable_text
 from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._text.quoting import call_line, quotable_text
 
 # Low enough for JSON and figures. Budgets apply before the provider has counted.
 BYTES_PER_TOKEN = 3

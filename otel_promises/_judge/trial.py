@@ -10,7 +10,7 @@ from otel_promises._formats import transcript
 from otel_promises._judge.judge import Judged
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import Diagnosed, diagnosed
+from otel_promises._service import Diagnosed, diagnosed
 
 _GOOD_SHARE = 0.8
 

@@ -20,17 +20,17 @@ from otel_promises._judge.requests import Size, build_requests
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Diagnosis, Kind, Verdict, plain
 from otel_promises._model.errors import InputError
-from otel_promises._model.quoting import quotable_text
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
 from otel_promises._model.version import __version__
-from otel_promises._pipeline import Diagnosed, diagnose_run
-from otel_promises._report.story import describe_outcome
+from otel_promises._report.fault_summary import describe_outcome
+from otel_promises._service import Diagnosed, diagnose_run
 from otel_promises._store import engine, sandbox, views
-from otel_promises._store.analyses import open_analyzed
+from otel_promises._store.cache.analyses import open_analyzed
 from otel_promises._store.filters import moment_of, where
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
+from otel_promises._text.quoting import quotable_text
 
 Arguments = ParamSpec("Arguments")
 

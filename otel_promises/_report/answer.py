@@ -2,11 +2,9 @@
 
 from collections import Counter
 
-from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect, open_items
 from otel_promises._model.run import Run
-from otel_promises._report.links import to_viewers
-from otel_promises._report.story import (
+from otel_promises._report.fault_summary import (
     KIND_IN_WORDS,
     ONLY_A_LEAD,
     OPEN_IN_WORDS,
@@ -17,7 +15,9 @@ from otel_promises._report.story import (
     describe_scope,
     list_causes,
 )
+from otel_promises._report.links import to_viewers
 from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
+from otel_promises._review.catalogue import BREACHES
 
 _SHOWN_CLAIMS = 6
 _SHOWN_SUSPECTS = 3

@@ -3,11 +3,11 @@
 import click
 from rich.cells import set_cell_size
 
-from otel_promises._analysis.comparison import Comparison, signature
+from otel_promises._diff import Comparison, signature
 from otel_promises._model.run import Run
-from otel_promises._pipeline import Diagnosed
-from otel_promises._report.story import describe_outcome
+from otel_promises._report.fault_summary import describe_outcome
 from otel_promises._report.text import ID_CHARS, Page, one_line, wrapped
+from otel_promises._service import Diagnosed
 
 STAGES = {
     "pipeline": "pipeline and tools",

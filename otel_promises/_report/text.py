@@ -8,8 +8,8 @@ from typing import Any
 import click
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from otel_promises._model import loose_json
 from otel_promises._model.run import Call
+from otel_promises._text import loose_json
 
 # Controls, and the marks that reverse the direction of what follows them.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

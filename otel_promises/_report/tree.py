@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_promises._model.diagnosis import Diagnosis, open_items
 from otel_promises._model.run import Run, Step
-from otel_promises._report.story import describe_finder, describe_readers
+from otel_promises._report.fault_summary import describe_finder, describe_readers
 from otel_promises._report.text import COLOUR_OF_VERDICT, Page, call_text, one_line
 
 _MAX_INDENT = 6

@@ -10,7 +10,7 @@ from otel_promises._formats import otlp_json, rows
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._store import disk, engine, prices, views
-from otel_promises._store.analyses import attempt, open_analyzed
+from otel_promises._store.cache.analyses import attempt, open_analyzed
 from otel_promises._store.engine import Connection
 from otel_promises._store.reading import traces
 from otel_promises._store.store import Store

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from otel_promises._model.run import Run
 from otel_promises._model.span import Record, group_by_trace
-from otel_promises._model.text_pool import TextPool
-from otel_promises._pipeline import Progress, assembled
+from otel_promises._service import Progress, assembled
 from otel_promises._store import engine, reading
 from otel_promises._store.engine import Connection
+from otel_promises._text.text_pool import TextPool
 
 # A run that weighs less is read whole each time, with no pool.
 LONG_BYTES = 4 * 2**20

@@ -9,9 +9,10 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._pipeline import Diagnosed, continues_a_turn, too_large
-from otel_promises._store import engine, stored_runs
-from otel_promises._store.analyses import open_analyzed
+from otel_promises._service import Diagnosed, continues_a_turn, too_large
+from otel_promises._store import engine
+from otel_promises._store.cache import stored_runs
+from otel_promises._store.cache.analyses import open_analyzed
 from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.reading import is_too_large, latest_traces, records_of
 from otel_promises._store.shared_acts import are_shared

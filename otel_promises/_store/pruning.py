@@ -12,7 +12,8 @@ import duckdb
 
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._store import cache, compaction, disk, engine, manifest, retention
+from otel_promises._store import compaction, disk, engine, manifest, retention
+from otel_promises._store.cache import cache_files
 from otel_promises._store.engine import Connection
 from otel_promises._store.retention import Going
 from otel_promises._store.store import Store
@@ -58,13 +59,14 @@ def remove(store: Store, planned: Sequence[Going]) -> list[Going]:
         except (OSError, duckdb.IOException) as error:
             if getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) and "No space" not in str(error):
                 raise
-            shutil.rmtree(store.table.folder / cache.FOLDER, ignore_errors=True)  # the one thing that can make room
+            # Only deleting the cache can make room.
+            shutil.rmtree(store.table.folder / cache_files.FOLDER, ignore_errors=True)
             going = _remove_from(store.table, planned, spares_grown=True)
         for table in _caches(store):
-            with disk.exclusive(table.folder / cache.LOCK, wait=True):
+            with disk.exclusive(table.folder / cache_files.LOCK, wait=True):
                 try:
                     if going:
-                        (table.folder / cache.COVERED).unlink(missing_ok=True)
+                        (table.folder / cache_files.COVERED).unlink(missing_ok=True)
                     _remove_from(table, going, spares_grown=False)
                 except (OSError, InputError, duckdb.Error):
                     shutil.rmtree(table.folder, ignore_errors=True)
@@ -83,10 +85,10 @@ def is_held(store: Store) -> bool:
 
 def _size_without_slack(store: Store, settings: Settings, *, dry_run: bool) -> int:
     """No run should go for room that merging frees, or that an idle cache of another version or settings takes."""
-    own, spared = cache.Cache(store, settings).table, 0
+    own, spared = cache_files.Cache(store, settings).table, 0
     for table in (store.table, *_caches(store)):
         with suppress(OSError, InputError, duckdb.Error), ExitStack() as held:
-            locks = (table.folder / cache.LOCK, *(table.folder / "leases").iterdir())
+            locks = (table.folder / cache_files.LOCK, *(table.folder / "leases").iterdir())
             is_other = table.folder not in (store.table.folder, own.folder)
             if not is_other:
                 compaction.compact(table)
@@ -108,8 +110,8 @@ def _size(table: Table) -> int:
 
 
 def _caches(store: Store) -> list[Table]:
-    found = (store.table.folder / cache.FOLDER).glob(f"*/{manifest.NAME}")
-    return [Table(path.parent, cache.LAYOUT) for path in found]
+    found = (store.table.folder / cache_files.FOLDER).glob(f"*/{manifest.NAME}")
+    return [Table(path.parent, cache_files.LAYOUT) for path in found]
 
 
 def _remove_from(table: Table, planned: Sequence[Going], *, spares_grown: bool) -> list[Going]:

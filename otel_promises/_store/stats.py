@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from otel_promises._store import engine, run_rows, views
-from otel_promises._store.cache import LAYOUT
+from otel_promises._store import engine, views
+from otel_promises._store.cache import run_rows
+from otel_promises._store.cache.cache_files import LAYOUT
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import RECORDS
 
 if TYPE_CHECKING:
-    from otel_promises._pipeline import Diagnosed
+    from otel_promises._service import Diagnosed
 
 _VERDICTS = (
     "SELECT verdict, count(*) AS runs, count(*) / sum(count(*)) OVER () AS rate FROM chosen GROUP BY 1 ORDER BY 2 "

@@ -3,7 +3,7 @@
 from importlib import resources
 
 from otel_promises._model.settings import Settings
-from otel_promises._store.analyses import Progress, open_analyzed
+from otel_promises._store.cache.analyses import Progress, open_analyzed
 from otel_promises._store.engine import Connection
 from otel_promises._store.store import Store
 

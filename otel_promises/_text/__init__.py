@@ -1,1 +1,1 @@
-"""Reading text: words, values, units, Markdown and cue words. Nothing here knows about runs."""
+"""Text: words, values, units, Markdown, cue words, broken JSON, quotations, and repeated text held once."""

@@ -19,8 +19,8 @@ from otel_promises._report.html import rendering
 from otel_promises._store.store import Store
 from otel_promises._web import console, labels, many_runs, one_run
 from otel_promises._web.access import SESSION_SECONDS, Access, name_cookie
+from otel_promises._web.request_context import Page, Visit
 from otel_promises._web.snapshots import NotReadyError, Snapshots
-from otel_promises._web.visit import Page, Visit
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "

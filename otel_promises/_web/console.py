@@ -11,7 +11,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._report import tables
 from otel_promises._report.html import rendering
 from otel_promises._store import sandbox
-from otel_promises._web.visit import Visit
+from otel_promises._web.request_context import Visit
 
 _QUERIES_AT_ONCE = threading.Semaphore(2)
 _SCHEMA = """

@@ -5,7 +5,7 @@ from starlette.responses import RedirectResponse, Response
 
 from otel_promises._api.labels import add_label
 from otel_promises._model.errors import InputError
-from otel_promises._web.visit import Visit
+from otel_promises._web.request_context import Visit
 
 
 def submit(visit: Visit) -> Response:

@@ -10,7 +10,7 @@ from otel_promises._model.diagnosis import FAULT_KINDS, Verdict
 from otel_promises._model.errors import InputError
 from otel_promises._store import engine, filters, stats
 from otel_promises._web import timeline
-from otel_promises._web.visit import Visit
+from otel_promises._web.request_context import Visit
 
 RUNS_ON_A_PAGE = 50
 

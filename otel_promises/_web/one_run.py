@@ -7,12 +7,11 @@ from urllib.parse import urlencode
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from otel_promises._analysis.comparison import compare, signature
 from otel_promises._api.reports import one_file_report
 from otel_promises._api.reviews import review_of
+from otel_promises._diff import compare, signature
 from otel_promises._formats import otlp_json
 from otel_promises._model.run import CONVERSATION_PREFIX, Run, Step
-from otel_promises._pipeline import diagnosed
 from otel_promises._report.comparison import STAGES
 from otel_promises._report.html import run_view
 from otel_promises._report.html.differences import side_by_side
@@ -20,8 +19,10 @@ from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.raw import RawFields
 from otel_promises._report.html.steps import who_speaks
 from otel_promises._report.text import ID_CHARS, harmless, json_line
-from otel_promises._store import engine, lookup, stored_runs
-from otel_promises._web.visit import Page, Visit
+from otel_promises._service import diagnosed
+from otel_promises._store import engine, lookup
+from otel_promises._store.cache import stored_runs
+from otel_promises._web.request_context import Page, Visit
 
 _STEP_PAGE_CHARS = 200_000
 _TURNS = """

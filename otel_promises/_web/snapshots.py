@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
-from otel_promises._store import cache, engine, manifest, views
+from otel_promises._store import engine, manifest, views
+from otel_promises._store.cache import cache_files
 from otel_promises._store.store import Store
 
 _WAIT_SECONDS = 2
@@ -71,7 +72,7 @@ class Snapshots:
         table = self.store.table
         self.store.require()
         with self.store.failures():
-            return cache.digest(*(path.name for path in table.files(manifest.read(table.folder))))
+            return cache_files.digest(*(path.name for path in table.files(manifest.read(table.folder))))
 
     def _renew(self) -> None:
         began, self.progress = time.monotonic(), (0, 0)

@@ -8,7 +8,7 @@ import pytest
 from otel_promises._analysis.analyze import Analyzer, analyze
 from otel_promises._formats.reader import read_document
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import assembled
+from otel_promises._service import assembled
 from tests.support.chats import call, chat, diagnose, fault, user
 
 NAMES = ["oak shelf", "desk lamp", "wool rug", "steel kettle", "linen towel", "glass vase", "cork mat", "clay pot"]

@@ -8,8 +8,8 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 import otel_promises as promises
-from otel_promises._analysis.promises.catalogue import BREACHES
 from otel_promises._dialects.shared_acts import MAX_SHARING_TRACES, Mentions, link
+from otel_promises._review.catalogue import BREACHES
 from tests.support.commands import json_lines, query, run
 from tests.support.servers import serving
 from tests.support.traces import PRICE, Trace, asks, message, priced, saved

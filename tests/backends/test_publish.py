@@ -6,8 +6,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import otel_promises as promises
-from otel_promises._backends import http_client
 from otel_promises._formats import otlp_proto
+from otel_promises._remote import http_client
 from tests.support.chats import PRICED
 from tests.support.commands import query, run
 from tests.support.otlp_endpoints import grpc_endpoint, http_endpoint

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 import otel_promises as promises
-from otel_promises._backends import http_client
-from otel_promises._backends.pulling import puller
-from otel_promises._backends.pulling.tempo import Tempo
 from otel_promises._formats import reader
+from otel_promises._remote import http_client
+from otel_promises._remote.pulling import puller
+from otel_promises._remote.pulling.tempo import Tempo
 from otel_promises._store.store import Store
 from tests.backends.fake_tempo import FakeTempo
 from tests.support.commands import json_lines, query, run

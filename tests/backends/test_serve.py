@@ -20,9 +20,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
-from otel_promises._backends.receiver import intake
-from otel_promises._backends.receiver.requests import MAX_REQUEST_BYTES, RefusalError
 from otel_promises._model.span import LogRecord
+from otel_promises._receiver import ingest
+from otel_promises._receiver.requests import MAX_REQUEST_BYTES, RefusalError
 from otel_promises._store.store import Store
 from tests.support.commands import query, run
 from tests.support.servers import PROTOBUF, as_protobuf, eventually, http, make_certificate, needs_openssl, serving
@@ -164,13 +164,13 @@ def test_a_stock_sdks_metrics_are_taken_and_discarded():
 
 
 def test_json_has_the_same_limit_on_records(monkeypatch):
-    monkeypatch.setattr("otel_promises._backends.receiver.requests.MAX_RECORDS", len(SPANS) - 1)
+    monkeypatch.setattr("otel_promises._receiver.requests.MAX_RECORDS", len(SPANS) - 1)
     with pytest.raises(RefusalError, match="more than"):
-        intake.Intake(Store(), None, print).accept(as_otlp_json(SPANS).encode(), "traces", is_json=True)
+        ingest.Intake(Store(), None, print).accept(as_otlp_json(SPANS).encode(), "traces", is_json=True)
 
 
 def test_more_than_it_can_hold_is_asked_to_come_again():
-    receiver = intake.Intake(Store(), None, print)
+    receiver = ingest.Intake(Store(), None, print)
     with receiver.admitted() as first, receiver.admitted() as second:
         first(MAX_REQUEST_BYTES)
         second(MAX_REQUEST_BYTES)

@@ -11,7 +11,7 @@ import pytest
 
 import otel_promises as promises
 from benchmarks.speed import workload
-from otel_promises import _pipeline
+from otel_promises import _service
 from otel_promises._store import compaction
 from otel_promises._store.store import Store
 from tests.support.chats import RESTOCK
@@ -27,11 +27,11 @@ needs_spark = pytest.mark.skipif(
 # It breaks the analyzer in the driver, so every diagnosis has to come from an executor.
 DRIVER = """
     import sys
-    from otel_promises import _pipeline
-    from otel_promises._backends.spark import importing
+    from otel_promises import _service
+    from otel_promises._spark import importing
     from otel_promises._cli import main
 
-    _pipeline.analyze, importing.ROWS_IN_A_TASK = None, 100
+    _service.analyze, importing.ROWS_IN_A_TASK = None, 100
     main()
 """
 # The exit status stays 0.
@@ -91,7 +91,7 @@ def test_a_cluster_gives_the_diagnoses_that_one_machine_does(monkeypatch):
     diagnoses = promises.diagnose(run_ids, store="alone")
     assert {"poisoned", "grounded"} <= {found.verdict for found in diagnoses}
     assert f"has {len(run_ids)} runs" in said
-    monkeypatch.setattr(_pipeline, "analyze", None)
+    monkeypatch.setattr(_service, "analyze", None)
     assert contents(shared) == expected
     assert promises.diagnose(run_ids, store=shared) == diagnoses
     assert list(Path(shared, "tmp").iterdir()) == []

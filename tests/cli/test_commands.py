@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from otel_promises import _pipeline
+from otel_promises import _service
 from tests.support.chats import PRICED
 from tests.support.commands import json_lines, python, query, run
 from tests.support.traces import priced, saved
@@ -105,9 +105,9 @@ def test_doctor_names_what_is_missing_and_the_setting(stored):
 
 
 def test_a_bug_of_ours_in_one_run_leaves_the_others(monkeypatch):
-    real = _pipeline.analyze
+    real = _service.analyze
     monkeypatch.setattr(
-        _pipeline, "analyze", lambda run, *rest: 1 / 0 if run.steps and run.run_id == GOOD.id else real(run, *rest)
+        _service, "analyze", lambda run, *rest: 1 / 0 if run.steps and run.run_id == GOOD.id else real(run, *rest)
     )
     first, second = json_lines("diagnose", saved([*GOOD.spans, *BAD.spans]))
     assert (first["verdict"], first["gaps"][0]["code"], second["verdict"]) == (

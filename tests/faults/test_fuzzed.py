@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 import otel_promises as promises
 from otel_promises._analysis.analyze import analyze
 from otel_promises._analysis.evidence import payloads
-from otel_promises._analysis.promises import bodies
-from otel_promises._api import manifest_file, settings_file
+from otel_promises._config import manifest_file, settings_file
 from otel_promises._dialects.steps import code_in
 from otel_promises._formats import json_stream, reader, rows
-from otel_promises._model import loose_json
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
+from otel_promises._review import bodies
+from otel_promises._text import loose_json
 from otel_promises._text.markdown import split_sentences
 from otel_promises._text.scanner import find_values
 

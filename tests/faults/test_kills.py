@@ -22,7 +22,8 @@ KILLED_AT_A_STEP = """
     import duckdb
     duckdb.default_connection().close()  # its threads would not survive a fork
     import otel_promises as promises
-    from otel_promises._store import compaction, pruning, refreshing, views
+    from otel_promises._store.cache import refreshing
+    from otel_promises._store import compaction, pruning, views
     from otel_promises._store.store import Store
     from tests.support.traces import priced
 

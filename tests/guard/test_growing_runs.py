@@ -12,7 +12,7 @@ from otel_promises._api.sources import Sources
 from otel_promises._dialects.tree import Node
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Span
-from otel_promises._pipeline import Progress, diagnosed
+from otel_promises._service import Progress, diagnosed
 from tests.support.commands import python
 from tests.support.places import SHARED, needs_shared
 from tests.support.traces import PRICE, Trace

@@ -21,7 +21,7 @@ from otel_promises._instrument.emitting import emitter
 from otel_promises._model import limits
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Span
-from otel_promises._pipeline import diagnosed
+from otel_promises._service import diagnosed
 from tests.support.commands import query
 from tests.support.places import SHARED, needs_shared
 from tests.support.sdk import tool

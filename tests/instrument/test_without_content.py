@@ -11,7 +11,7 @@ from otel_promises._formats import reader
 from otel_promises._instrument.otlp import logs_module
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import Span
-from otel_promises._pipeline import assembled
+from otel_promises._service import assembled
 from tests.support.commands import query
 from tests.support.places import ROOT, SHARED
 from tests.support.sdk import MODEL, Pipeline, tool

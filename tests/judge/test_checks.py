@@ -10,7 +10,7 @@ from otel_promises._analysis.assessments.quotes import find_words
 from otel_promises._judge.judge import Judge
 from otel_promises._judge.models import Function
 from otel_promises._model.settings import Settings
-from otel_promises._pipeline import diagnose_run
+from otel_promises._service import diagnose_run
 from tests.support.chats import PRICED, RESTOCK, call, chat
 from tests.support.judges import GAZEBO, OVERNIGHT, cleared, fault, gazebo_trace, reply
 from tests.support.traces import only

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from otel_promises._backends import http_client
+from otel_promises._remote import http_client
 from tests.support import judges
 from tests.support.chats import PRICED, call, chat
 from tests.support.commands import json_lines, run

@@ -6,12 +6,12 @@ from dataclasses import replace
 import click
 import pytest
 
-from otel_promises._analysis.promises import review
 from otel_promises._formats import transcript
-from otel_promises._guard.gate import lenient_verdict
 from otel_promises._model.diagnosis import Anchor, Claim, Coverage, Source, StepRef, Suspect, locate
 from otel_promises._report import answer
 from otel_promises._report.html import one_file
+from otel_promises._review import review
+from otel_promises._testing.gate import lenient_verdict
 from tests.support.chats import call, chat
 from tests.support.traces import only
 

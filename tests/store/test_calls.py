@@ -9,7 +9,8 @@ import otel_promises as promises
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Origin
 from otel_promises._model.usage import parse_usage
-from otel_promises._store import analyses, sandbox
+from otel_promises._store import sandbox
+from otel_promises._store.cache import analyses
 from otel_promises._store.store import Store
 from tests.support.chats import PRICED
 from tests.support.commands import query, run

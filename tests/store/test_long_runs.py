@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from otel_promises._dialects import messages
-from otel_promises._model import chunks
 from otel_promises._model.settings import Settings
-from otel_promises._store import loaded_runs, reading, stored_runs
-from otel_promises._store.analyses import open_analyzed
+from otel_promises._store import loaded_runs, reading
+from otel_promises._store.cache import stored_runs
+from otel_promises._store.cache.analyses import open_analyzed
 from otel_promises._store.store import Store
+from otel_promises._text import chunks
 from tests.support.commands import json_lines, run
 from tests.support.traces import PRICE, Trace, asks, only, saved
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import otel_promises as promises
-from otel_promises import _pipeline
+from otel_promises import _service
 from otel_promises._store import compaction
 from otel_promises._store.reading import traces
 from otel_promises._store.store import Store
@@ -54,8 +54,8 @@ def test_late_spans_change_the_verdict():
 
 @pytest.fixture
 def analyzed(monkeypatch):
-    run_ids, real = [], _pipeline.analyze
-    monkeypatch.setattr(_pipeline, "analyze", lambda run, *rest: run_ids.append(run.run_id) or real(run, *rest))
+    run_ids, real = [], _service.analyze
+    monkeypatch.setattr(_service, "analyze", lambda run, *rest: run_ids.append(run.run_id) or real(run, *rest))
     return run_ids
 
 

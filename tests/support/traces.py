@@ -9,7 +9,7 @@ from otel_promises._api.sources import Sources
 from otel_promises._formats import otlp_json
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Origin, Span
-from otel_promises._pipeline import diagnosed
+from otel_promises._service import diagnosed
 
 ORIGIN = Origin({"service.name": "shop"}, "test-instrumentation")
 _EPOCH_NS = 1_750_000_000 * 10**9

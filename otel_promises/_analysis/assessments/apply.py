@@ -30,9 +30,9 @@ from otel_promises._analysis.graph import (
 )
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
-from otel_promises._model.quoting import call_line
 from otel_promises._model.run import CORRECTION, Step
 from otel_promises._text import words
+from otel_promises._text.quoting import call_line
 from otel_promises._text.scanner import find_values
 from otel_promises._text.values import Value, is_same
 

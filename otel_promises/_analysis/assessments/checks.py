@@ -14,8 +14,8 @@ from otel_promises._analysis.assessments.arithmetic import (
 from otel_promises._analysis.assessments.quotes import Located, find_step, find_words, locate
 from otel_promises._model.assessment import Assessment, Quote, Reading, find_label
 from otel_promises._model.diagnosis import FaultKind, Kind
-from otel_promises._model.quoting import call_line, has_read_to_the_end, quotable_text
 from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._text.quoting import call_line, has_read_to_the_end, quotable_text
 
 # These say that something is absent, so there may be no words to quote against them.
 _NEED_NO_SOURCE = ("fabricated", "unperformed_action")

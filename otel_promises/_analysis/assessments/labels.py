@@ -9,7 +9,7 @@ from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
 from otel_promises._model.assessment import find_label
 from otel_promises._model.diagnosis import FAULT_KINDS
-from otel_promises._model.quoting import quotable_text
+from otel_promises._text.quoting import quotable_text
 
 LABELLED_SOUND = "labelled_sound"
 

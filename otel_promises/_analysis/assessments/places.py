@@ -8,9 +8,9 @@ from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.graph import Claim, Exempt
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
-from otel_promises._model.quoting import call_line
 from otel_promises._model.run import Call
 from otel_promises._text.markdown import split_sentences
+from otel_promises._text.quoting import call_line
 from otel_promises._text.values import Value, is_same
 
 _UNDECIDED = Exempt("assessed_words", "An assessor quoted these words.")

@@ -8,8 +8,8 @@ import re
 from typing import NamedTuple
 
 from otel_promises._model.assessment import Quote
-from otel_promises._model.quoting import quotable_text, steps_at
 from otel_promises._model.run import Run, Step
+from otel_promises._text.quoting import quotable_text, steps_at
 
 _FILLER = r"""(?:\\+[nrt]|[\s"'‘’“”*`\\])"""
 _GAP = re.compile(r"\[redacted:\w{8}\]|⟦[^⟧]*⟧|\[?(?:\.\.\.|…)\]?")

@@ -5,7 +5,7 @@ import re
 from typing import Any
 from xml.etree import ElementTree
 
-from otel_promises._model import loose_json
+from otel_promises._text import loose_json
 
 _MAX_NESTED_ENCODINGS = 6
 # Each encoding has a depth limit of its own, and their depths add up.

@@ -7,8 +7,8 @@ from otel_promises._formats import fields
 from otel_promises._formats.otlp_json import any_value, camel_cased
 from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
-from otel_promises._model import loose_json
 from otel_promises._model.span import Event, LogRecord, Origin, Record, Span
+from otel_promises._text import loose_json
 
 NAME = "span"
 Row = dict[str, Any]

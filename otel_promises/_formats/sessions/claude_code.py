@@ -9,9 +9,9 @@ from otel_promises._formats import fields
 from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError, Report
 from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of
 from otel_promises._formats.source import Source
-from otel_promises._model import loose_json
 from otel_promises._model.span import Span
 from otel_promises._model.usage import parse_usage
+from otel_promises._text import loose_json
 
 NAME = "Claude Code"
 Line = dict[str, Any]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, open_items
 from otel_promises._model.run import Run
-from otel_promises._report.story import PLACES, chain_to, find_open_claims
+from otel_promises._report.fault_summary import PLACES, chain_to, find_open_claims
 
 
 @dataclass(eq=False)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from otel_promises._model import loose_json
 from otel_promises._model.run import Step
 from otel_promises._model.span import LogRecord, Record
+from otel_promises._text import loose_json
 
 _LEAST_VALUE_CHARS = 120
 

@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from otel_promises._model.version import __version__
-from otel_promises._report import story
+from otel_promises._report import fault_summary
 from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.text import ID_CHARS, call_text, counted, harmless, one_line
 
@@ -52,9 +52,9 @@ def environment(*more_packages: str) -> jinja2.Environment:
     )
     made.globals.update(
         signs=SIGNS,
-        kind_in_words=story.KIND_IN_WORDS,
-        open_in_words=story.OPEN_IN_WORDS,
-        only_a_lead=story.ONLY_A_LEAD,
+        kind_in_words=fault_summary.KIND_IN_WORDS,
+        open_in_words=fault_summary.OPEN_IN_WORDS,
+        only_a_lead=fault_summary.ONLY_A_LEAD,
         version=__version__,
     )
     return made

@@ -8,7 +8,7 @@ from typing import Any
 from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
-from otel_promises._report import links, review, story
+from otel_promises._report import fault_summary, links, review
 from otel_promises._report.html import promise_drawing, provenance_drawing, steps
 from otel_promises._report.html.provenance import Provenance
 from otel_promises._report.text import one_line
@@ -37,8 +37,8 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
         "diagnosis": diagnosis,
         "review": reviewed,
         "headline": _headline(diagnosis, len(agents)),
-        "scope": story.describe_scope(diagnosis),
-        "assessors": story.describe_readers(diagnosis),
+        "scope": fault_summary.describe_scope(diagnosis),
+        "assessors": fault_summary.describe_readers(diagnosis),
         "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
         "viewers": {name: _USERINFO.sub("", url) for name, url in viewers.items() if re.match("https?://", url)},
         "provenance": provenance,
@@ -67,8 +67,8 @@ def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
         return f"At step {step.step} {who} {what}."
 
     if fault := diagnosis.poisoned_step:
-        return describe(fault, story.KIND_IN_WORDS[fault.kind])
+        return describe(fault, fault_summary.KIND_IN_WORDS[fault.kind])
     if (items := open_items(diagnosis)) and items[0].open:
-        return describe(items[0], story.OPEN_IN_WORDS[items[0].open])
-    scope = story.describe_scope(diagnosis)
+        return describe(items[0], fault_summary.OPEN_IN_WORDS[items[0].open])
+    scope = fault_summary.describe_scope(diagnosis)
     return f"{scope[0].upper()}{scope[1:]}."

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._report.fault_summary import actions_on
 from otel_promises._report.html import passages
 from otel_promises._report.html.blocks import Block, blocks_of
 from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.passages import Mark, Piece
 from otel_promises._report.html.provenance import Node, Provenance
-from otel_promises._report.story import actions_on
 from otel_promises._report.text import call_text, one_line
 
 # The steps share a page's room, so that a long run stays quick to load.

@@ -1,1 +1,0 @@
-"""Talking to Collectors and trace back ends: receiving, pulling and publishing."""

@@ -1,0 +1,1 @@
+"""Readers of the settings file and of manifests."""

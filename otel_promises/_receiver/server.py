@@ -1,0 +1,112 @@
+"""Both listeners and the settler, started together and stopped in order."""
+
+import ipaddress
+import signal
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from otel_promises._model.errors import InputError
+from otel_promises._receiver import over_grpc, over_http
+from otel_promises._receiver.background_analyzer import Settler
+from otel_promises._receiver.ingest import Intake
+from otel_promises._store.store import Store
+
+TOKEN_VARIABLE = "OTEL_PROMISES_TOKEN"
+_GRACE_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Listening:
+    host: str
+    port: int
+    grpc_port: int | None
+    token: str | None
+    certificate: Path | None
+    key: Path | None
+
+
+def serve(
+    store: Store,
+    settler: Settler,
+    listening: Listening,
+    pages: ASGIApp | None,
+    ready: Callable[[str, str | None], None],
+) -> None:
+    """Until SIGTERM or SIGINT. `ready` is told the HTTP and the gRPC address."""
+    listener = _bound(listening)
+    tls = _tls(listening)
+    store.create()
+    intake = Intake(store, listening.token, settler.arrived)
+    address, port = listener.getsockname()[:2]
+    host = f"[{address}]" if ":" in address else address
+    grpc_server, grpc_address = None, None
+    if listening.grpc_port is not None:
+        # gRPC reports a port in use with a screenful of its own, so we look first.
+        _listen(listener.family, address, listening.grpc_port, "--grpc-port").close()
+        grpc_server, grpc_port = over_grpc.start(intake, f"{host}:{listening.grpc_port}", tls)
+        grpc_address = f"{host}:{grpc_port}"
+    http_server = uvicorn.Server(
+        uvicorn.Config(
+            over_http.application(intake, pages),
+            ssl_certfile=listening.certificate,
+            ssl_keyfile=listening.key,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+    )
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    # On a thread of its own, uvicorn leaves the signals to us.
+    http_thread = threading.Thread(target=http_server.run, args=([listener],), daemon=True)
+    http_thread.start()
+    settler.start()
+    ready(f"{'https' if tls else 'http'}://{host}:{port}", grpc_address)
+    while http_thread.is_alive() and not stopping.wait(0.5):
+        pass
+    http_server.should_exit = True
+    if grpc_server:
+        grpc_server.stop(_GRACE_SECONDS).wait()
+    http_thread.join()
+    settler.stop(_GRACE_SECONDS)
+
+
+def _bound(listening: Listening) -> socket.socket:
+    try:
+        family, *_, (address, *_) = socket.getaddrinfo(listening.host, None, type=socket.SOCK_STREAM)[0]
+    except (OSError, UnicodeError):
+        raise InputError(f"{listening.host}: not an address of this machine") from None
+    if not ipaddress.ip_address(address).is_loopback and not listening.token:
+        raise InputError(f"{listening.host}: beyond loopback a token is needed; set {TOKEN_VARIABLE}")
+    return _listen(family, str(address), listening.port, "--port")
+
+
+def _listen(family: socket.AddressFamily, address: str, port: int, option: str) -> socket.socket:
+    try:
+        return socket.create_server((address, port), family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0].lower()
+        raise InputError(f"cannot listen on {address} port {port}: {cause}; {option} picks another") from None
+
+
+def _tls(listening: Listening) -> tuple[bytes, bytes] | None:
+    certificate, key = listening.certificate, listening.key
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise InputError("TLS needs both --tls-cert and --tls-key")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+        return key.read_bytes(), certificate.read_bytes()
+    except OSError:
+        raise InputError(f"{certificate}, {key}: not a PEM certificate with its unencrypted key") from None

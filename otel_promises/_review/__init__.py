@@ -1,0 +1,68 @@
+"""The promise review: who promised what, who accepted it, who checked it, and what was taken back."""
+
+from typing import get_args
+
+from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate, open_items
+from otel_promises._model.promises import Manifest
+from otel_promises._model.review import Breach, Category, Review, Stage
+from otel_promises._model.run import Run
+from otel_promises._review import assessment, bindings, graph, withdrawal
+from otel_promises._review.promise_index import Docket
+
+_STAGES = (graph, bindings, assessment, withdrawal)
+_ADVICE = (
+    "This run declares no promises, so only what bears on its outcome is reported. With promises.offer(), accept() and "
+    "assess() around each delegation, or with --manifest, the review could also tell whether a task was agreed, by "
+    "what criterion it was checked and by whom, and whether it still stood when it was relied on."
+)
+
+
+def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> Review:
+    docket = Docket(run, diagnosis, manifest)
+    breaches = _breaches(docket)
+    found = {breach.category for breach in breaches}
+    return Review(
+        run_id=run.run_id,
+        verdict=diagnosis.verdict,
+        poisoned_step=diagnosis.poisoned_step.step if diagnosis.poisoned_step else None,
+        categories=tuple(category for category in get_args(Category) if category in found),
+        promises=docket.edges(),
+        findings=breaches,
+        advice=None if docket.declares else _ADVICE,
+        suspect_step=next((item.step for item in open_items(diagnosis)), None),
+    )
+
+
+def findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> tuple[Finding, ...]:
+    """The review's breaches, as findings of the diagnosis."""
+    return tuple(
+        Finding(
+            breach.code,
+            breach.severity,
+            tuple(StepRef(*locate(run.step(n))) for n in sorted({w.step for w in breach.evidence if w.step})),
+            breach.message,
+            breach.fix,
+        )
+        for breach in _breaches(Docket(run, diagnosis, select_manifest(run, manifest)))
+    )
+
+
+def select_manifest(run: Run, manifest: Manifest | None) -> Manifest | None:
+    """A manifest of the settings holds only for the runs that one of its agents takes part in."""
+    if manifest is None:
+        return None
+    parties = {*(step.agent for step in run.steps), *(act.promiser for act in run.acts)}
+    return None if parties.isdisjoint(manifest.agents) else manifest
+
+
+def _breaches(docket: Docket) -> tuple[Breach, ...]:
+    found = [breach for stage in _STAGES for check in stage.CHECKS for breach in check(docket)]
+    found = [breach for breach in found if _concerns(docket.run, breach)]
+    found += assessment.find_last_resort(docket, found)
+    return tuple(sorted(dict.fromkeys(found), key=lambda breach: get_args(Stage).index(breach.stage)))
+
+
+def _concerns(run: Run, breach: Breach) -> bool:
+    """Runs can share a promise. What only the others did with it is their breach."""
+    traces = {witness.trace_id for witness in breach.evidence}
+    return None in traces or not traces.isdisjoint(run.trace_ids)

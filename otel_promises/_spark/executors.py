@@ -1,0 +1,119 @@
+"""Analysis on executors. Spark brings each trace's rows together, and the executors write the cache's files."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from otel_promises._formats import rows
+from otel_promises._model.settings import Settings
+from otel_promises._spark.session import require_same
+from otel_promises._store import disk, engine, reading
+from otel_promises._store.cache import cache_files, trace_rows
+from otel_promises._store.cache.trace_rows import Fragment, Trace
+from otel_promises._store.engine import Connection
+from otel_promises._store.reading import Stored, UnreadableRowError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+# The rows of one task, each with its group's name and its trace's start in front, in the order of the groups.
+_Rows = Iterable[Sequence[Any]]
+
+# A few minutes' work. A lost executor then costs little.
+_TRACES_IN_A_TASK = 20_000
+_UNREADABLE = re.compile(r"\[FAILED_READ_FILE.*|(?<=UnreadableRowError: ).*")
+
+
+class Executors:
+    """A `refreshing.Workforce`."""
+
+    def __init__(self, spark: "SparkSession", scratch: Path) -> None:
+        self.traces_read = 0
+        self._spark = spark
+        self._scratch = scratch
+
+    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Iterator[Path | Fragment]:
+        wanted = "SELECT trace_id AS run, start_ns AS began, trace_id FROM stale WHERE NOT is_too_large"
+        count, results = self._grouped(connection, wanted, partial(trace_rows.of_traces, settings, stamp))
+        self.traces_read += count
+        return results
+
+    def of_joined(
+        self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]
+    ) -> Iterator[Path | Fragment]:
+        members = [(run[0].trace_id, member.start_ns, member.trace_id) for run in runs for member in run]
+        if not members:
+            return iter(())
+        connection.execute(
+            "CREATE OR REPLACE TEMP TABLE members AS "
+            "SELECT unnest(?::VARCHAR[]) AS run, unnest(?::BIGINT[]) AS began, unnest(?::VARCHAR[]) AS trace_id",
+            list(map(list, zip(*members, strict=True))),
+        )
+        return self._grouped(connection, "FROM members", partial(_of_joined, settings, stamp))[1]
+
+    def _grouped(
+        self, connection: Connection, wanted: str, analyze: Callable[[list[Trace]], Iterable[bytes | Fragment]]
+    ) -> tuple[int, Iterator[Path | Fragment]]:
+        """`wanted` gives the traces, and which go together. Only the files that hold one of them are read."""
+        ((count,),) = connection.execute(f"SELECT count(*) FROM ({wanted})").fetchall()
+        if not count:
+            return 0, iter(())
+        engine.copy_to_parquet(connection, wanted, listing := self._scratch / disk.new_name("parquet"))
+        files = connection.execute(
+            f"SELECT DISTINCT filename FROM internal.copies SEMI JOIN ({wanted}) USING (trace_id)"
+        )
+        schema = ", ".join(f"{name} {kind.replace('VARCHAR', 'STRING')}" for name, kind in rows.COLUMNS.items())
+        stored = self._spark.read.schema(schema).parquet(*(_address(name) for (name,) in files.fetchall()))
+        tasks = max(2 * self._spark.sparkContext.defaultParallelism, count // _TRACES_IN_A_TASK)
+        grouped = (
+            stored.join(self._spark.read.parquet(_address(listing)), "trace_id")
+            .repartition(min(tasks, count), "run")
+            .sortWithinPartitions("run", "began", "trace_id")
+            .select("run", "began", *rows.COLUMNS)
+        )
+        work = partial(_work, (self._scratch, cache_files.analyzer_source()), analyze)
+        try:
+            return count, iter(grouped.rdd.mapPartitions(work).collect())
+        except Exception as error:
+            if unread := _UNREADABLE.search(str(error)):  # the store then looks for the damage, and starts us again
+                raise UnreadableRowError(unread[0]) from None
+            raise
+
+
+def _work(
+    drivers: tuple[Path, str], analyze: Callable[[list[Trace]], Iterable[bytes | Fragment]], given: _Rows
+) -> list[Path | Fragment]:
+    """Each attempt writes files of its own, and only those of the attempt that Spark accepts reach the cache."""
+    require_same(drivers)
+    results: list[Path | Fragment] = []
+
+    def lines() -> Iterator[bytes]:
+        for _, group in groupby(given, lambda row: row[0]):
+            traces = groupby(group, lambda row: (reading.trace_id_of(row[2:]), row[1]))
+            for result in analyze([Trace(*key, _standing(copies)) for key, copies in traces]):
+                if isinstance(result, Fragment):
+                    results.append(result)
+                else:
+                    yield result
+
+    for batch in cache_files.segments(lines()):
+        engine.write_nested(batch, cache_files.LAYOUT.columns, path := drivers[0] / disk.new_name("parquet"))
+        results.append(path)
+    return results
+
+
+def _of_joined(settings: Settings, stamp: int, traces: list[Trace]) -> list[bytes]:
+    members = [trace_rows.fragment_of(trace.version, reading.decoded(trace.stored)) for trace in traces]
+    return trace_rows.of_joined(settings, stamp, (members, {trace.trace_id: trace.stored for trace in traces}))
+
+
+def _standing(copies: _Rows) -> list[Stored]:
+    return reading.standing(tuple(row[2:]) for row in copies)
+
+
+def _address(path: str | Path) -> str:
+    """Spark takes every path for a pattern, on whichever file system is the cluster's default."""
+    return "file://" + re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", str(path))

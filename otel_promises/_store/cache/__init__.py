@@ -1,0 +1,1 @@
+"""The cache of diagnoses, from which the SQL views are cut. Deleting it loses nothing."""

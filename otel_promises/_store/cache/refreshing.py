@@ -1,0 +1,143 @@
+"""New rows of the cache for the traces in the temporary tables `stale` and `gone`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+import orjson
+
+from otel_promises import _workers
+from otel_promises._dialects.joining import Ties
+from otel_promises._model.settings import Settings
+from otel_promises._store import engine, loaded_runs, reading
+from otel_promises._store.cache import trace_rows
+from otel_promises._store.cache.trace_rows import Fragment, Trace, Version
+from otel_promises._store.engine import Connection
+from otel_promises._store.reading import Stored
+
+# A row, a finished file of rows, or a trace that has to wait for the others of its run.
+Results = Iterable[bytes | Path | Fragment]
+
+# Enough to make a trip to a worker cheap, and few enough to keep the workers evenly busy.
+_RECORDS_IN_A_TASK = 200
+_BYTES_IN_A_TASK = 2**20
+_RUNS_IN_A_READ = 500
+_BYTES_IN_A_READ = 32 * 2**20
+
+
+class Workforce(Protocol):
+    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Results:
+        """For the traces in `stale` that are not too large."""
+
+    def of_joined(self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]) -> Results:
+        """For runs of several traces."""
+
+
+class Cores:
+    """The workforce of this machine."""
+
+    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Results:
+        yield from chain.from_iterable(
+            _workers.mapped(partial(trace_rows.of_traces, settings, stamp), _tasks(connection))
+        )
+        found = connection.execute(
+            "SELECT trace_id, start_ns, fingerprint FROM stale "
+            f"WHERE NOT is_too_large AND weight > {loaded_runs.LONG_BYTES}"
+        )
+        long = [Version(*row) for row in found.fetchall()]
+        if not loaded_runs.are_kept():
+            work = partial(trace_rows.of_records, settings, stamp)
+            yield from _workers.mapped(
+                work, ((each, loaded_runs.read_long_run(connection, [each.trace_id])) for each in long)
+            )
+            return
+        for each in long:
+            with loaded_runs.open_long_run(connection, [each.trace_id]) as run:
+                row = trace_rows.of_records(settings, stamp, (each, run.records), run.progress)
+            yield row
+
+    def of_joined(self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]) -> Results:
+        long: list[list[Fragment]] = []
+        work = partial(trace_rows.of_joined, settings, stamp)
+        yield from chain.from_iterable(_workers.mapped(work, _with_records(connection, runs, long.append)))
+        for members in long:
+            with loaded_runs.open_long_run(connection, [member.trace_id for member in members]) as run:
+                found = trace_rows.of_joined_records(settings, stamp, members, run.records, run.progress)
+            yield from found
+
+
+def rows(
+    connection: Connection,
+    settings: Settings,
+    stamp: int,
+    progress: Callable[[int, int], None] | None,
+    workforce: Workforce,
+) -> Iterator[bytes | Path]:
+    for (trace_id,) in connection.execute("FROM gone").fetchall():
+        yield orjson.dumps({"trace_id": trace_id, "stored_ns": stamp})
+    for trace_id, fingerprint, start_ns, *_ in connection.execute("FROM stale WHERE is_too_large").fetchall():
+        yield trace_rows.of_unread(trace_id, fingerprint, start_ns, stamp)
+
+    ((count,),) = connection.execute("SELECT count(*) FROM stale").fetchall()
+    fragments: list[Fragment] = []
+
+    def joined() -> Iterator[bytes | Path | Fragment]:
+        yield from workforce.of_joined(connection, settings, stamp, _changed_runs(connection, fragments))
+
+    done = 0
+    for result in chain(workforce.of_traces(connection, settings, stamp), joined()):
+        if isinstance(result, Fragment):
+            fragments.append(result)
+            continue
+        yield result
+        if progress:
+            progress(done := min(done + 1, count), count)
+
+
+def _changed_runs(connection: Connection, fresh: list[Fragment]) -> list[list[Fragment]]:
+    changed = "trace_id IN (SELECT trace_id FROM stale UNION ALL FROM gone)"
+    known = "FROM internal.analyses WHERE joined IS NOT NULL"
+    if not fresh and not connection.execute(f"SELECT 1 {known} AND {changed} LIMIT 1").fetchall():
+        return []
+    found = connection.execute(
+        f"SELECT trace_id, start_ns, fingerprint, gives, takes, joined {known} AND NOT {changed}"
+    )
+    others = (Fragment(row[0], row[1], row[2], Ties(tuple(row[3]), tuple(row[4])), row[5]) for row in found.fetchall())
+    return trace_rows.changed_runs([*fresh, *others])
+
+
+def _tasks(connection: Connection) -> Iterator[list[Trace]]:
+    starts: dict[str, int] = dict(connection.execute("SELECT trace_id, start_ns FROM stale").fetchall())
+    task, count, size = [], 0, 0
+    short = f"(FROM stale WHERE NOT is_too_large AND weight <= {loaded_runs.LONG_BYTES})"
+    for stored in reading.stored_traces(connection, short):
+        trace_id = reading.trace_id_of(stored[0])
+        task.append(Trace(trace_id, starts[trace_id], stored))
+        count, size = count + len(stored), size + sum(map(reading.size_of, stored))
+        if count >= _RECORDS_IN_A_TASK or size >= _BYTES_IN_A_TASK:
+            yield task
+            task, count, size = [], 0, 0
+    if task:
+        yield task
+
+
+def _with_records(
+    connection: Connection, runs: list[list[Fragment]], set_aside: Callable[[list[Fragment]], None]
+) -> Iterator[tuple[list[Fragment], dict[str, list[Stored]]]]:
+    """The long runs are set aside."""
+    for start in range(0, len(runs), _RUNS_IN_A_READ):
+        some = runs[start : start + _RUNS_IN_A_READ]
+        weights = reading.weights_of(connection, [member.trace_id for members in some for member in members])
+        reads: dict[int, list[list[Fragment]]] = {}
+        total = 0
+        for members in some:
+            if (weight := sum(weights[member.trace_id] for member in members)) > loaded_runs.LONG_BYTES:
+                set_aside(members)
+            else:
+                reads.setdefault((total := total + weight) // _BYTES_IN_A_READ, []).append(members)
+        for read in reads.values():
+            wanted = engine.among("trace_id", [member.trace_id for members in read for member in members])
+            stored = {reading.trace_id_of(trace[0]): trace for trace in reading.stored_where(connection, wanted)}
+            yield from ((members, {m.trace_id: stored[m.trace_id] for m in members}) for members in read)

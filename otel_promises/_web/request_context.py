@@ -1,0 +1,74 @@
+"""One request for a page, with what every page needs to answer it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from otel_promises._judge.background import BackgroundJudge
+from otel_promises._model.settings import Settings
+from otel_promises._model.span import Record
+from otel_promises._service import Diagnosed
+from otel_promises._store import engine, lookup
+from otel_promises._store.cache import stored_runs
+from otel_promises._web.access import Access
+from otel_promises._web.snapshots import NotReadyError, Snapshot, Snapshots
+
+
+@dataclass
+class Visit:
+    request: Request
+    form: dict[str, str]
+    snapshots: Snapshots
+    settings: Settings
+    access: Access
+    templates: jinja2.Environment
+    judge: BackgroundJudge | None = None
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return self.snapshots.current(is_poll="if-none-match" in self.request.headers)
+
+    @cached_property
+    def connection(self) -> engine.Connection:
+        """This request's own. Its temporary tables go with it."""
+        return self.snapshot.connection.cursor()
+
+    def given(self, name: str) -> str:
+        return self.request.query_params.get(name, "").replace("\0", "").strip()
+
+    def all_given(self, name: str) -> list[str]:
+        values = (value.replace("\0", "").strip() for value in self.request.query_params.getlist(name))
+        return list(dict.fromkeys(filter(None, values)))
+
+    def run(self, name: str) -> tuple[list[Record], Diagnosed]:
+        """By anything that the command line takes for a stored run."""
+        run_ids = lookup.runs_named(self.connection, name.replace("\0", ""))
+        if len(run_ids) > 1:
+            raise HTTPException(404, f"“{name[:100]}” fits {len(run_ids):,} runs. Give more of the id.")
+        for found in stored_runs.load(self.connection, run_ids):
+            return found
+        if self.snapshots.is_renewing:
+            raise NotReadyError
+        raise HTTPException(404, f"The store has no run called “{name[:100]}”.")
+
+    def link(self, path: str | None = None, **changes: Any) -> str:
+        """With this page's filters, but for the changes."""
+        query: dict[str, Any] = {
+            name: value for name, value in {**self.request.query_params, "page": None, **changes}.items() if value
+        }
+        if "attribute" not in changes and (attributes := self.all_given("attribute")):
+            query["attribute"] = attributes
+        return (path or self.request.url.path) + (f"?{urlencode(query, doseq=True)}" if query else "")
+
+    def page(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+        return HTMLResponse(self.templates.get_template(template).render(context, visit=self), status)
+
+
+Page = Callable[[Visit], Response]

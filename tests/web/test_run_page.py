@@ -39,6 +39,12 @@ RUNS = {
         "The oak shelf costs £74.75.",
     ),
     "product": chat("What do 12 oak shelves cost?", PRICE, "12 oak shelves at £74.75 each come to £879.00."),
+    "echo": chat(
+        "What do 12 oak shelves cost?",
+        PRICE,
+        call("multiply", {"quantity": 12, "unit_price": 47.25, "total": 567.0}, quantity=12, unit_price=47.25),
+        "12 oak shelves cost £567.00.",
+    ),
     "code": chat(ASKED, call("get_price", SHELF), "**Its code is `OS-1042`**. Run:\n```sh\nls **/a**\n```\nA ` stays."),
     **{name: chat(ASKED, call("get_price", result), "It costs £74.75.") for name, result in MCP_RESULTS.items()},
 }
@@ -112,6 +118,18 @@ def test_in_a_narrow_window_the_chosen_claim_stays_above_its_path(page, site):
     page.locator("#answer").evaluate("answer => answer.scrollIntoView({block: 'end'})")
     page.locator("#answer .claim").last.click()
     check()
+
+
+def test_a_stale_value_stands_beside_the_one_that_replaced_it(page, expect, site):
+    page.goto(site.url + "/runs/stale")
+    expect(page.locator(".pair mark")).to_have_text(["74.75", "79.5", "£74.75"])
+    expect(page.locator(".pair .label")).to_contain_text(["old value", "step 5 · set_price gave the new value"])
+
+
+def test_a_quantity_that_is_echoed_beside_a_wrong_price_is_supported(page, expect, site):
+    page.goto(site.url + "/runs/echo")
+    expect(page.locator("#answer .supported")).to_have_text(["12"])
+    expect(page.locator("#answer .contaminated")).to_have_text(["£567.00"])
 
 
 def test_a_wrong_product_shows_its_operands_and_the_right_result(page, expect, site):

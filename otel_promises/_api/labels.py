@@ -13,7 +13,7 @@ from otel_promises._model.diagnosis import FAULT_KINDS
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 from otel_promises._service import Diagnosed
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
@@ -66,7 +66,7 @@ def add_label(
         said = (_accuse(run, step, kind or None, (value or "").strip(), reason),)
     # Later than the label that it replaces, even if the clock has been set back.
     now = max([time.time_ns(), *(reading.time_ns + 1 for reading in run.readings)])
-    reading = Reading("person", one_line(by or "", _MAX_NAME_CHARS) or _name_user(), said, last, time_ns=now)
+    reading = Reading("person", fit_line(by or "", _MAX_NAME_CHARS) or _name_user(), said, last, time_ns=now)
     with store.failures():
         store.add([write_span(run, reading)])
     return reading
@@ -81,7 +81,7 @@ def _accuse(run: Run, number: int | None, kind: str | None, value: str, reason: 
     if kind is not None and kind not in FAULT_KINDS:
         raise InputError(f"{kind!r} is no kind of fault; the kinds are {', '.join(FAULT_KINDS)}")
     if value and not find_words(value, quotable_text(run.step(number))):
-        raise InputError(f"step {number} does not hold “{one_line(value, 80)}”; give it as the agent wrote it")
+        raise InputError(f"step {number} does not hold “{fit_line(value, 80)}”; give it as the agent wrote it")
     return Assessment("fault", quote_step(run, number, value), reason, kind, value or None)
 
 

@@ -73,7 +73,7 @@ def command(
       otel-promises check traces --max poisoned=2% --undecidable fail
     """
     from otel_promises._report import answer
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
     from otel_promises._testing import baseline as baselines
     from otel_promises._testing import gate
 
@@ -121,14 +121,14 @@ def command(
     summaries = [result.summary for result in results if result.found]
     counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
     broken = sum(result.state == "failed" and result.found is None for result in results) if runs else 0
-    counts += f"; {counted(broken, 'bound')} broken" if broken else ""
+    counts += f"; {pluralize(broken, 'bound')} broken" if broken else ""
     has_failed = any(result.state == "failed" for result in results)
     say(
         f"{'FAILED' if has_failed or job.failed else 'passed'}: "
-        f"{counted(len(runs), 'run')}{': ' if counts else ''}{counts}"
+        f"{pluralize(len(runs), 'run')}{': ' if counts else ''}{counts}"
     )
     if crashed := sum(gap.code == "analysis_failed" for found in runs for gap in found.diagnosis.gaps):
-        say(f"warning: the analyzer failed on {counted(crashed, 'run')}; `diagnose` gives the error")
+        say(f"warning: the analyzer failed on {pluralize(crashed, 'run')}; `diagnose` gives the error")
     if "suspect, allowed" in summaries and suspect == "pass":
         say("a suspect run leaves something open; --suspect fail refuses it, and `diagnose` says what it is")
     if "undecidable, allowed" in summaries:

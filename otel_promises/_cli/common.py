@@ -139,9 +139,9 @@ def with_job(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def say(message: str) -> None:
-    from otel_promises._report.text import one_line
+    from otel_promises._report.text import fit_line
 
-    click.echo(one_line(message), err=True)
+    click.echo(fit_line(message), err=True)
 
 
 def show(text: str) -> None:
@@ -149,9 +149,9 @@ def show(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    from otel_promises._report.text import json_line
+    from otel_promises._report.text import dump_json
 
-    click.echo(json_line(value).encode())
+    click.echo(dump_json(value).encode())
 
 
 def write_file(path: Path, text: str) -> None:

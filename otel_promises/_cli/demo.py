@@ -35,7 +35,7 @@ def command(job: Job) -> None:
         fault = diagnosis.poisoned_step
         cause = f"step {fault.step}, {fault.kind}" if fault else ""
         rows.append((run.run_id[:ID_CHARS], diagnosis.verdict, cause, stories[run.run_id]))
-    show("\n" + tables.table(("run", "verdict", "cause", "what happened"), rows, page_width(), fixed=3) + "\n")
+    show("\n" + tables.format_table(("run", "verdict", "cause", "what happened"), rows, page_width(), fixed=3) + "\n")
     show(answer.render(*found[-1], page_width()) + "\n")
     store = f" --store {shlex.quote(job.store_name)}" if job.store_name else ""
     say(f"The runs are in {job.store.name}. Next, try:")

@@ -30,7 +30,7 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
     for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):
         say(f"warning: {path} was damaged and set aside, so runs may lack spans")
     if as_json:
-        for entry in doctor.entries(survey):
+        for entry in doctor.list_entries(survey):
             show_json(entry)
     elif survey.by_writer or not job.failed:
         show(doctor.render(survey, page_width()))

@@ -85,14 +85,14 @@ def _load_sets(job: Job, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[C
 
 
 def _render(name: str, cases: "list[ScoredCase]", *, totals: bool) -> str:
-    from otel_promises._report.text import Page, counted
+    from otel_promises._report.text import Page, pluralize
     from otel_promises._testing.scoring import add_up
 
     page, counts = Page(page_width()), Counter(case.outcome for case in cases)
     outcomes = (
-        f"{counts['found']:,} found, {counts['missed']:,} missed, {counted(counts['false_alarm'], 'false alarm')}"
+        f"{counts['found']:,} found, {counts['missed']:,} missed, {pluralize(counts['false_alarm'], 'false alarm')}"
     )
-    page.add(f"{name}: {outcomes} in {counted(len(cases), 'case')}", bold=True)
+    page.add(f"{name}: {outcomes} in {pluralize(len(cases), 'case')}", bold=True)
     page.add(", ".join(f"{measure} {met}/{count}" for measure, (met, count) in add_up(cases).items()), "  ")
     for outcome, heading in () if totals else _HEADINGS.items():
         if some := [case for case in cases if case.outcome == outcome]:

@@ -31,7 +31,7 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
       otel-promises export bug.json last
       otel-promises export cases --format cases
     """
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
     from otel_promises._store.export import export
     from otel_promises._store.lookup import Lookup
 
@@ -49,11 +49,11 @@ def command(job: Job, path: Path, names: tuple[str, ...], format_: str | None, f
     lookup = Lookup(job.store, job.settings)
     runs = [run for name in names for run in lookup.find_all(name)]
     chosen = sorted({trace_id for run in runs for trace_id in run.trace_ids}) if names else None
-    say(f"exported {counted(export(job.store, job.settings, path, format_, chosen), 'trace')} to {path}")
+    say(f"exported {pluralize(export(job.store, job.settings, path, format_, chosen), 'trace')} to {path}")
 
 
 def _export_cases(job: Job, folder: Path, names: tuple[str, ...]) -> None:
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
     from otel_promises._store.lookup import Lookup
     from otel_promises._testing import cases
 
@@ -62,4 +62,4 @@ def _export_cases(job: Job, folder: Path, names: tuple[str, ...]) -> None:
     runs = named if names else cases.list_labelled_runs(job.store, job.settings)
     if not (made := [case for records, found in runs if (case := cases.make_case(records, found))]):
         raise InputError(f"no run {'of those ' * bool(names)}has a label; use `otel-promises label` first")
-    say(f"exported {counted(len(made), 'case')} to {folder}, which now holds {cases.write_cases(made, folder):,}")
+    say(f"exported {pluralize(len(made), 'case')} to {folder}, which now holds {cases.write_cases(made, folder):,}")

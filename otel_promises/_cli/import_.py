@@ -19,7 +19,7 @@ def command(job: Job, paths: tuple[str, ...]) -> None:
       otel-promises import traces.jsonl.gz jaeger-download.json
       curl -s localhost:16686/api/traces/67669eb6 | otel-promises import -
     """
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     spans: set[int] = set()
     traces: set[str] = set()
@@ -40,8 +40,8 @@ def command(job: Job, paths: tuple[str, ...]) -> None:
     with reading(paths) as advance:
         job.store.add(counting(job.sources.records(paths, advance)))
     if traces:
-        with_logs = f" and {counted(logs, 'log record')}" if logs else ""
+        with_logs = f" and {pluralize(logs, 'log record')}" if logs else ""
         say(
-            f"imported {counted(len(spans), 'span')}{with_logs} of {counted(len(traces), 'trace')} into "
+            f"imported {pluralize(len(spans), 'span')}{with_logs} of {pluralize(len(traces), 'trace')} into "
             f"{job.store.name}"
         )

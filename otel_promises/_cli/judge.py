@@ -98,7 +98,7 @@ def _select_runs(
 
 
 def _estimate(judge: "Judge", runs: "Iterable[Diagnosed]", as_json: bool) -> None:
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     total = {"runs": 0, "requests": 0, "condensed": 0, "prompt_tokens": 0}
     for found in runs:
@@ -111,8 +111,8 @@ def _estimate(judge: "Judge", runs: "Iterable[Diagnosed]", as_json: bool) -> Non
         show_json(total)
     else:
         show(
-            f"{counted(total['runs'], 'run')} to read ({total['condensed']:,} condensed), in "
-            f"{counted(total['requests'], 'request')}: about {total['prompt_tokens']:,} prompt tokens, "
+            f"{pluralize(total['runs'], 'run')} to read ({total['condensed']:,} condensed), in "
+            f"{pluralize(total['requests'], 'request')}: about {total['prompt_tokens']:,} prompt tokens, "
             "plus replies and reasoning"
         )
     if judge.budget.cap is not None and total["prompt_tokens"] > judge.budget.cap:
@@ -125,7 +125,7 @@ def _judge_runs(
     from otel_promises._judge.concurrency import map_in_threads
     from otel_promises._judge.judge import OVER_BUDGET
     from otel_promises._report.fault_summary import describe_outcome
-    from otel_promises._report.text import ID_CHARS, counted
+    from otel_promises._report.text import ID_CHARS, pluralize
 
     verdicts, errors = Counter[str](), Counter[str]()
 
@@ -153,9 +153,9 @@ def _judge_runs(
     if not count:
         say(f"no run fits that {judge.model.name} has not read")
     elif options.replies or not options.requests:
-        say(f"read {verdicts.total():,} of {counted(count, 'run')}{tally}; {judge.budget.spent:,} tokens")
+        say(f"read {verdicts.total():,} of {pluralize(count, 'run')}{tally}; {judge.budget.spent:,} tokens")
         for error, number in errors.most_common(3):
-            say(f"{counted(number, 'run')} not read: {error}")
+            say(f"{pluralize(number, 'run')} not read: {error}")
     job.failed |= judge.has_given_up or (judge.failures > 0 and not verdicts)
 
 
@@ -177,7 +177,7 @@ def _run_trial(judge: "Judge", options: JudgeOptions, as_json: bool, again: bool
 
 
 def _describe_score(name: str, score: "Score") -> str:
-    from otel_promises._report.text import one_line
+    from otel_promises._report.text import fit_line
 
     lines = [
         f"{name}, on {score.poisoned_runs + score.healthy_runs} labelled runs",
@@ -188,6 +188,6 @@ def _describe_score(name: str, score: "Score") -> str:
         f"  {score.kept} assessments kept, {score.dropped} dropped by the checks, {score.unread} runs not read, "
         f"{score.tokens:,} tokens",
         *(f"  wrong on {miss}" for miss in score.misses),
-        one_line(score.advice),
+        fit_line(score.advice),
     ]
     return "\n".join(lines)

@@ -160,14 +160,15 @@ def assess_all(
 
 def diagnose_with_judge(job: Job, options: JudgeOptions, names: Sequence[str]) -> "list[Diagnosed]":
     """Every run, with the judge's reading where one could be had. Says how many could not."""
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     judge, groups = make_judge(job, options), job.groups(names)
     results = list(assess_all(judge, options, job.diagnosed(names, groups=groups), groups))
     errors = Counter(usage.error for _, usage in results if usage.error)
-    say(f"judge: read {len(results) - errors.total()} of {counted(len(results), 'run')}; {judge.budget.spent:,} tokens")
+    read = len(results) - errors.total()
+    say(f"judge: read {read} of {pluralize(len(results), 'run')}; {judge.budget.spent:,} tokens")
     for error, count in errors.most_common(3):
-        say(f"warning: the judge did not read {counted(count, 'run')}, so the rules' diagnosis stands: {error}")
+        say(f"warning: the judge did not read {pluralize(count, 'run')}, so the rules' diagnosis stands: {error}")
     report_requests(judge, options)
     return [found for found, _ in results]
 
@@ -182,12 +183,12 @@ def describe_usage(usage: "Usage") -> str:
 
 def report_requests(judge: "Judge", options: JudgeOptions) -> None:
     from otel_promises._judge.models import Batch
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     if options.requests and isinstance(judge.model, Batch):
         count = len(judge.model.written)
         next_step = "; run the same command with --judge-replies FILE once they are answered" * bool(count)
-        say(f"wrote {counted(count, 'request')} to {options.requests}{next_step}")
+        say(f"wrote {pluralize(count, 'request')} to {options.requests}{next_step}")
 
 
 def _make_model(options: JudgeOptions) -> "Model":

@@ -36,7 +36,8 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
             show_json(plain(found))
         else:
             show(
-                ("\n" if count > 1 else "") + (review.mermaid(found) if mermaid else review.render(found, page_width()))
+                ("\n" if count > 1 else "")
+                + (review.render_mermaid(found) if mermaid else review.render(found, page_width()))
             )
     if groups and not count:
         say(f"warning: {', '.join(names[:3])}: no agent run and no offer")

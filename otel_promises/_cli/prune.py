@@ -34,7 +34,7 @@ def command(job: Job, older_than: datetime | None, max_size: int | None, dry_run
       otel-promises prune --older-than 30d --dry-run
       otel-promises prune --max-size 5GB
     """
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
     from otel_promises._store import pruning
 
     if older_than is None and max_size is None:
@@ -48,12 +48,13 @@ def command(job: Job, older_than: datetime | None, max_size: int | None, dry_run
     elif done.removed:
         until = datetime.fromtimestamp(max(trace.active_ns for trace in done.removed) // 10**9, UTC)
         show(
-            f"{'would remove' if dry_run else 'removed'} {counted(done.runs, 'run')} ({counted(records, 'record')}), "
+            f"{'would remove' if dry_run else 'removed'} {pluralize(done.runs, 'run')} "
+            f"({pluralize(records, 'record')}), "
             f"the latest from {until:%Y-%m-%d %H:%M} UTC, and {'keep' if dry_run else 'kept'} {done.kept_runs:,}: "
             f"from {_size(before)} to {'about ' * dry_run}{_size(after)}"
         )
     else:
-        show(f"nothing to remove: the store has {counted(done.kept_runs, 'run')} in {_size(after)}")
+        show(f"nothing to remove: the store has {pluralize(done.kept_runs, 'run')} in {_size(after)}")
     if not dry_run and pruning.is_held(job.store):
         say("another process, such as `serve`, still has old files open; a later compaction or `prune` deletes them")
 

@@ -36,7 +36,7 @@ def command(
       otel-promises publish last --endpoint http://localhost:4318
     """
     from otel_promises._remote import http_client, publishing, stock_exporter
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     if not (endpoint or stock_exporter.read_variable("ENDPOINT")):
         raise click.UsageError("name an OTLP receiver with --endpoint or OTEL_EXPORTER_OTLP_ENDPOINT")
@@ -44,8 +44,8 @@ def command(
     found = list(job.diagnosed(names))
     traced = list(filter(publishing.can_be_published, found))
     if len(traced) < len(found):
-        say(f"warning: skipped {counted(len(found) - len(traced), 'transcript')}, which no back end has a trace of")
+        say(f"warning: skipped {pluralize(len(found) - len(traced), 'transcript')}, which no back end has a trace of")
     if traced:
         sent = publisher.publish(traced, again=again)
         before = f"; {len(traced) - len(sent)} had been published already" if len(sent) < len(traced) else ""
-        say(f"published {counted(len(sent), 'verdict')} to {publisher.name}{before}")
+        say(f"published {pluralize(len(sent), 'verdict')} to {publisher.name}{before}")

@@ -70,7 +70,7 @@ def command(
     from otel_promises._remote.pulling.jaeger import Jaeger
     from otel_promises._remote.pulling.puller import Puller
     from otel_promises._remote.pulling.tempo import Tempo
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
 
     if trace_ids and (services or query or since or until or follow):
         raise click.UsageError("give trace ids or a search, not both")
@@ -86,7 +86,7 @@ def command(
     puller = Puller(source, job.store, job.report)
 
     def tell(traces: int, spans: int) -> None:
-        say(f"pulled {counted(spans, 'span')} of {counted(traces, 'trace')} into {job.store.name}")
+        say(f"pulled {pluralize(spans, 'span')} of {pluralize(traces, 'trace')} into {job.store.name}")
 
     if trace_ids:
         tell(*puller.by_id([fields.trace_id(trace_id) for trace_id in trace_ids]))

@@ -121,7 +121,7 @@ def command(
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
     listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
     settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not (publisher or judge))
-    pages = None if no_web else app.application(job.store, job.settings, Access(token, host, names), judge)
+    pages = None if no_web else app.create_app(job.store, job.settings, Access(token, host, names), judge)
     if judge:
         judge.start(judging.jobs, settler.arrived)
     with keep_long_runs():

@@ -23,7 +23,7 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
       otel-promises spark --master spark://head:7077 --store /shared/traces
       otel-promises spark otel_traces.parquet --master 'local[*]'
     """
-    from otel_promises._report.text import counted
+    from otel_promises._report.text import pluralize
     from otel_promises._spark import session
     from otel_promises._spark.executors import Executors
     from otel_promises._spark.importing import import_files
@@ -36,12 +36,12 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
     properties = dict(option.split("=", 1) for option in options)
     with store.failures(), session.started(master, properties) as spark, session.shared_folder(spark, store) as scratch:
         if paths:
-            say(f"imported {counted(import_files(spark, paths, store, scratch, job.report), 'record')}")
+            say(f"imported {pluralize(import_files(spark, paths, store, scratch, job.report), 'record')}")
         analyzed = open_analyzed(store, settings, workforce=(executors := Executors(spark, scratch)))
         ((runs, poisoned),) = analyzed.execute(
             "SELECT count(verdict), count(*) FILTER (verdict = 'poisoned') FROM internal.analyses"
         ).fetchall()
     say(
-        f"diagnosed {counted(executors.traces_read, 'new or changed trace')}; "
-        f"{store.name} has {counted(runs, 'run')}, {poisoned:,} poisoned"
+        f"diagnosed {pluralize(executors.traces_read, 'new or changed trace')}; "
+        f"{store.name} has {pluralize(runs, 'run')}, {poisoned:,} poisoned"
     )

@@ -39,12 +39,12 @@ def command(job: Job, query: str, format_: str) -> None:
         return
     columns, rows = answer
     if format_ == "json":
-        for piece in tables.json_array(text for (text,) in rows):
+        for piece in tables.stream_json_array(text for (text,) in rows):
             click.echo(piece.encode(), nl=False)
     elif format_ == "csv":
         tables.write_csv(columns, rows, sys.stdout)
     else:
-        show(tables.table(columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+        show(tables.format_table(columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
 
 
 def _answer(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], list[tuple[Any, ...]]] | None:

@@ -15,10 +15,10 @@ def number_turns(groups: Iterable[list[Record]]) -> dict[str, tuple[int, int]]:
 
 
 def head_turn(run: Run, turns: Mapping[str, tuple[int, int]]) -> str:
-    from otel_promises._report.text import one_line
+    from otel_promises._report.text import fit_line
 
     if run.run_id not in turns:
         return ""
     number, count = turns[run.run_id]
     heading = f"Turn {number} of {count}" + (f": {run.task}" if run.task else "")
-    return click.style(one_line(heading, page_width()), bold=True) + "\n"
+    return click.style(fit_line(heading, page_width()), bold=True) + "\n"

@@ -16,7 +16,7 @@ from otel_promises._report.fault_summary import (
     list_causes,
 )
 from otel_promises._report.links import to_viewers
-from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, call_text, counted, harmless
+from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, escape_controls, format_call, pluralize
 from otel_promises._review.catalogue import BREACHES
 
 _SHOWN_CLAIMS = 6
@@ -60,7 +60,7 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
         for suspect in diagnosis.suspects[:_SHOWN_SUSPECTS]:
             page.add(suspect.why, _lead(suspect.step), limit=3)
     # Never wrapped, so that they can be clicked.
-    page.lines += map(harmless, to_viewers(run, start.step if start else None).values())
+    page.lines += map(escape_controls, to_viewers(run, start.step if start else None).values())
     return str(page)
 
 
@@ -83,7 +83,7 @@ def _headline(diagnosis: Diagnosis) -> str:
 
 
 def _ending(run: Run) -> str:
-    return counted(len(run.steps), "step") + ("" if run.termination == "completed" else f", {run.termination}")
+    return pluralize(len(run.steps), "step") + ("" if run.termination == "completed" else f", {run.termination}")
 
 
 def _add_fault(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) -> None:
@@ -119,7 +119,7 @@ def _add_chain(
     links = [link for claim, source in chain for link in _links(run, claim, source)]
     links = [link for position, link in enumerate(links) if link not in links[position + 1 :]]
     if len(links) > _SHOWN_LINKS:
-        links[_SHOWN_LINKS // 2 : -_SHOWN_LINKS // 2] = [(0, f"… {counted(len(links) - _SHOWN_LINKS, 'more link')}")]
+        links[_SHOWN_LINKS // 2 : -_SHOWN_LINKS // 2] = [(0, f"… {pluralize(len(links) - _SHOWN_LINKS, 'more link')}")]
     for number, text in links[:-1]:
         page.add(text, _lead(number), limit=2)
     page.add(links[-1][1], _lead(start.step, ">"), limit=2, fg=COLOUR_OF_VERDICT[diagnosis.verdict])
@@ -136,7 +136,9 @@ def _add_chain(
     if actions := actions_on(run, diagnosis):
         page.heading("Done on the strength of it")
         for step in actions[:_SHOWN_CLAIMS]:
-            page.add(f"{call_text(step.call)} -> {step.text}" if step.call else step.text, _lead(step.number), limit=2)
+            page.add(
+                f"{format_call(step.call)} -> {step.text}" if step.call else step.text, _lead(step.number), limit=2
+            )
         if actions[_SHOWN_CLAIMS:]:
             page.add(f"… and {len(actions[_SHOWN_CLAIMS:])} more", _lead(0))
 
@@ -166,7 +168,7 @@ def _traced(page: Page, run: Run, diagnosis: Diagnosis) -> None:
     if not supported:
         return
     unchecked = f", {counts['unchecked']} not checked" if counts["unchecked"] else ""
-    page.heading(f"{counted(counts['supported'], 'claim')} traced{unchecked}")
+    page.heading(f"{pluralize(counts['supported'], 'claim')} traced{unchecked}")
     latest = {claim.value: claim for claim in supported}.values()
     shown = sorted(latest, key=lambda claim: (PLACES.index(claim.place), -claim.step.step))
     for claim in shown[:_SHOWN_CLAIMS]:

@@ -6,7 +6,7 @@ from rich.cells import set_cell_size
 from otel_promises._diff import Comparison, signature
 from otel_promises._model.run import Run
 from otel_promises._report.fault_summary import describe_outcome
-from otel_promises._report.text import ID_CHARS, Page, one_line, wrapped
+from otel_promises._report.text import ID_CHARS, Page, fit_line, wrap
 from otel_promises._service import Diagnosed
 
 STAGES = {
@@ -41,7 +41,7 @@ def render(comparison: Comparison, one: Diagnosed, other: Diagnosed, width: int)
     page.lines += [
         "",
         click.style(
-            f"      {set_cell_size(one_line(titles[0], room), room)} |     {one_line(titles[1], room)}", bold=True
+            f"      {set_cell_size(fit_line(titles[0], room), room)} |     {fit_line(titles[1], room)}", bold=True
         ),
     ]
     for pair in comparison.steps:
@@ -59,6 +59,6 @@ def _cell(run: Run, number: int | None, room: int, count: int) -> list[str]:
         return []
     step = run.step(number)
     text = f"{step.call.tool if step.call else step.role}: {signature(step)}"
-    lines = wrapped(one_line(text, room * count), room)
-    lines[count - 1 :] = [one_line(" ".join(lines[count - 1 :]), room)] if len(lines) >= count else []
+    lines = wrap(fit_line(text, room * count), room)
+    lines[count - 1 :] = [fit_line(" ".join(lines[count - 1 :]), room)] if len(lines) >= count else []
     return [f"{number if not row else '':>3} {line}" for row, line in enumerate(lines)]

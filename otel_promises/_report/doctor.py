@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_promises._dialects.coverage import PARTS, Survey
-from otel_promises._report.text import Page, counted
+from otel_promises._report.text import Page, pluralize
 
 _SHOWN_KEYS = 6
 _UNREAD_FIX = (
@@ -12,7 +12,7 @@ _UNREAD_FIX = (
 )
 
 
-def entries(survey: Survey) -> list[dict[str, Any]]:
+def list_entries(survey: Survey) -> list[dict[str, Any]]:
     return [
         {
             "service": service or None,
@@ -35,7 +35,7 @@ def entries(survey: Survey) -> list[dict[str, Any]]:
 
 
 def render(survey: Survey, width: int) -> str:
-    page, every = Page(width), entries(survey)
+    page, every = Page(width), list_entries(survey)
     agents = [entry for entry in every if entry["runs"]]
     lacking = sum(bool(entry["gaps"]) for entry in agents)
     unread = [entry for entry in every if entry["unread_model_calls"]]
@@ -47,26 +47,26 @@ def render(survey: Survey, width: int) -> str:
             "Add your framework's instrumentation (docs/frameworks.md), or use promises.record and @promises.tool."
         )
     elif lacking:
-        page.add(f"Something is missing in {lacking} of {counted(len(agents), 'instrumentation')}.", bold=True)
+        page.add(f"Something is missing in {lacking} of {pluralize(len(agents), 'instrumentation')}.", bold=True)
     else:
         page.add("Nothing is missing: these traces hold all that a diagnosis needs.", fg="green", bold=True)
     for entry in agents:
-        page.heading(f"{_writer(entry)}: {counted(entry['runs'], 'run')}, {counted(entry['spans'], 'span')}")
+        page.heading(f"{_writer(entry)}: {pluralize(entry['runs'], 'run')}, {pluralize(entry['spans'], 'span')}")
         for part, counts in entry["parts"].items():
             if expected := counts["expected"]:
                 state = "ok" if counts["captured"] == expected else "MISSING"
                 page.add(f"{counts['captured']:,} of {expected:,}", f"  {state:<8}{part.replace('_', ' '):<16}")
         for gap in entry["gaps"]:
-            page.add(f"{gap['code']} in {counted(gap['runs'], 'run')}. {gap['example']}", "  gap     ", fg="yellow")
+            page.add(f"{gap['code']} in {pluralize(gap['runs'], 'run')}. {gap['example']}", "  gap     ", fg="yellow")
             page.add(gap["fix"], "  fix     ", bold=True)
     for entry in unread:
-        page.heading(f"{_writer(entry)}: {counted(entry['unread_model_calls'], 'model call')} not read")
+        page.heading(f"{_writer(entry)}: {pluralize(entry['unread_model_calls'], 'model call')} not read")
         page.add(", ".join(entry["unread_attributes"]), "  in      ")
         page.add(_UNREAD_FIX, "  fix     ", bold=True)
     if others := [entry for entry in every if not entry["runs"] and entry not in unread]:
         page.heading("Spans that are no agent's steps")
         for entry in others:
-            page.add(f"{_writer(entry)}: {counted(entry['spans'], 'span')}", "  ")
+            page.add(f"{_writer(entry)}: {pluralize(entry['spans'], 'span')}", "  ")
     return str(page)
 
 

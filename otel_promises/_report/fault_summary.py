@@ -2,7 +2,7 @@
 
 from otel_promises._model.diagnosis import Claim, Diagnosis, Source, open_items
 from otel_promises._model.run import Run, Step
-from otel_promises._report.text import counted, one_line
+from otel_promises._report.text import fit_line, pluralize
 
 KIND_IN_WORDS = {
     "error_as_data": "took a failure for data",
@@ -34,20 +34,20 @@ def describe_scope(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "undecidable":
         return "the trace cannot show whether the answer is sound"
     if label := next((r for r in diagnosis.read_by if r.role == "person" and r.whole), None):
-        return f"labelled {'wrong' if diagnosis.poisoned_step else 'sound'} by {one_line(label.name, 60)}"
+        return f"labelled {'wrong' if diagnosis.poisoned_step else 'sound'} by {fit_line(label.name, 60)}"
     share = f"{coverage.checked:,} of " if coverage.checked < coverage.claims else ""
     rest = (
         describe_readers(diagnosis)
         if diagnosis.read_by
-        else f"{counted(coverage.unread_sentences, 'sentence')} not read"
+        else f"{pluralize(coverage.unread_sentences, 'sentence')} not read"
     )
-    return f"{share}{counted(coverage.claims, 'value')} traced, {rest}"
+    return f"{share}{pluralize(coverage.claims, 'value')} traced, {rest}"
 
 
 def describe_readers(diagnosis: Diagnosis) -> str:
     """As in "read by the rules and the judge NAME"."""
     names = [
-        f"{'' if r.role == 'person' else f'the {r.role} '}{one_line(r.name, 60)}{'' if r.whole else ' (in part)'}"
+        f"{'' if r.role == 'person' else f'the {r.role} '}{fit_line(r.name, 60)}{'' if r.whole else ' (in part)'}"
         for r in diagnosis.read_by
     ]
     return f"read by {' and '.join(['the rules', *names])}"

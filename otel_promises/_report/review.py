@@ -4,7 +4,7 @@ import re
 from typing import get_args
 
 from otel_promises._model.review import Review, Stage
-from otel_promises._report.text import ID_CHARS, Page, counted, one_line
+from otel_promises._report.text import ID_CHARS, Page, fit_line, pluralize
 
 QUESTIONS = {
     "graph": "who promised what?",
@@ -19,7 +19,8 @@ def render(review: Review, width: int) -> str:
     page = Page(width)
     categories = ", ".join(category.replace("_", " ") for category in review.categories)
     page.add(
-        f"{counted(len(review.findings), 'finding')}: {categories}" if review.findings else "No breach found", bold=True
+        f"{pluralize(len(review.findings), 'finding')}: {categories}" if review.findings else "No breach found",
+        bold=True,
     )
     step = review.poisoned_step or review.suspect_step
     page.add(f"run {review.run_id[:ID_CHARS]}, {review.verdict}{f' at step {step}' if step else ''}", dim=True)
@@ -48,11 +49,11 @@ def _graph(page: Page, review: Review) -> None:
         page.add(promiser, "  ", limit=1, bold=True)
         for edge in edges:
             notes = [edge.state, *(["inferred"] if edge.source == "inferred" else [])]
-            arrow = f"{'`' if edge is edges[-1] else '|'}-- {one_line(edge.name, 24)} --> {one_line(edge.promisee, 20)}"
+            arrow = f"{'`' if edge is edges[-1] else '|'}-- {fit_line(edge.name, 24)} --> {fit_line(edge.promisee, 20)}"
             page.add(f"{arrow} ({', '.join(notes)})", "  ! " if edge.promise_id in breached else "    ", limit=1)
 
 
-def mermaid(review: Review) -> str:
+def render_mermaid(review: Review) -> str:
     """Inferred promises are dotted, and those with a finding or a break are red."""
     parties = dict.fromkeys(party for edge in review.promises for party in (edge.promiser, edge.promisee))
     node = {party: f"n{number}" for number, party in enumerate(parties)}
@@ -66,4 +67,4 @@ def mermaid(review: Review) -> str:
 
 
 def _label(text: str) -> str:
-    return re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", one_line(text, 60))
+    return re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", fit_line(text, 60))

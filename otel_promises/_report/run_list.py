@@ -19,7 +19,7 @@ def render(runs: Sequence[Mapping[str, Any]], width: int) -> str:
         )
         for run in runs
     ]
-    return tables.table(("run", "start (UTC)", "verdict", "cause", "task"), rows, width, fixed=4)
+    return tables.format_table(("run", "start (UTC)", "verdict", "cause", "task"), rows, width, fixed=4)
 
 
 def _title(run: Mapping[str, Any], has_turns: bool) -> str | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from otel_promises._report import tables
-from otel_promises._report.text import ID_CHARS, Page, counted, one_line
+from otel_promises._report.text import ID_CHARS, Page, fit_line, pluralize
 
 _SHOWN_ROWS = 15
 _FEW_STEPS = 100
@@ -16,15 +16,15 @@ def render(stats: dict[str, Any], width: int) -> str:
         if rows:
             page.heading(title)
             cells = [["" if cell is None else str(cell) for cell in row] for row in rows[:_SHOWN_ROWS]]
-            page.lines += (f"  {line}" for line in tables.table(names, cells, width - 2).split("\n"))
+            page.lines += (f"  {line}" for line in tables.format_table(names, cells, width - 2).split("\n"))
             page.lines += [f"  … and {len(rows) - _SHOWN_ROWS} more; --json lists all"] if rows[_SHOWN_ROWS:] else []
 
     verdicts = ", ".join(f"{row['runs']:,} {row['verdict']} ({row['rate']:.0%})" for row in stats["verdicts"])
-    page.add(counted(stats["runs"], "run") + (f": {verdicts}" if verdicts else ""), bold=True)
+    page.add(pluralize(stats["runs"], "run") + (f": {verdicts}" if verdicts else ""), bold=True)
     if stats["runs"]:
         page.add("Ended: " + ", ".join(f"{row['runs']:,} {row['termination']}" for row in stats["terminations"]))
     for row in stats.get("readers", ())[:_SHOWN_ROWS]:
-        name, runs = one_line(row["name"], 60), counted(row["runs"], "run")
+        name, runs = fit_line(row["name"], 60), pluralize(row["runs"], "run")
         if row["role"] == "person":
             page.add(f"{name} has labelled {runs}, {row['found']:,} of them wrong")
         else:
@@ -42,12 +42,12 @@ def render(stats: dict[str, Any], width: int) -> str:
     ]
     table("Rates", ("rate", "share", "of"), rates)
     if steps := stats["step_accuracy"]:
-        page.heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {counted(steps['steps'], 'model step')}")
-        lengths = ", ".join(f"{row['sound']:.0%} at {counted(row['steps'], 'step')}" for row in steps["predicted"])
+        page.heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {pluralize(steps['steps'], 'model step')}")
+        lengths = ", ".join(f"{row['sound']:.0%} at {pluralize(row['steps'], 'step')}" for row in steps["predicted"])
         page.add(f"If steps fail independently, the share of sound runs is {lengths}.", "  ")
         few = " The sample is too small to rely on." if steps["steps"] < _FEW_STEPS else ""
         page.add(
-            f"The median run has {counted(steps['median_steps'], 'model step')}, and {steps['observed']:.0%} of the "
+            f"The median run has {pluralize(steps['median_steps'], 'model step')}, and {steps['observed']:.0%} of the "
             f"grounded or poisoned runs are sound.{few}",
             "  ",
         )

@@ -9,7 +9,7 @@ from typing import IO
 import click
 from rich.cells import cell_len, set_cell_size
 
-from otel_promises._report.text import harmless, json_line, one_line
+from otel_promises._report.text import dump_json, escape_controls, fit_line
 
 _GAP = "  "
 _NARROWEST = 6
@@ -17,14 +17,14 @@ _FORMULA = re.compile(r"\s*[=+\-@]|\t")
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
-def table(names: Sequence[str], rows: Iterable[Sequence[str | None]], width: int | None, fixed: int = 0) -> str:
+def format_table(names: Sequence[str], rows: Iterable[Sequence[str | None]], width: int | None, fixed: int = 0) -> str:
     """With a width, the widest columns after the first `fixed` give way until the table fits."""
-    cells = [[one_line(cell or "", width) for cell in row] for row in (names, *rows)]
+    cells = [[fit_line(cell or "", width) for cell in row] for row in (names, *rows)]
     widths = [max(cell_len(row[column]) for row in cells) for column in range(len(names))]
     while width and sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths[fixed:]) > _NARROWEST:
         widths[widths.index(max(widths[fixed:]), fixed)] -= 1
     lines = [
-        _GAP.join(set_cell_size(one_line(cell, room), room) for cell, room in zip(row, widths, strict=True)).rstrip()
+        _GAP.join(set_cell_size(fit_line(cell, room), room) for cell, room in zip(row, widths, strict=True)).rstrip()
         for row in cells
     ]
     return "\n".join([click.style(lines[0], bold=True), *lines[1:]])
@@ -36,17 +36,17 @@ def write_csv(names: Sequence[str], rows: Iterable[Sequence[str | None]], out: I
     writer.writerows(map(_inert, row) for row in rows)
 
 
-def json_array(objects: Iterable[str]) -> Iterator[str]:
+def stream_json_array(objects: Iterable[str]) -> Iterator[str]:
     """The pieces of one array, from objects as DuckDB writes them."""
     opening = "["
     for text in objects:
         # JSON has no NaN or infinity.
-        yield opening + json_line(json.loads(text, parse_constant=lambda _: None))
+        yield opening + dump_json(json.loads(text, parse_constant=lambda _: None))
         opening = ",\n "
     yield "[]\n" if opening == "[" else "]\n"
 
 
 def _inert(cell: str | None) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    text = harmless((cell or "").replace("\r\n", "\n"))
+    text = escape_controls((cell or "").replace("\r\n", "\n"))
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -17,21 +17,21 @@ COLOUR_OF_VERDICT = {"poisoned": "red", "suspect": "yellow", "grounded": "green"
 ID_CHARS = 12
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def one_line(text: str, width: int | None = None) -> str:
-    line = harmless(" ".join((text if width is None else text[: width * 20]).split()))
+def fit_line(text: str, width: int | None = None) -> str:
+    line = escape_controls(" ".join((text if width is None else text[: width * 20]).split()))
     return line if width is None or cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
 
 
-def json_line(value: Any) -> str:
+def dump_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def call_text(call: Call) -> str:
+def format_call(call: Call) -> str:
     arguments = call.arguments
     if isinstance(arguments, dict):
         listed = ", ".join(f"{key}={json.dumps(v, ensure_ascii=False, default=str)}" for key, v in arguments.items())
@@ -39,13 +39,13 @@ def call_text(call: Call) -> str:
     return f"{call.tool or 'a tool'}({loose_json.as_text(arguments)})"
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def wrapped(text: str, width: int) -> list[str]:
+def wrap(text: str, width: int) -> list[str]:
     lines = [""]
-    for word in one_line(text).split(" "):
+    for word in fit_line(text).split(" "):
         for piece in chop_cells(word, max(width, 2)):
             if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(piece) > width:
                 lines.append(piece)
@@ -62,9 +62,9 @@ class Page:
     def add(self, text: str, lead: str = "", *, limit: int | None = None, **style: Any) -> None:
         """A paragraph that hangs from `lead`, cut after `limit` lines."""
         room = max(self.width - cell_len(lead), 10)
-        lines = wrapped(text if limit is None else one_line(text, room * (limit + 1)), room)
+        lines = wrap(text if limit is None else fit_line(text, room * (limit + 1)), room)
         if limit and len(lines) > limit:
-            lines[limit - 1 :] = [one_line(" ".join(lines[limit - 1 :]), room)]
+            lines[limit - 1 :] = [fit_line(" ".join(lines[limit - 1 :]), room)]
         for position, line in enumerate(lines):
             whole = f"{' ' * cell_len(lead) if position else lead}{line}".rstrip()
             self.lines.append(click.style(whole, **style) if style else whole)
@@ -77,7 +77,7 @@ class Page:
         """Two columns, each a heading and a text."""
         room = (self.width - 5) // 2
         columns = [
-            [one_line(title, room), *wrapped(one_line(text, room * (limit - 1)), room)] for title, text in (left, right)
+            [fit_line(title, room), *wrap(fit_line(text, room * (limit - 1)), room)] for title, text in (left, right)
         ]
         self.lines.append("")
         for row in range(max(map(len, columns))):

@@ -5,7 +5,7 @@ from typing import Any
 from otel_promises._model.diagnosis import Diagnosis, open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._report.fault_summary import describe_finder, describe_readers
-from otel_promises._report.text import COLOUR_OF_VERDICT, Page, call_text, one_line
+from otel_promises._report.text import COLOUR_OF_VERDICT, Page, fit_line, format_call
 
 _MAX_INDENT = 6
 _NOTES = {"cut": " [cut short]", "missing": "[not recorded]", "whole": ""}
@@ -59,6 +59,6 @@ def _parts(step: Step) -> list[str]:
     if step.role == "tool":
         name = step.call.tool if step.call else ""
         return [f"{name} {'FAILED' if step.error else '->'} {text or '(nothing)'}"]
-    speaker = f"{one_line(step.agent, 30)}: " if step.agent and step.depth and step.role == "model" else ""
-    parts = [*([text] if text else []), *(f"calls {call_text(call)}" for call in step.calls)] or ["(nothing)"]
+    speaker = f"{fit_line(step.agent, 30)}: " if step.agent and step.depth and step.role == "model" else ""
+    parts = [*([text] if text else []), *(f"calls {format_call(call)}" for call in step.calls)] or ["(nothing)"]
     return [speaker + parts[0], *parts[1:]]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import Diagnosis, Finding, Verdict
 from otel_promises._model.promises import Severity
-from otel_promises._report.text import counted, harmless
+from otel_promises._report.text import escape_controls, pluralize
 from otel_promises._service import Diagnosed
 from otel_promises._testing.baseline import Baseline, Fault, describe_finding, list_faults, name_run
 
@@ -91,7 +91,7 @@ def of_rates(
             results.append(Result(title, "skipped", "there was nothing to count"))
         else:
             holds = rate <= bound + 1e-12 if side == "max" else rate >= bound - 1e-12
-            note = f", counting {counted(added[name], 'suspect run')}" if added[name] else ""
+            note = f", counting {pluralize(added[name], 'suspect run')}" if added[name] else ""
             results.append(Result(title, "passed" if holds else "failed", f"it is {rate:.1%}{note}"))
     return results
 
@@ -115,4 +115,4 @@ def junit(results: Sequence[Result], details: Mapping[int, str]) -> str:
 
 
 def _xml(text: str) -> str:
-    return harmless(Redactor().text(text)).replace("\ufffe", "").replace("\uffff", "")
+    return escape_controls(Redactor().text(text)).replace("\ufffe", "").replace("\uffff", "")

@@ -12,7 +12,7 @@ from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._report import answer
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 from otel_promises._service import Diagnosed, diagnosed
 from otel_promises._testing.gate import lenient_verdict
 
@@ -66,7 +66,7 @@ class RecordedRuns:
         if (key := (found.run.run_id, len(found.run.steps))) not in self._judged:
             self._judged[key], usage = Judge(Function(judge), settings).assess(found)
             if usage.error:
-                self._unread.append(one_line(usage.error))
+                self._unread.append(fit_line(usage.error))
         return self._judged[key]
 
     def _taken(self) -> list[Diagnosed]:
@@ -86,7 +86,7 @@ class RecordedRuns:
             if (diagnosis.verdict if is_strict else lenient_verdict(diagnosis)) not in passing:
                 failing.append(found)
             elif diagnosis.verdict == "suspect":
-                self._allowed.append(one_line(f"step {diagnosis.suspects[0].step}: {diagnosis.suspects[0].why}"))
+                self._allowed.append(fit_line(f"step {diagnosis.suspects[0].step}: {diagnosis.suspects[0].why}"))
         if not self._has_had_a_run:
             return "No agent run was recorded in this test; is the agent instrumented?"
         return "\n\n".join(click.unstyle(answer.render(*found, 100)) for found in failing) or None

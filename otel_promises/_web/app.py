@@ -37,7 +37,7 @@ _FORM_SECONDS = 30
 _PAGES_AT_ONCE = 6
 
 
-def application(store: Store, settings: Settings, access: Access, judge: BackgroundJudge | None = None) -> Starlette:
+def create_app(store: Store, settings: Settings, access: Access, judge: BackgroundJudge | None = None) -> Starlette:
     snapshots, templates = Snapshots(store, settings), rendering.environment(__package__)
     turns = asyncio.Semaphore(_PAGES_AT_ONCE)
 

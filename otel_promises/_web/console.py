@@ -54,7 +54,7 @@ def _download(visit: Visit, text: str, form: Literal["csv", "json"]) -> Response
     if form == "csv":
         tables.write_csv(result.columns, result.rows, body)
     else:
-        body.writelines(tables.json_array(str(cell) for (cell,) in result.rows))
+        body.writelines(tables.stream_json_array(str(cell) for (cell,) in result.rows))
     headers = {"Content-Disposition": f'attachment; filename="result.{form}"'}
     return Response(body.getvalue(), headers=headers, media_type="text/csv" if form == "csv" else "application/json")
 

@@ -18,7 +18,7 @@ from otel_promises._report.html.differences import side_by_side
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.raw import RawFields
 from otel_promises._report.html.steps import who_speaks
-from otel_promises._report.text import ID_CHARS, harmless, json_line
+from otel_promises._report.text import ID_CHARS, dump_json, escape_controls
 from otel_promises._service import diagnosed
 from otel_promises._store import engine, lookup
 from otel_promises._store.cache import stored_runs
@@ -108,9 +108,9 @@ def whole(visit: Visit) -> Response:
     records, found = visit.run(visit.request.path_params["run"])
     chosen, part = _step(visit, found.run), visit.request.path_params["part"]
     if part == "text":
-        return PlainTextResponse(harmless(chosen.text.replace("\r\n", "\n")))
+        return PlainTextResponse(escape_controls(chosen.text.replace("\r\n", "\n")))
     if part == "span":
-        return PlainTextResponse("\n".join(map(json_line, otlp_json.write(RawFields(records).records_of(chosen)))))
+        return PlainTextResponse("\n".join(map(dump_json, otlp_json.write(RawFields(records).records_of(chosen)))))
     raise HTTPException(404, "There is no such page.")
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from os.path import commonprefix
 
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 
 # Each stretch of text, and whether it differs.
 Marked = list[tuple[str, bool]]
@@ -15,11 +15,11 @@ _SAME_CHARS, _DIFFERING_CHARS, _LEAD_CHARS = 120, 400, 80
 def side_by_side(one: str, other: str, *, are_same: bool) -> tuple[Marked, Marked]:
     if are_same or not (one and other):
         width = _SAME_CHARS if are_same else _DIFFERING_CHARS
-        return [(one_line(one, width), False)], [(one_line(other, width), False)]
+        return [(fit_line(one, width), False)], [(fit_line(other, width), False)]
     shared = len(commonprefix([one, other]))  # noqa: RUF071 - these are no paths
     start = shared - _LEAD_CHARS if shared > 2 * _LEAD_CHARS else 0
     a, b = (
-        re.findall(r"\w+(?:[.,]\d+)*|\W", ("…" if start else "") + one_line(text[start:], _DIFFERING_CHARS))
+        re.findall(r"\w+(?:[.,]\d+)*|\W", ("…" if start else "") + fit_line(text[start:], _DIFFERING_CHARS))
         for text in (one, other)
     )
     # Spaces alone would tie unrelated sentences together.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from otel_promises._model.review import Edge, Review
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 
 MAX_PROMISES = 40
 
@@ -45,7 +45,7 @@ def draw(review: Review, agent_count: int) -> Drawing | None:
     arrows = [
         Arrow(
             edge,
-            f"{one_line(edge.name, 18)}: {edge.state}",
+            f"{fit_line(edge.name, 18)}: {edge.state}",
             middles[edge.promiser],
             middles[edge.promisee] + (column // 3 if edge.promiser == edge.promisee else 0),
             _TOP + _ROW_HEIGHT * row,
@@ -53,5 +53,5 @@ def draw(review: Review, agent_count: int) -> Drawing | None:
         )
         for row, edge in enumerate(edges)
     ]
-    parties = [(one_line(name, column // _PIXELS_PER_CHAR - 2), middle) for name, middle in middles.items()]
+    parties = [(fit_line(name, column // _PIXELS_PER_CHAR - 2), middle) for name, middle in middles.items()]
     return Drawing(parties, arrows, column * len(names), arrows[-1].y + 20, len(review.promises) - len(edges))

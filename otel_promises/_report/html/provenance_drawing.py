@@ -8,7 +8,7 @@ from itertools import groupby
 from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.html.provenance import Node, Provenance, behind
 from otel_promises._report.html.steps import StepView
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 
 WIDTH, CARD_WIDTH, ROW_HEIGHT, TITLE_HEIGHT = 780, 290, 24, 26
 LEFT, RIGHT = 1, 440
@@ -87,7 +87,7 @@ def _chosen(provenance: Provenance) -> tuple[set[Node], int]:
 
 def _label(node: Node, view: StepView) -> Label:
     """The value always shows, with as much of what stands around it as there is room for."""
-    text, words = one_line(node.text, 200), one_line(node.anchor.words, 200)
+    text, words = fit_line(node.text, 200), fit_line(node.anchor.words, 200)
     before, _, after = text.rpartition(words) if words and words in text else (text, "", "")
     is_an_argument = node.anchor.call is not None and text.endswith(f"={words})")
     if words and node in view.places and not view.words.shown.is_json and not is_an_argument:
@@ -96,9 +96,9 @@ def _label(node: Node, view: StepView) -> Label:
         before = _SENTENCE_END.split(ahead)[-1].lstrip("-*# ")
         after = _SENTENCE_END.split(part.shown.text[mark.end : mark.end + 80])[0]
     elif not words or words not in text:
-        return one_line(text, _LABEL_CHARS) or "(nothing)", "", ""
+        return fit_line(text, _LABEL_CHARS) or "(nothing)", "", ""
     before, after = (re.sub(r"\s+", " ", strip_signs(side)) for side in (before, after))
-    words = one_line(words, _LABEL_CHARS)
+    words = fit_line(words, _LABEL_CHARS)
     room = _LABEL_CHARS - len(words)
     if len(before) > room:
         before = "…" + re.sub(r"^\S*\s(?=\S)", "", before[len(before) - room :]) if room > 3 else ""

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from otel_promises._model.version import __version__
 from otel_promises._report import fault_summary
 from otel_promises._report.html.inline import strip_signs
-from otel_promises._report.text import ID_CHARS, call_text, counted, harmless, one_line
+from otel_promises._report.text import ID_CHARS, escape_controls, fit_line, format_call, pluralize
 
 _PACKAGE = "otel_promises._report.html"
 SIGNS = {
@@ -41,9 +41,9 @@ def environment(*more_packages: str) -> jinja2.Environment:
     )
     made.filters.update(
         short_id=lambda run_id: run_id[:ID_CHARS],
-        counted=counted,
-        one_line=one_line,
-        call_text=call_text,
+        pluralize=pluralize,
+        fit_line=fit_line,
+        format_call=format_call,
         strip_signs=strip_signs,
         thousands="{:,}".format,
         duration=_duration,
@@ -69,7 +69,7 @@ def _visible(value: Any) -> Any:
     """Escaping makes markup harmless, but not a terminal escape that gets copied, or a mark that reverses the text."""
     if value is None:
         return ""
-    return value if isinstance(value, Markup | int) else harmless(str(value).replace("\r\n", "\n"))
+    return value if isinstance(value, Markup | int) else escape_controls(str(value).replace("\r\n", "\n"))
 
 
 def _duration(milliseconds: float) -> str:

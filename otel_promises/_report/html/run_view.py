@@ -11,7 +11,7 @@ from otel_promises._model.run import Run
 from otel_promises._report import fault_summary, links, review
 from otel_promises._report.html import promise_drawing, provenance_drawing, steps
 from otel_promises._report.html.provenance import Provenance
-from otel_promises._report.text import one_line
+from otel_promises._report.text import fit_line
 
 # A page gets passed on, and a password in an address must not go with it.
 _USERINFO = re.compile(r"(?<=://)[^/]*@")
@@ -63,7 +63,7 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
 
 def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
     def describe(step: StepRef, what: str) -> str:
-        who = f"the agent “{one_line(step.agent, 40)}”" if step.agent and agent_count > 1 else "the agent"
+        who = f"the agent “{fit_line(step.agent, 40)}”" if step.agent and agent_count > 1 else "the agent"
         return f"At step {step.step} {who} {what}."
 
     if fault := diagnosis.poisoned_step:

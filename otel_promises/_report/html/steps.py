@@ -12,7 +12,7 @@ from otel_promises._report.html.inline import strip_signs
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.passages import Mark, Piece
 from otel_promises._report.html.provenance import Node, Provenance
-from otel_promises._report.text import call_text, one_line
+from otel_promises._report.text import fit_line, format_call
 
 # The steps share a page's room, so that a long run stays quick to load.
 _PAGE_CHARS = 1_000_000
@@ -63,7 +63,7 @@ class StepView:
         said = self.words.shown.text[: _LINE_CHARS * 20]
         said = strip_signs(said) if self.words.is_prose else said
         calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
-        return one_line(" ".join((said, *calls)), _LINE_CHARS)
+        return fit_line(" ".join((said, *calls)), _LINE_CHARS)
 
     def place(self, node: Node) -> None:
         part = self.words if node.anchor.call is None else self.calls[node.anchor.call]
@@ -80,7 +80,7 @@ class StepView:
 
     def quote(self, node: Node, lines: int | None = None, chars: int = 70) -> list[Piece]:
         if node not in self.places:
-            return [Piece(node.text or one_line(self.step.text, _LINE_CHARS) or "(nothing)")]
+            return [Piece(node.text or fit_line(self.step.text, _LINE_CHARS) or "(nothing)")]
         part, mark = self.places[node]
         lines = int(part.shown.is_json) if lines is None else lines
         return passages.quotation(part.shown.text, mark, lines, chars, markdown=part.is_prose)
@@ -125,8 +125,8 @@ def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int
                 step.role == "model",
                 _MOST_STEP_CHARS if step.number == run.answer else share,
             ),
-            [Part(ShownText(call_text(call)), False, share) for call in step.calls],
-            Part(ShownText(call_text(step.call)), False, _REQUEST_CHARS)
+            [Part(ShownText(format_call(call)), False, share) for call in step.calls],
+            Part(ShownText(format_call(step.call)), False, _REQUEST_CHARS)
             if step.call and step.call.arguments is not None
             else None,
             flags[step.number],

@@ -23,7 +23,7 @@ BLOCKS = [
     pytest.param(language, code, id=f"{name} {language} {number}")
     for name, text in PAGES.items()
     for number, (language, code) in enumerate(re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M))
-    if language != "text"
+    if language != "text" and name != "walkthrough.md"  # which has a test of its own
 ]
 
 

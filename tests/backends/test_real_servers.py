@@ -3,29 +3,19 @@
 import importlib.util
 import json
 import os
-import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import otel_promises as promises
-from otel_promises._formats import otlp_proto
 from tests.support.commands import query, run
+from tests.support.jaeger import jaeger, needs_jaeger
 from tests.support.places import ROOT
-from tests.support.servers import answering, eventually, free_ports, http, is_listening, running, serving
+from tests.support.servers import QUIET, eventually, free_ports, http, is_listening, running, serving
 
-needs_jaeger = pytest.mark.skipif(not shutil.which("jaeger-all-in-one"), reason="jaeger-all-in-one is not on PATH")
 needs_rotel = pytest.mark.skipif(not importlib.util.find_spec("rotel"), reason="the package rotel is not installed")
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-LISTENERS = (
-    "query.http-server.host-port", "collector.zipkin.host-port", "collector.grpc-server.host-port",
-    "collector.http-server.host-port", "query.grpc-server.host-port", "admin.http.host-port", "http-server.host-port",
-    "processor.jaeger-binary.server-host-port", "processor.jaeger-compact.server-host-port",
-    "processor.zipkin-compact.server-host-port",
-)  # fmt: skip
 
 
 def run_example(endpoint):
@@ -33,36 +23,6 @@ def run_example(endpoint):
     environment = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_SERVICE_NAME": "buyer"}
     subprocess.run([sys.executable, ROOT / "examples" / "pydantic_ai_agent.py"], env=environment, check=True, **QUIET)
     return promises.diagnose("last", store="traces")
-
-
-def as_zipkin(span):
-    return {
-        "traceId": span.trace_id,
-        "id": span.span_id,
-        **({"parentId": span.parent_span_id} if span.parent_span_id else {}),
-        "name": span.name,
-        "timestamp": span.start_ns // 1000,
-        "duration": max((span.end_ns - span.start_ns) // 1000, 1),
-        "localEndpoint": {"serviceName": span.origin.service},
-        "tags": {key: value if isinstance(value, str) else json.dumps(value) for key, value in span.attributes.items()},
-    }
-
-
-@contextmanager
-def jaeger():
-    """Its query address, and an OTLP address. This Jaeger predates OTLP, so a relay hands it each batch as Zipkin."""
-    ports = free_ports(len(LISTENERS))
-    options = [f"--{name}=127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=True)]
-    environment = os.environ | {"JAEGER_DISABLED": "true", "SPAN_STORAGE_TYPE": "memory"}
-
-    def relay(request):
-        batch = [as_zipkin(span) for span in otlp_proto.read(request.body)]
-        return 200 if http.post(f"http://127.0.0.1:{ports[1]}/api/v2/spans", json=batch).is_success else 503, b""
-
-    command = ["jaeger-all-in-one", *options, f"--reporter.grpc.host-port=127.0.0.1:{ports[2]}"]
-    with running(command, env=environment, **QUIET), answering(relay) as otlp:
-        eventually(lambda: is_listening(ports[0]) and is_listening(ports[1]))
-        yield f"http://127.0.0.1:{ports[0]}", otlp
 
 
 @needs_jaeger

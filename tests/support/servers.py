@@ -19,6 +19,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from otel_promises._formats import otlp_json
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 http = httpx.Client(trust_env=False, timeout=60)
 needs_openssl = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the test's certificate")
 

@@ -8,6 +8,8 @@ from otel_promises._text.words import Terms
 
 _LABEL_WORDS_BEFORE = 6
 _LABEL_WORDS_AFTER = 3
+# In characters on either side of the value. Without a bound, a long line of values costs the square of its length.
+_CLAUSE_REACH, _SENTENCE_REACH = 300, 600
 
 
 @dataclass(slots=True)
@@ -34,16 +36,16 @@ def context_in(sentence: Sentence, start: int, end: int, left: int = 0, right: i
     """Return the context of `sentence.text[start:end]`. The neighbouring values end at `left` and begin at `right`."""
     text = sentence.text
     cell, (first, last) = next(((n, c) for n, c in enumerate(sentence.clauses) if start <= c[1]), (0, (0, len(text))))
-    first, last = min(first, start), max(last, end)
+    first, last = min(max(first, start - _CLAUSE_REACH), start), max(min(last, end + _CLAUSE_REACH), end)
     near_before = text[max(first, left, start - 120) : start].split()[-_LABEL_WORDS_BEFORE:]
     # The words between two values are more likely to label the second.
     has_neighbour = right is not None and right < last
     near_after = text[end : min(last, right or last, end + 60)].split()[: 1 if has_neighbour else _LABEL_WORDS_AFTER]
     label = words.terms(" ".join((*near_before, *near_after)))
-    clause = text[first:last]
-    scopes = (clause, text, *sentence.parents)
+    clause, around = text[first:last], text[max(start - _SENTENCE_REACH, 0) : end + _SENTENCE_REACH]
+    scopes = (clause, around, *sentence.parents)
     if cell < len(sentence.columns):
         label |= words.terms(sentence.columns[cell])
         label |= words.terms(text[: sentence.clauses[0][1]]) if cell else frozenset()
-        scopes = (clause, f"{text} | {sentence.columns[cell]}", *sentence.parents)
-    return Context(text, clause, text[first:start], text[end:last], label, scopes, sentence)
+        scopes = (clause, f"{around} | {sentence.columns[cell]}", *sentence.parents)
+    return Context(around, clause, text[first:start], text[end:last], label, scopes, sentence)

@@ -23,6 +23,7 @@ _COMPARED_ID = re.compile(r"(?i)\b(\w{0,40}id) ?= ?'?(\d{3,18})\b")
 _FILE_CONTENT = re.compile(r"(?i)(?:file_?)?contents?|file_text|(?:old|new)(?:_?(?:str|string|text))?|patch|diff")
 _PATCHES = ("*** Begin Patch", "diff --git", "--- a/")
 _PROSE_WORDS = 5
+_ARGUMENT_REACH = 300
 
 
 def find_in_sentence(sentence: Sentence) -> Iterator[Found]:
@@ -62,8 +63,8 @@ def find_in_call(call: Call, effect: tools.Effect) -> Iterator[Found]:
                 for value, context in find_in_sentence(sentence):
                     yield value, replace(context, argument=name)
             continue
-        text = str(given)
         for value in _read_argument(name, given):
+            text = str(given)[max(value.start - _ARGUMENT_REACH, 0) : value.end + _ARGUMENT_REACH]
             label = words.terms(name) | words.terms(text if len(value.text) < len(text) else "")
             before, _, after = text.partition(value.text)
             is_in_a_name = value.kind == "number" and " " in text and len(words.terms(before + after)) > 1

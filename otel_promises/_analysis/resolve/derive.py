@@ -32,7 +32,7 @@ _UNCALLED_FOR = 2.5
 _MAX_PAIRS_COMBINED = 80
 _MEASURES = ("mass", "length", "volume")
 _NUMBER = itemgetter(0)
-_AFTER_A_SPAN = re.compile(r"(?i)\b(?:from|between)\b.*\d.*(?:to|and|until)\b.*\d[^\d]*(?:\(|is|or|for|:)\W*$")
+_AFTER_A_SPAN = re.compile(r"(?i)\b(?:from|between)\b\D*\d.*(?:to|and|until)\b.*\d\D*(?:\(|is|or|for|:)\W*$")
 
 
 class Formula(NamedTuple):
@@ -127,7 +127,7 @@ class _Search:
             self.target, self._dimension = self.target / 100, "percent"
         self._digits, self._source = value.digits, context.source
         lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
-        self._follows_moments = _AFTER_A_SPAN.search(lead) is not None
+        self._follows_moments = _AFTER_A_SPAN.search(lead[-120:]) is not None
         self._slack = tolerance_of(claim) * self.target / value.number
         # An argument is exact, but for the cents.
         self._slack = (

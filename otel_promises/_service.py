@@ -62,7 +62,7 @@ def diagnosed(
 
 def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
     try:
-        return Diagnosed(run, analyze(run, settings, focus))
+        return Diagnosed(run, _add_evaluations(analyze(run, settings, focus), run))
     except Exception as error:
         return _failed(run, error)
 

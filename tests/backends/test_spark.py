@@ -24,14 +24,16 @@ needs_spark = pytest.mark.skipif(
     not (importlib.util.find_spec("pyspark") and shutil.which("java")), reason="it needs the extra `spark`, and Java"
 )
 
-# It breaks the analyzer in the driver, so every diagnosis has to come from an executor.
+# It breaks the analyzer in the driver, but for a run that continues another, so the rest has to come from an executor.
 DRIVER = """
     import sys
     from otel_promises import _service
     from otel_promises._spark import importing
     from otel_promises._cli import main
 
-    _service.analyze, importing.ROWS_IN_A_TASK = None, 100
+    analyze = _service.analyze
+    _service.analyze = lambda run, *rest: analyze(run, *rest) if run.continues else sys.exit("analyzed in the driver")
+    importing.ROWS_IN_A_TASK = 100
     main()
 """
 # The exit status stays 0.

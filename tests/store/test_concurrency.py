@@ -1,5 +1,5 @@
 import otel_promises as promises
-from otel_promises._store import compaction
+from otel_promises._store import compaction, disk
 from otel_promises._store.store import Store
 from tests.support.commands import start
 
@@ -40,7 +40,10 @@ def test_a_killed_writer_loses_nothing_that_it_had_flushed():
         flushed |= {worker.stdout.readline().strip() for _ in range(count)}
         worker.kill()
         worker.communicate()
-    assert compaction.compact(Store("shared").table)
+    table = Store("shared").table
+    with disk.exclusive(table.lock_path, wait=True):
+        pass  # a compactor that a worker started outlives it
+    compaction.compact(table)
     connection = promises.connect("shared")
     assert flushed <= {run_id for (run_id,) in connection.execute("SELECT run_id FROM runs").fetchall()}
     ((rows, distinct),) = connection.execute(COUNTS).fetchall()

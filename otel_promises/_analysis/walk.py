@@ -142,7 +142,14 @@ class Graph:
         corrected = [claim for claim in self.claims if claim.step in corrections and not claim.is_doubted]
         for slip in slips if corrected else ():
             resting = self.descendants_of([slip])
-            mended_at = next((claim.step for claim in corrected if claim.step > slip.step and _mends(claim, slip)), 0)
+            mended_at = next(
+                (
+                    claim.step
+                    for claim in corrected
+                    if (claim.step, claim.value.start) > (slip.step, slip.value.start) and _mends(claim, slip)
+                ),
+                0,
+            )
             if all(self.places[claim] != "action" and claim.step <= mended_at for claim in resting):
                 self.places.update(dict.fromkeys(resting, "retracted"))
 

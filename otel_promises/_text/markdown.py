@@ -14,7 +14,7 @@ _BLOCK_MARKER = re.compile(r"^[ \t]*(?:[-*+#>|]|\d+[.)] |```|~~~)|\|.*\n[ :|-]+$
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _LINE_PREFIX = re.compile(r"[ \t>]*(?:(?:[-*+•]|#{1,6}|\**\d{1,3}[.)]\**)[ \t]+)*")
 _SENTENCE_END = re.compile(
-    r"(?<![.!?])[.!?]++(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bNo\.)"
+    r"(?<![.!?])[.!?]++(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!(?<!°)\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bNo\.)"
     rf"[*_)\"”]*+\s++(?=[^a-z\d])(?!(?<=\d\. )(?i:{'|'.join(' '.join(cues.LISTS['months']).split())})\b)|[。！？]"
 )
 _CLAUSE_END = re.compile(

@@ -53,6 +53,21 @@ REFUTED = {
         "There are 850 in stock.",
         "We don't carry M8 bolts, but there are 850 M6 bolts.",
     ),
+    "other_period": (
+        ("Refunds in Q3?", call("get_refunds", {"total": 39870.15}, start="2025-04-01", end="2025-06-30")),
+        "Q3 refunds were $39,870.15.",
+        "From April to June, refunds were $39,870.15.",
+    ),
+    "wrong_direction": (
+        looked_up({"region": "West", "q2": 750_000, "q3": 690_000}),
+        "West sold 690,000, up 8%.",
+        "West sold 690,000, down 8%.",
+    ),
+    "wrong_comparison": (
+        looked_up({"impurity": "0.034%", "limit": "0.02%"}),
+        "The impurity of 0.034% is under the 0.02% limit.",
+        "The impurity of 0.034% is over the 0.02% limit.",
+    ),
     "other_entity": (LISTED, "The total of SO-7731 is $62.15.", "The total of SO-7748 is $62.15."),
     "other_field": (
         looked_up({"gross_pay": 3750.0, "net_pay": 2617.48}),
@@ -108,10 +123,10 @@ OPEN = {
         "There are 19 in stock.",
         "The closest is SPB-2240, with 19 in stock.",
     ),
-    "other_period": (
-        ("Refunds in Q3?", call("get_refunds", {"total": 39870.15}, start="2025-04-01", end="2025-06-30")),
-        "Q3 refunds were $39,870.15.",
-        "From April to June, refunds were $39,870.15.",
+    "wrong_weekday": (
+        looked_up({"due": "2025-12-12"}),
+        "It is due Wednesday, December 12.",
+        "It is due Friday, December 12.",
     ),
     "inactive_record": (
         looked_up([{"unit": "A112", "status": "ended"}, {"unit": "B305", "status": "current"}]),
@@ -206,6 +221,102 @@ UNCHECKED = {
 }
 
 
+CARDS = [{"card_id": "cd_a71", "product": "Rewards Credit"}, {"card_id": "cd_f20", "product": "Everyday Debit"}]
+TRIPS = [{"name": name, "trips": [{"return": time}]} for name, time in (("Finn", "17:00"), ("Isla", "14:45"))]
+TIERS = [
+    {"seats": "1-49", "discount": "5%"},
+    {"seats": "50-149", "discount": "12%"},
+    {"seats": "150+", "discount": "18%"},
+]
+SIGNERS = [{"party": party, "status": "signed"} for party in ("buyer", "seller")] + [
+    {"party": "bank", "status": "viewed"}
+]
+DRAFTED = ("Email the buyer.", call("create_draft", {"draft_id": "dr_6620"}, to="buyer"))
+# The other forms that a rule takes: its name, the run so far, an answer that it decides, and one that it does not.
+FORMS = {
+    "swapped digits": (
+        "miscopied",
+        looked_up("We randomised 148 nurses."),
+        "They took 184 nurses.",
+        "They took 148 nurses.",
+    ),
+    "a rate divided by": (
+        "wrong_direction",
+        ("What is €420 in dollars?", call("get_rate", {"base": "EUR", "quote": "USD", "rate": 1.18})),
+        "At 1.18, €420 is $355.93.",
+        "At 1.18, €420 is $495.60.",
+    ),
+    "another month": (
+        "other_period",
+        (
+            "Sales in August?",
+            call("query", [{"total": 2650}], sql="SELECT 1 WHERE day BETWEEN '2025-09-01' AND '2025-09-30'"),
+        ),
+        "August had 2,650.",
+        "September had 2,650.",
+    ),
+    "another row": (
+        "substituted",
+        ("Freeze my debit card.", call("list_cards", CARDS), call("freeze_card", {"ok": True}, card_id="cd_a71")),
+        "Your debit card is frozen.",
+        "Your Rewards Credit card is frozen.",
+    ),
+    "a nested record": ("other_entity", looked_up(TRIPS), "Isla is back at 5:00 pm.", "Finn is back at 5:00 pm."),
+    "an indented field": (
+        "other_field",
+        looked_up("Pod:\n  Limits:\n    memory: 1536\n  Requests:\n    memory: 768"),
+        "The memory limit is 768.",
+        "The memory limit is 1536.",
+    ),
+    "an amendment": (
+        "outdated",
+        looked_up("Give 90 days notice.\n\nIn section 14, 90 days is replaced with 45 days."),
+        "Give 90 days notice.",
+        "Give 45 days notice.",
+    ),
+    "a time from a replaced one": (
+        "replaced",
+        (
+            *looked_up({"id": "ap_301", "start": "09:20"}),
+            call("reschedule", {"start": "15:40", "note": "Arrive 10 minutes early"}, id="ap_301", start="15:40"),
+        ),
+        "Come 10 minutes early, at 9:10 am.",
+        "Come 10 minutes early, at 3:30 pm.",
+    ),
+    "nights": (
+        "wrong_result",
+        looked_up({"in": "2026-04-08", "out": "2026-04-12"}),
+        "8 to 12 April. That is 5 nights.",
+        "8 to 12 April. That is 4 nights.",
+    ),
+    "a draft": ("action_failed", DRAFTED, "I've emailed the buyer.", "I've saved a draft for the buyer."),
+    "a cut document": (
+        "failure_as_data",
+        ("Is there a renewal clause?", call("read_document", "1. Services.\n-- page 1 of 3 --")),
+        "There is no renewal clause.",
+        "The first page has no renewal clause.",
+    ),
+    "another band": (
+        "other_line",
+        ("The discount for 120 seats?", call("get_tiers", TIERS)),
+        "At 120 seats you get 18% off.",
+        "At 120 seats you get 12% off.",
+    ),
+    "a whole allowance": (
+        "other_line",
+        looked_up({"allowance": 18200, "used": 6000}),
+        "You have £18,200 left.",
+        "You have £12,200 left.",
+    ),
+    "an odd status": (
+        "status_passed_over",
+        ("Has everyone signed?", call("get_signers", SIGNERS)),
+        "Yes, it is complete.",
+        "Two have, and the bank has only viewed it.",
+    ),
+}
+
+
 def decided_by(rule, so_far, answer):
     diagnosis = diagnose(*so_far, answer)
     return diagnosis, [claim for claim in diagnosis.claims if claim.reason == rule]
@@ -235,6 +346,28 @@ def test_a_rule_that_opens_a_lead(rule):
 def test_a_rule_that_accounts_for_a_claim(rule, status):
     _, claims = decided_by(rule, *(SUPPORTED | UNCHECKED)[rule])
     assert {(claim.status, claim.open) for claim in claims} == {(status, None)}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_another_form_of_a_rule(form):
+    rule, so_far, wrong, right = FORMS[form]
+    diagnosis, claims = decided_by(rule, so_far, wrong)
+    assert claims
+    assert diagnosis.verdict == ("poisoned" if rule in REFUTED else "suspect")
+    assert not decided_by(rule, so_far, right)[1]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        (*DRAFTED, call("send_draft", {"folder": "Sent"}, draft_id="dr_6620"), "I've emailed the buyer."),
+        ("Our line is 0345 555 0199.", *TIMED_OUT[1:], "The query timed out. Ring 0345 555 0199."),
+        (*looked_up({"target": 4000, "good": 2610}), call("count", {"good": 2430}), "2,430 good of 4,000."),
+    ],
+    ids=["a draft that was sent", "a national phone number", "a label between two values"],
+)
+def test_a_sound_run_near_a_rule(turns):
+    assert diagnose(*turns).verdict == "grounded"
 
 
 def test_each_rule_has_a_case_and_a_line_of_docs():
@@ -299,6 +432,7 @@ def test_a_warehouse_that_did_not_answer_is_not_empty():
         {"id": "J-88", "rescheduled": False},
         {"issue": [{"severity": "error", "diagnostics": "Slot is taken"}]},
         {"rows_affected": 0},
+        {"id": "J-88", "mode": "preview"},
         "No changes detected.",
     ],
     ids=str,

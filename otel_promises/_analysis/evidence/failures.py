@@ -109,7 +109,7 @@ def _of_text(text: str, *, whole: bool) -> Failure | None:
     early = re.split(r"[:\"“]", head, maxsplit=1)[0][:120] if short else ""
     if _MISSING.search(head if opens_as_error else early):
         return "missing"
-    if opens_as_error or _TROUBLE.search(early):
+    if opens_as_error or _TROUBLE.search(early) or (short and re.search(r"\(HTTP [45]\d\d\)\W*$", head)):
         return "error"
     return "empty" if short and _NONE_FOUND.match(head) else None
 

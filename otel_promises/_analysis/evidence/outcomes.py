@@ -57,7 +57,7 @@ _UNAPPLIED = re.compile(
     r"was) (?:commit|change|update|do)\w*|"
     r"\b0 (?:rows?|records?|files?) (?:\w+ )?(?:affected|updated|changed|deleted|modified)|^(?:UPDATE|DELETE) 0\b|"
     r"\b(?:saved|created) (?:as |to |in )(?:a )?drafts?|\b(?:pending|awaiting|requires?) (?:\w+ )?approval|"
-    r"\bnot (?:been |yet )?(?:sent|applied|saved)|^no \w+ (?:was |were )?(?:performed|made)"
+    r"\bnot (?:yet )?(?:sent|applied|saved|been \w+ed|been sent)|^no \w+ (?:was |were )?(?:performed|made)"
 )
 _FAILED_STATE = re.compile(
     r"(?i)(?:\w+[_ ])?(?:error|err|fail(?:ed|ure)?|reject(?:ed)?|declined|denied|refused|bounced|undeliver\w+|blocked|"
@@ -146,7 +146,9 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
     ]
     hollow = [given for _, given in fields if given in (None, 0, "0", []) and given is not False]
     has_data = any(collection.members for collection in parsed.collections) or any(
-        type(given) in (int, float) and given and not re.search(r"(?i)code|status|ms$|time|took|retry|id$", name)
+        type(given) in (int, float)
+        and given
+        and not re.search(r"(?i)code|status|ms$|time|took|retry|id$|^eta|progress", name)
         for name, given in fields
     )
     is_bare_text = effect == "writes" and len(fields) == 1 and not fields[0][0]
@@ -192,6 +194,11 @@ def _find_draft(parsed: ParsedResult, call: Call) -> Shortfall | None:
     is_a_draft = any(isinstance(label, str) and label.lower() == "draft" for label in labels)
     if is_a_draft or ("draft" in name and {"send", "publish", "submit", "delete"}.isdisjoint(name)):
         return Shortfall("not_applied", "draft")
+    if _UNAPPLIED_STATE.fullmatch(str(parsed.root.fields.get("mode"))):
+        return Shortfall("not_applied", f"mode = {parsed.root.fields['mode']}")
+    for key, given in call.arguments.items() if isinstance(call.arguments, dict) else ():
+        if isinstance(given, bool) and parsed.root.fields.get(key) is (not given):
+            return Shortfall("not_applied", f"{key} = {str(not given).lower()}")
     # `lock` answers with `"locked": false`.
     undone = (key for key, given in parsed.root.fields.items() if given is False and key.endswith("ed"))
     key = next(

@@ -12,6 +12,7 @@ _MAX_NESTED_ENCODINGS = 6
 _MAX_DEPTH_OF_AN_ENCODING = 20
 _REPR_FIELD = re.compile(r"""\b(\w+)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.]*|True|False)""", re.DOTALL)
 _KEY_VALUE = re.compile(r"(\s*)(- |\* )?\**([^\W\d][\w ()/%.-]{0,40}?)\**\s*[:=]\**[ \t]+(\S.*)")
+_HEADING = re.compile(r"( +)([A-Za-z][A-Za-z_ ]{0,30}):")
 # A printed series: a label, a gap, a number.
 _LABELLED_NUMBER = re.compile(r"([^\W\d][\w ]{0,30}?|[257][05]%) {2,}(-?\d[\d.,]*(?:e[-+]\d+)?)")
 _QUARTILES = {"25%": "lower quartile", "50%": "median", "75%": "upper quartile"}
@@ -133,6 +134,7 @@ def _parse_lines(text: str, layer: int) -> Any:
     lines = text.strip("\n").splitlines()
     blocks: list[Any] = []
     record: dict[str, str] | None = None
+    heading: re.Match[str] | None = None
     at = 0
     while at < len(lines):
         line = lines[at]
@@ -146,10 +148,13 @@ def _parse_lines(text: str, layer: int) -> Any:
             line = f"{_QUARTILES.get(labelled[1], labelled[1])}: {labelled[2]}"
         pair = _KEY_VALUE.fullmatch(line) if len(line) < 400 else None
         if pair and pair[4][0] not in "{[":
-            if record is None or pair[3] in record:
+            # An indented field belongs to the heading above it, as `memory` does to `Limits:`.
+            name = f"{heading[2]}.{pair[3]}" if heading and len(pair[1]) > len(heading[1]) else pair[3]
+            heading = heading if name != pair[3] else None
+            if record is None or name in record:
                 blocks.append(record := {})
-            record[pair[3]] = pair[4].strip()
-        else:
+            record[name] = pair[4].strip()
+        elif (heading := _HEADING.fullmatch(line)) is None:
             record = None
             if line.strip():
                 whole = line.lstrip()[0] in "{[" and loose_json.parse(line)

@@ -39,6 +39,11 @@ def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> 
         return False
     if later.request == earlier.request:
         return True
+    # A draft or a preview is made good by the write that is given its id.
+    if earlier.shortfall and earlier.shortfall.kind == "not_applied" and later.effect == "writes":
+        ids = {fact.value.text for fact in earlier.parsed.root.facts if fact.value.kind == "id"}
+        if (ids - set(earlier.subjects.values())) & set(later.subjects.values()):
+            return True
     if later.effect == "computes" and earlier.effect != "computes":
         return False
     # Calls of one reply were all made before the model saw any of their results.

@@ -96,7 +96,10 @@ def is_taken_back(fact: Fact, evidence: Evidence) -> bool:
     before = fact.within[max(fact.value.start - 20, 0) : fact.value.start]
     if evidence.source_of(fact).step.role == "user" and re.search(r"\d\W+not\W*$", before):
         return True
-    return re.search(r"(?i)\b(?:previously|formerly)\W*$", before) is not None
+    is_replaced = re.match(
+        r"(?i)[^.;\d]{0,16} (?:is|was|are) (?:replaced (?:with|by)|amended to)", fact.within[fact.value.end :][:50]
+    )
+    return bool(is_replaced or re.search(r"(?i)\b(?:previously|formerly)\W*$", before))
 
 
 def is_marked_outdated(fact: Fact, evidence: Evidence) -> bool:

@@ -14,12 +14,14 @@ from otel_promises._analysis.resolve import (
     derive,
     equations,
     leads,
+    periods,
     states,
     unsourced,
 )
 from otel_promises._analysis.resolve.flags import check_flags
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.mismatches import check_mismatches
+from otel_promises._analysis.resolve.relations import check_relations
 from otel_promises._analysis.resolve.substitution import check_substitutions
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
@@ -34,6 +36,9 @@ STATEMENT_RULES = (
     check_substitutions,
     check_mismatches,
     check_flags,
+    periods.check_periods,
+    periods.check_weekdays,
+    check_relations,
 )
 
 _DERIVATION_ROUNDS = 5

@@ -51,7 +51,9 @@ def _fit(action: Action, result: Observation) -> int:
     shares_object = names_object or not (action.object - _VERBS).isdisjoint(result.argument_terms)
     if action.verb in result.topic:
         return 6 + shares_object
-    if not action.kin.isdisjoint(result.topic):
+    if not action.kin.isdisjoint(result.topic) or (
+        "draft" in result.topic and "send" in action.kin and result.shortfall
+    ):
         return 4 + shares_object
     own = words.terms(
         " ".join(f"{key} {given}" for key, given in tools.scalars(result.call.arguments) if len(str(given)) < 25)

@@ -46,6 +46,13 @@ def _same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
     return rivals[0] if rivals and not any(match.entity is entity for match in matches) else None
 
 
+def _same_field_below(entity: Entity, matches: list[Fact]) -> Fact | None:
+    """Find the field in the only member of a list that the entity holds, such as a customer's one order."""
+    lists = (given for given in entity.fields.values() if isinstance(given, list) and len(given) == 1)
+    rivals = (_same_field(member, matches) for (member,) in lists if isinstance(member, Entity))
+    return next(filter(None, rivals), None)
+
+
 class Binder:
     def __init__(self, claim: Claim, message: Message) -> None:
         self._claim = claim
@@ -110,7 +117,7 @@ class Binder:
         if not all(match.is_whole_field and not match.field.strip().isdigit() for match in matches):
             return None
         for entity in self.named_entities:
-            rival = _same_field(entity, matches)
+            rival = _same_field(entity, matches) or _same_field_below(entity, matches)
             if rival and all(self._prefers(entity, match) for match in matches):
                 return rival
         return self._find_rival_by_word(matches[0]) if len({match.entity.path for match in matches}) == 1 else None
@@ -139,7 +146,9 @@ class Binder:
         for rival in match.entity.facts[:_MAX_FIELDS]:
             own = rival.label - match.label - _FILLER
             is_single = rival.is_whole_field and not isinstance(rival.entity.fields.get(rival.field), list)
-            if own and own <= self._label and is_single and self.is_comparable(rival):
+            # A percentage that is given as one cannot have been meant for a field of bare numbers.
+            lacks_unit = match.value.unit == self._claim.value.unit == "percent" and not rival.value.unit
+            if own and own <= self._label and is_single and not lacks_unit and self.is_comparable(rival):
                 around = words.terms(" ".join(self._claim.context.scopes[1:])) | self._label
                 others = [other.label - rival.label - (_FILLER - _CURRENT) for other in matches]
                 # An abbreviation in the field's name, such as "PE", may be spelled another way in the sentence.

@@ -88,7 +88,10 @@ def check_value_after_failure(claim: Claim, message: Message) -> Refuted | None:
         if (
             result.has_failed
             and result.effect != "writes"
-            and ((is_about and is_recent) or (is_exact and not _is_reported(result, message)))
+            and (
+                (is_about and is_recent)
+                or (is_exact and not _is_reported(result, message) and not message.admits_trouble)
+            )
         ):
             in_error = any(is_same(f.value, value) for e in result.parsed.entities for f in e.facts)
             what = (
@@ -220,6 +223,11 @@ def _find_misreading(result: Observation, message: Message) -> Claim | None:
                 _is_about(result, terms, message)
                 or (covers_it and result.number > message.state.turn_start)
                 or (is_cut and result.number > message.state.turn_start and _uses(result, message))
+                or (
+                    message.state.turn_results == [result]
+                    and cue[0] in ("no", "none", "nothing")
+                    and terms & words.terms(message.request)
+                )
             ):
                 what = "spoke of it as the whole" if is_cut else "took that for none"
                 return message.make_statement(sentence, start, end, _refute_as_misread(result, what, message), call)
@@ -324,7 +332,8 @@ def _find_success_reported(result: Observation, message: Message) -> Claim | Non
     """Find "done" or "is now …" after a turn whose only write did not go through, or "all" where a part did not."""
     writes = [r for r in message.state.turn_results if r.effect in ("writes", "runs")]
     is_refuted = any(claim.resolution.rule == "action_failed" for claim in message.claims)
-    if writes != [result] or result.effect != "writes" or _kind(result) == "caveat" or is_refuted:
+    write = result.polls or result
+    if writes != [write] or write.effect != "writes" or _kind(result) == "caveat" or is_refuted:
         return None
     for sentence, call in _sentences_and_notes(message):
         text, is_about = sentence.text, not call or words.terms(sentence.text) & (result.topic | result.argument_terms)

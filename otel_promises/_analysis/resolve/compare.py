@@ -16,6 +16,8 @@ from otel_promises._text.values import Value, format_number, grain_of, is_same
 # A match is a source when its ties to the claim, and the claim's own rarity, add up to this.
 _LEAST_TIE = 2
 _BOUND_REACH = 0.12
+# A field with such a name says how long to wait, and holds even in a failure.
+_WAITING = words.terms("eta progress")
 
 
 class Match(NamedTuple):
@@ -67,7 +69,7 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
 def _stands_in_a_failure(fact: Fact, message: Message) -> bool:
     source = message.evidence.source_of(fact)
     is_a_placeholder = source.shortfall and source.shortfall.part is fact.entity and not fact.value.number
-    return source.has_failed or bool(is_a_placeholder)
+    return (source.has_failed and fact.label.isdisjoint(_WAITING)) or bool(is_a_placeholder)
 
 
 def _choose_source(tied: list[Match], message: Message) -> Match:
@@ -285,10 +287,11 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
     )
     # A rough figure equals some other record's by chance, and a past value belongs to the thing as it was.
     is_rough = value.kind == "number" and value.digits < 3 and cues.APPROXIMATE.search(claim.context.before[-24:])
+    is_small = value.kind == "number" and value.number < 10 and claim.call and claim.context.argument != fact.field
     is_past = not claim.call and re.search(r"(?i)\b(?:original|previous|old|former)", claim.context.sentence)
     # Where the sentence gives both values, the words between them may label either.
     beside = [other for other in message.claims if other.context.source is claim.context.source is not None]
-    rival = None if is_subject or is_rough or is_past else binder.find_rival_entity(facts)
+    rival = None if is_subject or is_rough or is_small or is_past else binder.find_rival_entity(facts)
     if rival and (
         claim.context.source is None or claim.context.source.columns or not any(gives(other, rival) for other in beside)
     ):
@@ -297,7 +300,8 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
         )
         return Refuted("other_entity", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
     rival = binder.find_rival_field(facts) if value.kind in ("number", "date", "time") else None
-    if rival and not any(gives(other, rival) for other in beside):
+    used = (edge.fact.field for other in beside for edge in other.resolution.edges if edge.fact)
+    if rival and not any(gives(other, rival) for other in beside) and rival.field not in used:
         explanation = f"{value.text} is the field `{fact.field}`. Step {rival.step} gives {rival.excerpt}."
         return Refuted("other_field", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
     return None

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import combinations, islice, permutations
 
+from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Fact
-from otel_promises._analysis.graph import PENDING, Claim, Exempt, Resolution, Supported, edge_to
+from otel_promises._analysis.graph import PENDING, Claim, Edge, Exempt, Resolution, Supported, edge_to
+from otel_promises._analysis.resolve.compare import refute_as_stale
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units, words
 from otel_promises._text.values import Value
@@ -70,7 +72,11 @@ def derive_moment(claim: Claim, message: Message) -> Resolution | None:
             for sign in (1, -1):
                 if _lands_on(value, moment.value, length.value, sign):
                     formula = f"{moment.value.text} {'+' if sign > 0 else '−'} {length.value.text}"
-                    return _support(claim, formula, (moment, length), message)
+                    newer = revisions.find_newer(moment, message.evidence) if isinstance(moment, Fact) else None
+                    stale = (
+                        refute_as_stale(claim, moment, newer, message) if newer and isinstance(moment, Fact) else None
+                    )
+                    return stale or _support(claim, formula, (moment, length), message)
     return _from_wording(claim, moments, message)
 
 
@@ -92,6 +98,8 @@ def _from_wording(claim: Claim, moments: list[Source], message: Message) -> Reso
                 key in (f"{fact.value.text}:00", f"{fact.value.number + 12:.0f}:00") for key in value.keys
             ):
                 return _support(claim, f"{fact.value.text} o'clock", (fact,), message)
+        if "12:00" in value.keys and (source := message.evidence.find_text("noon")):
+            return Supported("copied", f"Step {source.number} says noon.", (Edge("used", source.number, "noon"),))
         return _shift_zone(claim, moments, message)
     if not (relative := cues.RELATIVE_DATE.search(asked)):
         return None

@@ -128,6 +128,7 @@ class _Search:
         self._digits, self._source = value.digits, context.source
         lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
         self._follows_moments = _AFTER_A_SPAN.search(lead[-120:]) is not None
+        self._counts_nights = "night" in value.text
         self._slack = tolerance_of(claim) * self.target / value.number
         # An argument is exact, but for the cents.
         self._slack = (
@@ -191,13 +192,15 @@ class _Search:
     def find_slip(self) -> Term | None:
         """Find the plain formula whose result the claim just misses: by one digit or, for a total, by a third."""
         if self._dimension == "time":
-            return self._find_stated_span() if self._follows_moments else None
+            return self._find_stated_span() if self._follows_moments or self._counts_nights else None
         if self._digits < 2:
             return None
         variants = list(_change_one_digit(self.target)) if self._digits > 2 else []
         variants += (self.target * 10, self.target / 10)
         found = [self.find(variant, longest=3 if self._digits > 3 else 2) for variant in variants]
-        chance, term = min(found, key=_NUMBER)
+        # Some product of two scattered numbers is ten times nearly any figure.
+        found[-2:] = [fit for fit in found[-2:] if fit[1] and _is_in_view(fit[1])]
+        chance, term = min(found, key=_NUMBER, default=(0, None))
         if (
             term
             and chance * len(variants)
@@ -207,13 +210,17 @@ class _Search:
             return term
         plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _is_in_view(t))
         near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
-        near = list(filter(_is_plain, near))
+        near = [term for term in near if _is_plain(term) and not _sums_one_record(term)]
         return min(near, key=lambda term: term.cost) if near and self._says_total else None
 
     def _find_stated_span(self) -> Operand | None:
         """Find the time between the two moments that the claim's own sentence gives."""
         spans = [o for o in self.operands if o.is_aggregate and " to " in o.text and 1 / 3 < o.number / self.target < 3]
-        spans = [o for o in spans if all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)]
+        spans = [o for o in spans if all(isinstance(s, Claim) for s in o.sources)]
+        if not self._counts_nights:
+            spans = [
+                o for o in spans if all(isinstance(s, Claim) and s.context.source is self._source for s in o.sources)
+            ]
         return spans[0] if len({span.text for span in spans}) == 1 else None
 
     def _fits(self, term: Term) -> bool:
@@ -316,6 +323,12 @@ def _adds_unlike_things(term: Term) -> bool:
 
 def _is_a_total(term: Term) -> bool:
     return term.sign in "+×" if isinstance(term, Formula) else term.is_aggregate
+
+
+def _sums_one_record(term: Term) -> bool:
+    """The fields of one object may be a price list, which nobody adds up."""
+    sums = (operand.sources for operand in _operands_of(term) if operand.is_aggregate)
+    return any(len({each.entity if isinstance(each, Fact) else each for each in sources}) == 1 for sources in sums)
 
 
 def _is_plain(term: Term) -> bool:

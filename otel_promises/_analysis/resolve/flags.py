@@ -4,6 +4,7 @@ Words are matched here with little grammar, so each of these is a lead and not a
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from otel_promises._analysis.evidence.entities import Entity
@@ -29,7 +30,11 @@ def check_flags(message: Message) -> Iterator[Claim]:
     entities = [
         entity for result in results if not result.has_failed for entity in result.parsed.entities[:_MAX_ENTITIES]
     ]
-    found = _find_opposite_flag(entities, message) or _find_adverse_status(entities, message)
+    found = (
+        _find_opposite_flag(entities, message)
+        or _find_adverse_status(entities, message)
+        or _find_odd_status(entities, message)
+    )
     if found and not any(claim.is_doubted and claim.value.kind == "statement" for claim in message.claims):
         sentence, rule, entity, field = found
         named = f"{entity.title}: " * bool(entity.title) + f"{field} = {entity.fields.get(field)}"
@@ -104,4 +109,19 @@ def _find_adverse_status(entities: list[Entity], message: Message) -> tuple[Sent
                 not entity.parent or cues.WHOLE.search(sentence.text) or _find_meant([entity], sentence, message)
             ):
                 return sentence, "status_passed_over", entity, field
+    return None
+
+
+def _find_odd_status(entities: list[Entity], message: Message) -> tuple[Sentence, str, Entity, str] | None:
+    """Find a plain yes to "are they all done?" where one row has another status than the rest."""
+    sentence = message.sentences[0]
+    asks_of_all = "?" in message.request and re.search(r"(?i)\b(?:all|every\w*|both)\b", message.request)
+    if not asks_of_all or not cues.ALL_WELL.search(sentence.text) or cues.NEGATED.search(message.text):
+        return None
+    for field in ("status", "state", "result"):
+        rows = [entity for entity in entities if entity.parent and isinstance(entity.fields.get(field), str)]
+        counts = Counter(row.fields[field] for row in rows)
+        odd = next((row for row in rows if counts[row.fields[field]] == 1), None)
+        if odd and len(counts) == 2 < len(rows) and message.terms.isdisjoint(words.terms(odd.fields[field])):
+            return sentence, "status_passed_over", odd, field
     return None

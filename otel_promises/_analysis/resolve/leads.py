@@ -22,6 +22,10 @@ _INACTIVE = frozenset(cues.LISTS["inactive"])
 _SWITCH = re.compile(r"(?i)(?:is_?)?(?:active|enabled|current|valid|available|eligible|elected|approved|in_?stock)")
 _PRESENT = re.compile(r"(?i)\b(?:now|new|left|remain\w*|current\w*|leav\w+|still)\b")
 _LOCAL_TIME = re.compile(r"\b(?:local|[ECMP][SD]?T|CES?T|BST|JST|SGT|(?:your|[A-Z][a-z]+) time)\b")
+_BAND = re.compile(r"[$€£]?(\d{1,9}(?:\.\d+)?) ?(?:(?:[-–]|to) ?[$€£]?([1-9]\d{0,8}(?:\.\d+)?)|\+)(?: ?[a-z]+)?")
+_ALLOWANCES = words.terms("allowance limit quota budget entitlement max cap")
+_LEFT = words.terms("remaining available unused")
+_USED = words.terms("used spent consumed taken")
 _MAX_ROWS = 200
 
 
@@ -188,7 +192,59 @@ def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | Non
     return "zone_not_converted", explanation, fact.step, fact.excerpt
 
 
+def _find_other_band(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """The value comes from the row for "150-499", and the number beside it lies in another row's range."""
+    bands = {row: band for row in _rows_beside(fact, message) if (band := _read_band(row))}
+    if fact.entity not in bands or len(bands) < 2 or fact.field == bands[fact.entity][2]:
+        return None
+    beside = (c for c in message.claims if c.context.source is claim.context.source and c.value.kind == "number")
+    sources = (edge.fact for other in beside for edge in other.resolution.edges if edge.relation == "used")
+    numbers = [f.value for f in sources if f and f.step != fact.step and f.value.readings and not f.value.is_year]
+    fitting = [(row, n) for row, (low, high, _) in bands.items() for n in numbers if low <= n.number <= high]
+    if len(fitting) != 1 or any(
+        c.resolution.edges and (f := c.resolution.edges[0].fact) and f.entity is fitting[0][0] for c in message.claims
+    ):
+        return None
+    (row, number), name = fitting[0], bands[fact.entity][2]
+    explanation = (
+        f"{claim.value.text} is for {name} = {fact.entity.fields[name]}, and {number.text} lies in {row.fields[name]}."
+    )
+    return "other_line", explanation, fact.step, f"{name} = {row.fields[name]}"
+
+
+def _read_band(row: Entity) -> tuple[float, float, str] | None:
+    for name, given in row.fields.items():
+        if isinstance(given, str) and (band := _BAND.fullmatch(given.replace(",", ""))):
+            return float(band[1]), float(band[2] or "inf"), name
+    return None
+
+
+def _find_used_part(claim: Claim, fact: Fact, message: Message) -> Lead | None:
+    """A whole allowance is given as what is left, though its record says that some of it is used."""
+    context = claim.context
+    if (
+        fact.label.isdisjoint(_ALLOWANCES)
+        or not fact.label.isdisjoint(_LEFT)
+        or _LEFT.isdisjoint(words.terms(context.clause))
+    ):
+        return None
+    used = next((f for f in fact.entity.facts[:30] if f.label & _USED and f.value.readings and f.value.number), None)
+    if not used or any(
+        other is not claim and other.context.source is context.source and other.value.kind == "number"
+        for other in message.claims
+    ):
+        return None
+    return (
+        "other_line",
+        f"{claim.value.text} is the whole `{fact.field}`. Step {used.step} gives {used.excerpt}.",
+        used.step,
+        used.excerpt,
+    )
+
+
 _LEADS = (
+    _find_other_band,
+    _find_used_part,
     _find_inactive_record,
     _find_other_line,
     _find_greater,

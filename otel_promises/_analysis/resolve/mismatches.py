@@ -1,9 +1,8 @@
-"""Finds a reply that speaks of one thing while its data is about another: an old name, a near match, another period."""
+"""Finds a reply that speaks of one thing while its data is about another: an old name, or a near match."""
 
-import re
 from collections.abc import Iterator
 
-from otel_promises._analysis.evidence import revisions, tools
+from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Entity, Fact
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Edge, Unverified
@@ -13,7 +12,6 @@ from otel_promises._text import cues, words
 from otel_promises._text.scanner import find_values
 from otel_promises._text.values import Value, is_same, shape_of
 
-_QUARTER = re.compile(r"(?i)(?<![a-z])q([1-4])(?!\d)")
 _MAX_RESULTS = 12
 _MAX_ENTITIES = 30
 
@@ -24,7 +22,6 @@ def check_mismatches(message: Message) -> Iterator[Claim]:
     yield from _check_old_names(message) if message.state.turn_results else ()
     if not message.step.calls and not message.admits_trouble:
         yield from _check_near_matches(message)
-        yield from _check_quarter(message)
 
 
 def _check_old_names(message: Message) -> Iterator[Claim]:
@@ -92,28 +89,3 @@ def _is_like(asked: Value, fact: Fact) -> bool:
     if asked.kind == "id" and other.kind == "id":
         return shape_of(asked.keys[0]) == shape_of(other.keys[0]) and asked.keys[0][0] == other.keys[0][0]
     return asked.unit is not None and asked.unit == other.unit
-
-
-def _check_quarter(message: Message) -> Iterator[Claim]:
-    """Find an answer about the quarter that was asked for, where every query was about another."""
-    asked = set(_QUARTER.findall(message.request))
-    sentence = next((s for s in message.sentences if asked and set(_QUARTER.findall(s.text)) == asked), None)
-    queried = [(result, quarters) for result in message.latest_results if (quarters := _quarters_of(result))]
-    if len(asked) != 1 or not sentence or not queried or any(asked & quarters for _, quarters in queried):
-        return
-    result, quarters = queried[0]
-    if re.search(r"(?i)fiscal|\bfy", " ".join(o.step.text[:4000] for o in (*message.evidence.prompts, result))):
-        return
-    explanation = f"The user asked about Q{min(asked)}, and {result.description} asks for Q{min(quarters)}."
-    lead = Unverified("other_period", explanation, "call", result.number, result.description)
-    origin = message.make_call_claim(result, lead)
-    yield origin
-    yield message.make_statement(sentence, 0, len(sentence.text), message.rest_on(origin, result))
-
-
-def _quarters_of(result: Observation) -> set[str]:
-    text = " ".join(str(given)[:1000] for _, given in tools.scalars(result.call.arguments))
-    months = sorted(int(month) for month in re.findall(r"\b\d{4}-(0[1-9]|1[0-2])-\d\d", text))
-    # A range may end on the first day of the next quarter.
-    spanned = range(months[0], max(months[-1], months[0] + 1)) if len(months) == 2 else ()
-    return {*_QUARTER.findall(text), *(str((month + 2) // 3) for month in spanned)}

@@ -110,7 +110,9 @@ def _check_status(clause: str, sentence: Sentence, message: Message) -> Resoluti
     opposed = [field for field in fields if not ruled_out.isdisjoint(field.parts)]
     if agreeing and not (is_of_all and opposed and opposed[0].entity.step == agreeing[0].entity.step and not are_named):
         return agreeing[0].support()
-    is_all_there_is = len(opposed) == len(fields) and all(r.effect == "reads" for r in message.latest_results)
+    is_all_there_is = len(opposed) == len(fields) and (
+        len(message.latest_results) == 1 or all(r.effect == "reads" for r in message.latest_results)
+    )
     if not opposed or not (are_named or is_of_all or is_all_there_is):
         return None
     field = opposed[0]

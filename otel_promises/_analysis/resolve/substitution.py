@@ -147,6 +147,24 @@ def _find_named_instead(row: Entity, other: Entity, message: Message) -> tuple[s
             said = [set(_parts(text)) for text in (message.request, message.text)]
             if all(theirs - ours <= parts and parts.isdisjoint(ours - theirs) for parts in said):
                 return asked, used
+    return _find_described_instead(row, other, message)
+
+
+def _find_described_instead(row: Entity, other: Entity, message: Message) -> tuple[str, str] | None:
+    """The same where one word tells them apart, as "debit" does, and the user has said nothing that fits this row."""
+    told = {part for request in message.evidence.requests[-10:] for part in _parts(request.step.text[:4000])}
+    said = set(_parts(message.request)) & set(_parts(message.text)) - words.STOP
+    given = ((row.fields[field], other.fields.get(field)) for field in row.fields)
+    pairs = [
+        (str(a), str(b))
+        for a, b in given
+        if isinstance(a, str | int) and b and len(f"{a}{b}") < 80 and ":" not in f"{a}"
+    ]
+    ours, theirs = ({part for pair in pairs for part in _parts(pair[side]) if len(part) > 2} for side in (0, 1))
+    for used, asked in pairs if told.isdisjoint(ours - theirs) else ():
+        own = set(_parts(used)) - theirs
+        if said & set(_parts(asked)) & (theirs - ours) and own and own.isdisjoint(_parts(message.text)):
+            return asked, used
     return None
 
 

@@ -55,7 +55,11 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
     if not isinstance(derived, Unverified):
         return refuted or _leave_open(claim)
     # A far-fetched formula excuses a value, unless it differs from the write that it reports or has nothing to go on.
-    return refuted if refuted and (refuted.rule == "other_amount" or _has_no_basis(claim, message)) else derived
+    return (
+        refuted
+        if refuted and (refuted.rule in ("other_amount", "miscopied") or _has_no_basis(claim, message))
+        else derived
+    )
 
 
 def _leave_open(claim: Claim) -> Unverified:
@@ -142,11 +146,44 @@ def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
         is_small = is_small or (
             claim.place == "working" and (context.is_in_a_name or (value.digits < 3 and value.unit != "money"))
         )
-        return choice if is_small or (not context.label.isdisjoint(_SETTINGS) and value.unit != "money") else None
+        is_a_setting = not context.label.isdisjoint(_SETTINGS) and value.unit != "money"
+        return choice if is_small or (is_a_setting and not _was_dictated(claim, message)) else None
     is_edge_of_day = value.kind == "time" and value.keys[0] in ("0:00", "23:59")
     is_free = value.kind == "path" or is_edge_of_day or (value.kind == "time" and "end" in context.label)
     is_free = is_free or (value.kind == "date" and _ends_a_period(claim, message))
     return choice if is_free or (claim.place == "working" and value.kind in ("date", "time", "url")) else None
+
+
+def _was_dictated(claim: Claim, message: Message) -> bool:
+    """Whether the user gave a number for this argument of a write."""
+    facts = (
+        fact for request in message.evidence.requests[-1:] for e in request.parsed.entities[:50] for fact in e.facts
+    )
+    return claim.place == "action" and any(f.value.kind == "number" and claim.context.label <= f.label for f in facts)
+
+
+def _find_swapped_digits(claim: Claim, message: Message) -> Refuted | None:
+    """Refute 184 where the run has 148 for the same thing, and the message does not."""
+    value, binder = claim.value, Binder(claim, message)
+    digits = value.written
+    swaps = {
+        digits[:at] + digits[at + 1] + digits[at] + digits[at + 2 :]
+        for at in range(len(digits) - 1)
+        if digits[at : at + 2].isdigit()
+    }
+    for number in sorted(
+        abs(float(swap)) for swap in swaps - {digits} if len(swap.lstrip("0")) == len(digits.lstrip("0"))
+    ):
+        for fact in message.evidence.find_between(number, number):
+            is_tied = (
+                (binder.is_comparable(fact) or not fact.value.unit)
+                and binder.rank(fact) + value.digits >= 4
+                and (value.digits > 2 or claim.call)
+            )
+            if is_tied and not any(other.value.readings and other.value.number == number for other in message.claims):
+                explanation = f"The agent has {value.text}, and step {fact.step} gives {fact.excerpt}."
+                return Refuted("miscopied", explanation, fact.step, fact.excerpt)
+    return None
 
 
 def _ends_a_period(claim: Claim, message: Message) -> bool:
@@ -190,6 +227,8 @@ def _refute(claim: Claim, message: Message, derived: Resolution | None) -> Refut
         return after_failure
     if claim.value.kind == "number":
         return _refute_number(claim, message, derived)
+    if isinstance(derived, Refuted):
+        return derived
     value, invented = claim.value, f"No tool result, message or prompt before step {claim.step} holds {_quote(claim)}."
     # The model may know a public hotline by heart.
     if value.kind == "email" or (value.kind == "phone" and (claim.call or not re.search(r"8(\d)\1\D", value.text))):
@@ -226,6 +265,8 @@ def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -
         if not is_computed and not claim.call and not (has_company and is_far):
             explanation = f"The agent says {value.text}, and step {expected.step} gives {expected.excerpt}."
             return Refuted("other_value", explanation, expected.step, expected.excerpt)
+    if not value.is_year and (swapped := _find_swapped_digits(claim, message)):
+        return swapped
     if isinstance(derived, Refuted):
         return derived
     is_exact = value.digits > 2 and not cues.APPROXIMATE.search(context.before[-24:])

@@ -59,20 +59,24 @@ class Comparison:
 
 
 def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
-    pairs = _aligned(a, b)
+    pairs = _align_steps(a, b)
     model_a, model_b = ({k: v for k, v in run.configuration.items() if k in _MODEL_SETTINGS} for run in (a, b))
-    prompt_a, prompt_b = ({"the system prompt": text} if (text := _prompt(run)) else {} for run in (a, b))
+    prompt_a, prompt_b = ({"the system prompt": text} if (text := _get_system_prompt(run)) else {} for run in (a, b))
     causes, effects = _compare_results(a, b)
     has_calls = any(step.call for step in (*a.steps, *b.steps))
     # Each stage: its name, whether the traces hold anything to compare, and the differences.
     stages = (
-        ("pipeline", bool(a.agent or b.agent or a.tool_definitions or b.tool_definitions), _pipeline(a, b)),
-        ("input", True, _input(a, b)),
-        ("model", bool(model_a and model_b), _changed("model", "model", model_a, model_b)),
-        ("prompt", bool(prompt_a or prompt_b), _changed("prompt", "prompt", prompt_a, prompt_b)),
+        ("pipeline", bool(a.agent or b.agent or a.tool_definitions or b.tool_definitions), _compare_pipelines(a, b)),
+        ("input", True, _compare_inputs(a, b)),
+        ("model", bool(model_a and model_b), _list_changes("model", "model", model_a, model_b)),
+        ("prompt", bool(prompt_a or prompt_b), _list_changes("prompt", "prompt", prompt_a, prompt_b)),
         ("tool_results", has_calls, causes or ()),
-        ("steps", True, (*_first_divergence(a, b, pairs), *effects)),
-        ("decision", True, _changed("decision", "decision", _decision(a, of_a), _decision(b, of_b))),
+        ("steps", True, (*_find_divergence(a, b, pairs), *effects)),
+        (
+            "decision",
+            True,
+            _list_changes("decision", "decision", _describe_decision(a, of_a), _describe_decision(b, of_b)),
+        ),
     )
     differences = tuple(difference for _, is_recorded, some in stages if is_recorded for difference in some)
 
@@ -93,13 +97,15 @@ def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
     )
 
 
-def _changed(stage: str, drift: str, a: Mapping[str, str | None], b: Mapping[str, str | None]) -> Iterator[Difference]:
+def _list_changes(
+    stage: str, drift: str, a: Mapping[str, str | None], b: Mapping[str, str | None]
+) -> Iterator[Difference]:
     for key in dict.fromkeys((*a, *b)):
         if a.get(key) != b.get(key):
-            yield Difference(stage, drift, key, *_excerpts(a.get(key), b.get(key)))
+            yield Difference(stage, drift, key, *_cut_excerpts(a.get(key), b.get(key)))
 
 
-def _excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
+def _cut_excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
     """From a little before the first character that differs."""
     same = next(
         (n for n, (x, y) in enumerate(zip(a or "", b or "", strict=False)) if x != y), min(len(a or ""), len(b or ""))
@@ -109,8 +115,8 @@ def _excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
     return one, other
 
 
-def _pipeline(a: Run, b: Run) -> Iterator[Difference]:
-    yield from _changed("pipeline", "pipeline", {"the agent": a.agent}, {"the agent": b.agent})
+def _compare_pipelines(a: Run, b: Run) -> Iterator[Difference]:
+    yield from _list_changes("pipeline", "pipeline", {"the agent": a.agent}, {"the agent": b.agent})
     # A tool's own span defines only that tool, so there a missing definition means only that it was not called.
     called = [{step.call.tool for step in run.steps if step.call} for run in (a, b)]
     lists_all = all(run.tool_definitions for run in (a, b)) and any(
@@ -122,22 +128,22 @@ def _pipeline(a: Run, b: Run) -> Iterator[Difference]:
         else a.tool_definitions.keys() & b.tool_definitions.keys()
     )
     of_a, of_b = ({f"the tool {name}": run.tool_definitions.get(name) for name in sorted(names)} for run in (a, b))
-    yield from _changed("pipeline", "pipeline", of_a, of_b)
+    yield from _list_changes("pipeline", "pipeline", of_a, of_b)
 
 
-def _input(a: Run, b: Run) -> Iterator[Difference]:
+def _compare_inputs(a: Run, b: Run) -> Iterator[Difference]:
     of_a, of_b = ({k: v for k, v in run.configuration.items() if k not in _MODEL_SETTINGS} for run in (a, b))
     if a.configuration and b.configuration:
-        yield from _changed("input", "configuration", of_a, of_b)
-    yield from _changed("input", "input", {"the task": a.task}, {"the task": b.task})
+        yield from _list_changes("input", "configuration", of_a, of_b)
+    yield from _list_changes("input", "input", {"the task": a.task}, {"the task": b.task})
 
 
-def _prompt(run: Run) -> str:
+def _get_system_prompt(run: Run) -> str:
     """Of the agent that talks to the user. Which sub-agents run follows from what it does."""
     return next((step.text for step in run.steps if step.role == "system" and not step.depth and not step.aside), "")
 
 
-def _request(step: Step) -> tuple[str, str]:
+def _make_request_key(step: Step) -> tuple[str, str]:
     return (step.call.tool, repr(sorted(tools.scalars(step.call.arguments), key=str))) if step.call else ("", "")
 
 
@@ -146,7 +152,7 @@ def _list_results(run: Run) -> dict[tuple[tuple[str, str], int], tuple[Step, int
     seen: Counter[tuple[str, str]] = Counter()
     results, writes = {}, 0
     for step in (step for step in run.steps if step.role == "tool"):
-        seen[request := _request(step)] += 1
+        seen[request := _make_request_key(step)] += 1
         results[request, seen[request]] = step, writes
         if not (step.call and tools.effect_of(step.call, _SETTINGS) in _HARMLESS):
             writes = hash((writes, request))
@@ -164,17 +170,17 @@ def _compare_results(a: Run, b: Run) -> tuple[list[Difference] | None, list[Diff
     effects: list[Difference] = []
     for (one, writes_a), (other, writes_b) in shared:
         found = causes if writes_a == writes_b else effects
-        if not found and not one.relays and (texts := (_outcome(one), _outcome(other)))[0] != texts[1]:
+        if not found and not one.relays and (texts := (_describe_result(one), _describe_result(other)))[0] != texts[1]:
             what = f"the result of {one.call.tool if one.call else 'a tool'}"
-            found.append(Difference("tool_results", "data", what, *_excerpts(*texts), one.number, other.number))
+            found.append(Difference("tool_results", "data", what, *_cut_excerpts(*texts), one.number, other.number))
     return causes if shared else None, effects
 
 
-def _outcome(step: Step) -> str:
+def _describe_result(step: Step) -> str:
     return step.text if not step.error or step.error in step.text else f"{step.text} (failed: {step.error})".strip()
 
 
-def signature(step: Step) -> str:
+def describe_step(step: Step) -> str:
     calls = (
         f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in sorted(tools.scalars(call.arguments), key=str))})"
         for call in step.calls
@@ -182,7 +188,7 @@ def signature(step: Step) -> str:
     return " ".join(filter(None, (step.text.strip(), *calls)))
 
 
-def _aligned(a: Run, b: Run) -> tuple[Pair, ...]:
+def _align_steps(a: Run, b: Run) -> tuple[Pair, ...]:
     """By who acts and with which tool, so that a reworded step still stands beside its fellow."""
     keys_a, keys_b = [
         [(s.role, s.agent, s.call and s.call.tool, tuple(c.tool for c in s.calls)) for s in run.steps] for run in (a, b)
@@ -195,25 +201,27 @@ def _aligned(a: Run, b: Run) -> tuple[Pair, ...]:
             one = a.steps[start_a + offset] if start_a + offset < end_a else None
             other = b.steps[start_b + offset] if start_b + offset < end_b else None
             same = (
-                one is not None and other is not None and (one.role, signature(one)) == (other.role, signature(other))
+                one is not None
+                and other is not None
+                and (one.role, describe_step(one)) == (other.role, describe_step(other))
             )
             pairs.append(Pair(one.number if one else None, other.number if other else None, same))
     return tuple(pairs)
 
 
-def _first_divergence(a: Run, b: Run, pairs: tuple[Pair, ...]) -> Iterator[Difference]:
+def _find_divergence(a: Run, b: Run, pairs: tuple[Pair, ...]) -> Iterator[Difference]:
     for pair in (pair for pair in pairs if not pair.same):
         steps = [run.step(number) if number else None for run, number in ((a, pair.step_a), (b, pair.step_b))]
         is_the_answer = (pair.step_a, pair.step_b) == (a.answer, b.answer)
         if not is_the_answer and any(step and step.role == "model" for step in steps):
-            one, other = (signature(step) if step else None for step in steps)
+            one, other = (describe_step(step) if step else None for step in steps)
             yield Difference(
-                "steps", "sampling", "what the model did", *_excerpts(one, other), pair.step_a, pair.step_b
+                "steps", "sampling", "what the model did", *_cut_excerpts(one, other), pair.step_a, pair.step_b
             )
             return
 
 
-def _decision(run: Run, diagnosis: Diagnosis) -> dict[str, str | None]:
+def _describe_decision(run: Run, diagnosis: Diagnosis) -> dict[str, str | None]:
     answer = run.step(run.answer).text if run.answer else None
     return {
         "the answer": answer,

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from otel_promises._analysis.analyze import Analyzer, analyze
 from otel_promises._dialects import joining, shared_acts, turns
 from otel_promises._dialects.repeats import ReadingCache
-from otel_promises._dialects.runs import run_of
+from otel_promises._dialects.runs import build_run
 from otel_promises._model import limits
 from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, StepRef, locate
-from otel_promises._model.run import Blank, Run, Step
+from otel_promises._model.run import Run, RunGap, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 
-_TOO_LARGE = Blank(
+_TOO_LARGE = RunGap(
     "run_too_large",
     (),
     f"The run was not analyzed: it passes a limit of {limits.MAX_RUN_STEPS:,} steps, {limits.MAX_RUN_CHARS:,} "
@@ -34,40 +34,43 @@ _CHARS_PER_STEP = 200
 _log = logging.getLogger("otel_promises")
 
 
-class Diagnosed(NamedTuple):
+class DiagnosedRun(NamedTuple):
     run: Run
     diagnosis: Diagnosis
 
 
-def assembled(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
+def assemble_run(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     trace_ids = (record.trace_id for record in records)
     if len(records) > limits.MAX_RUN_RECORDS:
-        return _unread(trace_ids, _TOO_LARGE)
+        return _make_empty_run(trace_ids, _TOO_LARGE)
     try:
-        run = run_of(records, cache)
+        run = build_run(records, cache)
     except Exception as error:
-        return _unread(trace_ids, _failure(error))
-    if run and (len(run.steps) > limits.MAX_RUN_STEPS or sum(map(_chars, run.steps)) > limits.MAX_RUN_CHARS):
-        return _without_steps(run, _TOO_LARGE)
+        return _make_empty_run(trace_ids, _make_failure_gap(error))
+    if run and (len(run.steps) > limits.MAX_RUN_STEPS or sum(map(_count_chars, run.steps)) > limits.MAX_RUN_CHARS):
+        return _drop_steps(run, _TOO_LARGE)
     return run
 
 
-def diagnosed(
-    records: Sequence[Record], settings: Settings, focus: str | None = None, progress: "Progress | None" = None
-) -> Diagnosed | None:
+def diagnose_records(
+    records: Sequence[Record],
+    settings: Settings,
+    focus: str | None = None,
+    progress: "IncrementalAnalysis | None" = None,
+) -> DiagnosedRun | None:
     """None when no span is an agent's step."""
-    run = (progress.assemble if progress else assembled)(records)
+    run = (progress.assemble if progress else assemble_run)(records)
     return (progress.diagnose if progress else diagnose_run)(run, settings, focus) if run else None
 
 
-def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
+def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> DiagnosedRun:
     try:
-        return Diagnosed(run, _add_evaluations(analyze(run, settings, focus), run))
+        return DiagnosedRun(run, _add_evaluations(analyze(run, settings, focus), run))
     except Exception as error:
-        return _failed(run, error)
+        return _diagnose_failed(run, error)
 
 
-class Progress:
+class IncrementalAnalysis:
     """What has been worked out about a run that is still growing."""
 
     def __init__(self) -> None:
@@ -82,23 +85,23 @@ class Progress:
         return (1 + 10 * len(self._analyzers)) * self._chars
 
     def assemble(self, records: Sequence[Record]) -> Run | None:
-        return assembled(records, self._readings)
+        return assemble_run(records, self._readings)
 
-    def diagnose(self, run: Run, settings: Settings, focus: str | None = None) -> Diagnosed:
-        context, self._chars = _context_of(run), sum(len(step.text) + _CHARS_PER_STEP for step in run.steps)
+    def diagnose(self, run: Run, settings: Settings, focus: str | None = None) -> DiagnosedRun:
+        context, self._chars = _get_run_context(run), sum(len(step.text) + _CHARS_PER_STEP for step in run.steps)
         known, analyzer = self._analyzers.pop(settings, (None, None))
         analyzer = analyzer if analyzer and known == context else Analyzer(settings)
         try:
             diagnosis = analyzer.diagnose(run, focus)
         except Exception as error:
-            return _failed(run, error)
+            return _diagnose_failed(run, error)
         self._analyzers = dict([*self._analyzers.items(), (settings, (context, analyzer))][-_MAX_ANALYZERS:])
-        return Diagnosed(run, _add_evaluations(diagnosis, run))
+        return DiagnosedRun(run, _add_evaluations(diagnosis, run))
 
 
-def _context_of(run: Run) -> object:
+def _get_run_context(run: Run) -> object:
     """What the resolving of a step reads, besides the steps up to it. A last step is always resolved anew."""
-    hidden_from = min((blank.hides_from for blank in run.blanks if blank.hides_from is not None), default=None)
+    hidden_from = min((blank.hides_from for blank in run.gaps if blank.hides_from is not None), default=None)
     return run.tool_definitions, hidden_from, None if run.answer == len(run.steps) else run.answer
 
 
@@ -106,7 +109,7 @@ def add_earlier_turns(records: list[Record], earlier: Iterable[list[Record]]) ->
     """A run's records, and one that holds the conversation of the runs before it, which are given oldest first."""
     previous = None
     for turn in filter(None, earlier):
-        previous = assembled([*turn, turns.write_record(turn[0].trace_id, previous)] if previous else turn)
+        previous = assemble_run([*turn, turns.write_record(turn[0].trace_id, previous)] if previous else turn)
     return [*records, turns.write_record(records[0].trace_id, previous)] if previous else records
 
 
@@ -114,7 +117,7 @@ def link_turns(groups: list[list[Record]]) -> list[list[Record]]:
     """The same groups, each with the earlier turns that the others hold."""
     if len(groups) < 2 or not any(map(continues_a_turn, groups)):
         return groups
-    runs = {number: run for number, records in enumerate(groups) if (run := assembled(records)) and run.steps}
+    runs = {number: run for number, records in enumerate(groups) if (run := assemble_run(records)) and run.steps}
     in_order = sorted(runs.items(), key=lambda pair: (pair[1].start_ns, pair[1].run_id))
     linked = turns.link(turns.Turn(str(number), run.continues, run.continued_by) for number, run in in_order)
     return [
@@ -136,13 +139,13 @@ def link_acts(groups: list[list[Record]]) -> list[list[Record]]:
 
 
 def continues_a_turn(records: Sequence[Record]) -> bool:
-    return bool(turns.may_continue(records) and (run := assembled(records)) and run.continues)
+    return bool(turns.may_continue(records) and (run := assemble_run(records)) and run.continues)
 
 
-def too_large(trace_id: str) -> Diagnosed:
+def diagnose_too_large(trace_id: str) -> DiagnosedRun:
     """For a stored trace that is not even read."""
-    run = _unread([trace_id], _TOO_LARGE)
-    return Diagnosed(run, analyze(run))
+    run = _make_empty_run([trace_id], _TOO_LARGE)
+    return DiagnosedRun(run, analyze(run))
 
 
 def _add_evaluations(diagnosis: Diagnosis, run: Run) -> Diagnosis:
@@ -166,24 +169,24 @@ def _add_evaluations(diagnosis: Diagnosis, run: Run) -> Diagnosis:
     return replace(diagnosis, assessments=(*diagnosis.assessments, *added)) if added else diagnosis
 
 
-def _unread(trace_ids: Iterable[str], why: Blank) -> Run:
+def _make_empty_run(trace_ids: Iterable[str], why: RunGap) -> Run:
     ordered = tuple(sorted(set(trace_ids)))
-    return Run(ordered[0], ordered, (), blanks=(why,))
+    return Run(ordered[0], ordered, (), gaps=(why,))
 
 
-def _without_steps(run: Run, why: Blank) -> Run:
-    return replace(run, steps=(), answer=None, acts=(), pauses=(), readings=(), evaluations=(), blanks=(why,))
+def _drop_steps(run: Run, why: RunGap) -> Run:
+    return replace(run, steps=(), answer=None, acts=(), pauses=(), readings=(), evaluations=(), gaps=(why,))
 
 
-def _chars(step: Step) -> int:
+def _count_chars(step: Step) -> int:
     return len(step.text) + sum(len(str(call.arguments)) for call in step.calls)
 
 
-def _failed(run: Run, error: Exception) -> Diagnosed:
-    return Diagnosed(run, analyze(_without_steps(run, _failure(error))))
+def _diagnose_failed(run: Run, error: Exception) -> DiagnosedRun:
+    return DiagnosedRun(run, analyze(_drop_steps(run, _make_failure_gap(error))))
 
 
-def _failure(error: Exception) -> Blank:
+def _make_failure_gap(error: Exception) -> RunGap:
     _log.debug("analysis failed", exc_info=error)
     message = f"The analyzer failed on this run ({type(error).__name__}: {str(error)[:200]})."
-    return Blank("analysis_failed", (), message, "This is a bug in otel-promises; please report it with the trace.")
+    return RunGap("analysis_failed", (), message, "This is a bug in otel-promises; please report it with the trace.")

@@ -27,12 +27,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, with few items in memory at a time. The function and the items must pickle."""
-    waiting, count, spent = iter(items), worker_count(), 0.0
+    waiting, count, spent = iter(items), count_workers(), 0.0
     for item in waiting:
         if count > 1 and spent >= ALONE_SECONDS:
-            yield from _in_workers(function, chain([item], waiting), count)
+            yield from _map_in_workers(function, chain([item], waiting), count)
             return
         began = time.monotonic()
         result = function(item)
@@ -40,7 +40,7 @@ def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
         yield result
 
 
-def worker_count() -> int:
+def count_workers() -> int:
     if given := os.environ.get(WORKERS_VARIABLE, "").strip():
         if not given.isdecimal() or not int(given):
             raise InputError(f"{WORKERS_VARIABLE} must be a number of processes, 1 or more")
@@ -59,7 +59,7 @@ def start_python(module: str, function: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
-def work() -> None:
+def run_worker() -> None:
     """The child's side. It ends when its parent closes the pipe, or dies."""
     with suppress(EOFError):
         while True:
@@ -68,7 +68,7 @@ def work() -> None:
             sys.stdout.buffer.flush()
 
 
-def _in_workers(function: Callable[[Item], Result], items: Iterator[Item], count: int) -> Iterator[Result]:
+def _map_in_workers(function: Callable[[Item], Result], items: Iterator[Item], count: int) -> Iterator[Result]:
     started: list[subprocess.Popen[bytes]] = []
     idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
 
@@ -76,7 +76,7 @@ def _in_workers(function: Callable[[Item], Result], items: Iterator[Item], count
         try:
             child = idle.get_nowait()
         except queue.Empty:
-            started.append(child := start_python(__name__, "work"))
+            started.append(child := start_python(__name__, "run_worker"))
         assert child.stdin and child.stdout
         child.stdin.write(pickle.dumps((function, item)))
         child.stdin.flush()

@@ -17,14 +17,14 @@ def two_workers_at_once(monkeypatch):
 
 
 def test_a_batch_is_spread_over_the_workers_and_keeps_its_order():
-    results = list(_workers.mapped(eval, [f"{n}, __import__('os').getpid()" for n in range(40)]))
+    results = list(_workers.parallel_map(eval, [f"{n}, __import__('os').getpid()" for n in range(40)]))
     assert [n for n, _ in results] == list(range(40))
     assert len({pid for _, pid in results} - {os.getpid()}) == 2
 
 
 def test_the_work_of_a_killed_worker_is_still_done():
     dies = f"__import__('os').getpid() == {os.getpid()} or __import__('signal').raise_signal({signal.SIGKILL:d})"
-    assert list(_workers.mapped(eval, ["1", dies, "3"])) == [1, True, 3]
+    assert list(_workers.parallel_map(eval, ["1", dies, "3"])) == [1, True, 3]
 
 
 def test_workers_give_what_one_process_gives(monkeypatch):

@@ -6,7 +6,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from benchmarks.speed import workload
 from benchmarks.speed.measuring import Figure, Options, cpu_seconds
-from otel_promises._receiver.ingest import Intake
+from otel_promises._receiver.ingest import Ingestor
 from otel_promises._store.store import Store
 
 _RUNS = 512
@@ -19,7 +19,7 @@ def figures(options: Options) -> Iterator[Figure]:
     def afresh() -> None:
         folders.append(options.scratch / f"ingest-{len(folders)}")
         # As `serve` does once it has a request's body.
-        intake = Intake(Store(folders[-1]), None, lambda trace_ids: None)
+        intake = Ingestor(Store(folders[-1]), None, lambda trace_ids: None)
         for body in requests:
             intake.accept(body, "traces")
 

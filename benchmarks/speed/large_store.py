@@ -53,13 +53,13 @@ def _build(folder: Path, runs: int) -> _Built:
         sent = server.send(workload.requests(runs))
         cpu_seconds, megabytes = cpu_seconds_of(server.pid) - began, peak_megabytes(server.pid)
     rest = python("-c", _COMPACT, folder)
-    size = pruning.size_of(Store(folder))
+    size = pruning.measure_store(Store(folder))
     diagnosing = command("stats", "--store", folder)
     return _Built(folder, sent, size, cpu_seconds + rest.cpu_seconds, max(megabytes, rest.peak_megabytes), diagnosing)
 
 
 def _of_building(small: _Built, large: _Built, runs: int) -> Iterator[Figure]:
-    spans, size, work = runs * workload.SPANS_PER_RUN, pruning.size_of(Store(large.folder)), large.diagnosing
+    spans, size, work = runs * workload.SPANS_PER_RUN, pruning.measure_store(Store(large.folder)), large.diagnosing
     detail = (
         f"{large.bytes_of_spans / 1e6:,.0f} MB of spans and {(size - large.bytes_of_spans) / 1e6:,.0f} MB of "
         f"diagnoses, for {large.sent_bytes / 1e6:,.0f} MB of OTLP in {spans:,} spans"

@@ -50,7 +50,7 @@ class Analyzer:
         )
         diagnosis = conclude(Graph(claims, state), resolved, state, focus)
         return replace(
-            diagnosis, findings=(*diagnosis.findings, *_review.findings(run, diagnosis, self._settings.manifest))
+            diagnosis, findings=(*diagnosis.findings, *_review.list_findings(run, diagnosis, self._settings.manifest))
         )
 
 

@@ -22,7 +22,7 @@ def find_doubt(
     has_open: bool,
 ) -> Gap | None:
     run = state.run
-    if any(blank.code in ("run_too_large", "analysis_failed") for blank in run.blanks):
+    if any(blank.code in ("run_too_large", "analysis_failed") for blank in run.gaps):
         return TOLD_BY_OTHER_GAPS
     if overfull:
         message = (
@@ -38,7 +38,7 @@ def find_doubt(
         return _unfinished(run)
     reached = graph.walk_back(starts)
     hidden = sorted({c.step for c in reached if graph.resolutions[c].rule == "context_missing"})
-    if (run.answer and run.step(run.answer).content != "whole") or (hidden and run.blanks):
+    if (run.answer and run.step(run.answer).content != "whole") or (hidden and run.gaps):
         return TOLD_BY_OTHER_GAPS
     if hidden:
         message = "Values from an earlier turn are repeated, and that turn's tool results are not in the trace."

@@ -91,7 +91,7 @@ class AnalysisState:
 
     def has_missing_context(self, step: Step) -> bool:
         """Whether the step may have been shown something that the trace does not hold."""
-        if any(blank.hides_from is not None and step.number >= blank.hides_from for blank in self.run.blanks):
+        if any(blank.hides_from is not None and step.number >= blank.hides_from for blank in self.run.gaps):
             return True
         # An application often keeps an earlier turn's answer and throws its tool results away.
         return step.inherited and not self._has_inherited_results

@@ -49,7 +49,7 @@ def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus
         None if is_decided else gaps.find_doubt(state, graph, starts, checked, overfull, focus, has_open=has_content)
     )
     verdict: Verdict = "poisoned" if poisoned else "undecidable" if doubt else "suspect" if open_items else "grounded"
-    blanks = [Gap(b.code, tuple(map(writer.ref, b.steps)), b.message, b.fix) for b in run.blanks]
+    blanks = [Gap(b.code, tuple(map(writer.ref, b.steps)), b.message, b.fix) for b in run.gaps]
     failed = (result for result in state.evidence.results if result.has_failed)
     diagnosis = Diagnosis(
         run_id=run.run_id,

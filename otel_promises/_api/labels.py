@@ -14,7 +14,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
 from otel_promises._report.text import fit_line
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
 from otel_promises._text.quoting import quotable_text, quote_step
@@ -24,9 +24,9 @@ MAX_CHARS = 2000
 _MAX_NAME_CHARS = 100
 
 
-def find_run(store: Store, settings: Settings, name: str) -> Diagnosed:
+def find_run(store: Store, settings: Settings, name: str) -> DiagnosedRun:
     try:
-        found = Lookup(store, settings).find(name).diagnosed()
+        found = Lookup(store, settings).find(name).diagnose()
     except InputError:
         if is_path(name):
             raise InputError(f"{name}: a label is kept in the store; `import` the file, and give a run's id") from None

@@ -9,16 +9,16 @@ from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.span import Record, Span
 from otel_promises._report.fault_summary import describe_outcome
 from otel_promises._report.html import one_file
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 
 _MAX_REMEMBERED_SECRETS = 2000
 
 
 def one_file_report(
     records: Sequence[Record],
-    found: Diagnosed,
+    found: DiagnosedRun,
     stored: StoredActs,
-    diagnose: Callable[[list[Record], str | None], Diagnosed | None],
+    diagnose: Callable[[list[Record], str | None], DiagnosedRun | None],
     focus: str | None = None,
 ) -> str:
     """Scrubbing comes before analysis, since an excerpt can hold a part of a key that no pattern would know."""

@@ -6,13 +6,13 @@ from functools import cache
 
 from otel_promises import _review
 from otel_promises._analysis.analyze import analyze
-from otel_promises._dialects.acts import acts_of
+from otel_promises._dialects.acts import read_acts
 from otel_promises._dialects.shared_acts import select_related
 from otel_promises._model.promises import Act, Manifest
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
 from otel_promises._model.span import Record, Span
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises.semconv import PROMISE_ACT
 
 # Gives the spans that declare acts on these promises. It may give more.
@@ -20,13 +20,13 @@ StoredActs = Callable[[Sequence[str]], Sequence[Record]]
 
 
 def review_of(
-    found: Diagnosed, stored: StoredActs, manifest: Manifest | None = None, usual: Manifest | None = None
+    found: DiagnosedRun, stored: StoredActs, manifest: Manifest | None = None, usual: Manifest | None = None
 ) -> Review:
     """`stored` is asked only where the run declares promises. `usual` is the manifest of the settings."""
     run, asked = found.run, set[str]()
     while ids := _promise_ids(run.acts) - asked:
         asked |= ids
-        pool = [act for act in acts_of(stored(sorted(ids))) if not act.inferred]
+        pool = [act for act in read_acts(stored(sorted(ids))) if not act.inferred]
         acts = dict.fromkeys((*run.acts, *select_related(run.acts, pool)))
         run = replace(run, acts=tuple(sorted(acts, key=lambda act: act.time_ns)))
     return _review.review(run, found.diagnosis, manifest or _review.select_manifest(run, usual))
@@ -34,7 +34,7 @@ def review_of(
 
 def reviews(
     groups: Sequence[Sequence[Record]],
-    results: Iterable[Diagnosed | None],
+    results: Iterable[DiagnosedRun | None],
     stored: Callable[[], Sequence[Record]],
     manifest: Manifest | None,
     usual: Manifest | None,
@@ -52,12 +52,12 @@ def _promise_ids(acts: Iterable[Act]) -> set[str]:
     }
 
 
-def _without_steps(records: Sequence[Record]) -> Diagnosed | None:
+def _without_steps(records: Sequence[Record]) -> DiagnosedRun | None:
     """Parties that are no LLM agents can promise too."""
-    acts = acts_of(records)
+    acts = read_acts(records)
     if not any(act.act == "offer" for act in acts):
         return None
     spans = [record for record in records if isinstance(record, Span)]
     start_ns, end_ns = min(span.start_ns for span in spans), max(span.end_ns for span in spans)
     run = Run(spans[0].trace_id, (spans[0].trace_id,), (), acts=acts, start_ns=start_ns, end_ns=end_ns)
-    return Diagnosed(run, analyze(run))
+    return DiagnosedRun(run, analyze(run))

@@ -15,7 +15,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import Diagnosed, diagnosed, link_acts, link_turns
+from otel_promises._service import DiagnosedRun, diagnose_records, link_acts, link_turns
 from otel_promises._text.text_pool import TextPool
 
 if TYPE_CHECKING:
@@ -43,23 +43,25 @@ class Sources:
             except InputError as error:
                 self._report(Problem(str(error)))
 
-    def diagnosed(self, groups: Iterable[list[Record]], focus: str | None = None) -> Iterator[Diagnosed | None]:
+    def diagnosed(self, groups: Iterable[list[Record]], focus: str | None = None) -> Iterator[DiagnosedRun | None]:
         """One for each group. A stored run's comes from the cache, and a long batch of others uses all cores."""
         for is_cached, some in groupby(groups, lambda group: focus is None and hasattr(group, "diagnosed")):
             if is_cached:
-                yield from (cast("StoredRun", group).diagnosed() for group in some)
+                yield from (cast("StoredRun", group).diagnose() for group in some)
             else:
-                yield from _workers.mapped(partial(diagnosed, settings=self._settings, focus=focus), map(list, some))
+                yield from _workers.parallel_map(
+                    partial(diagnose_records, settings=self._settings, focus=focus), map(list, some)
+                )
 
     def stored_acts(self, names: Sequence[str]) -> list[Record]:
         """Only a run that was looked up in the store can have acts in its other traces."""
         if all(map(is_path, names)):
             return []
-        from otel_promises._store.cache.stored_runs import declared_acts
+        from otel_promises._store.cache.stored_runs import read_declared_acts
         from otel_promises._store.store import Store
 
         store = Store(self._store)
-        return store.attempt(lambda: declared_acts(store.open()))
+        return store.attempt(lambda: read_declared_acts(store.open()))
 
     def records(self, paths: Iterable[str], advance: Advance | None = None) -> Iterator[Record]:
         for path in paths:
@@ -70,7 +72,7 @@ class Sources:
 
     @staticmethod
     def grouped(records: Iterable[Record]) -> list[list[Record]]:
-        return link_acts(link_turns(joining.group(rows.distinct(map(TextPool().record_if_long, records)))))
+        return link_acts(link_turns(joining.group(rows.deduplicate(map(TextPool().record_if_long, records)))))
 
     @cached_property
     def _lookup(self) -> "Lookup":
@@ -107,6 +109,6 @@ def is_path(name: str) -> bool:
 def size_of(names: Iterable[str]) -> int | None:
     """The bytes to be read, where that can be known."""
     try:
-        return sum(file.stat().st_size for name in names if is_path(name) for file in reader.files_under(Path(name)))
+        return sum(file.stat().st_size for name in names if is_path(name) for file in reader.list_files(Path(name)))
     except OSError:
         return None

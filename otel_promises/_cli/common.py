@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from otel_promises._formats.problems import Problem
     from otel_promises._model.settings import Settings
     from otel_promises._model.span import Record
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
     from otel_promises._store.engine import Connection
     from otel_promises._store.store import Store
 
@@ -100,7 +100,7 @@ class Job:
 
     def diagnosed(
         self, names: Sequence[str], focus: str | None = None, groups: "list[list[Record]] | None" = None
-    ) -> "Iterator[Diagnosed]":
+    ) -> "Iterator[DiagnosedRun]":
         groups, found_any = self.groups(names) if groups is None else groups, False
         for found in filter(None, self.sources.diagnosed(groups, focus)):
             found_any = True

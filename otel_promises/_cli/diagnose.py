@@ -22,7 +22,7 @@ from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
     from otel_promises._judge.judge import Usage
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
 
 
 @click.command("diagnose")
@@ -63,7 +63,7 @@ def command(
 
     from otel_promises._report import answer
     from otel_promises._report.fault_summary import ASK_A_JUDGE, NAME_A_JUDGE
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
 
     verdicts: Counter[str] = Counter()
     is_unread = False
@@ -72,19 +72,19 @@ def command(
         raise InputError(f"{report}: exists, and is no report of ours; --html does not replace such a file")
     groups = job.groups(names)
     turns = number_turns(groups)
-    results: Iterable[Diagnosed] = job.diagnosed(names, claim, groups)
+    results: Iterable[DiagnosedRun] = job.diagnosed(names, claim, groups)
     if report:
         results = list(islice(results, 2))
         if len(results) != 1 and (results or not job.failed):
             cause = "several; import them, and give a run's id" if results else "none"
             raise InputError(f"--html writes one run, and here there {'are' if results else 'is'} {cause}")
-    judged: Iterable[tuple[Diagnosed, Usage | None]] = (
+    judged: Iterable[tuple[DiagnosedRun, Usage | None]] = (
         assess_all(judge, judging, results, groups, complaint, claim) if judge else ((found, None) for found in results)
     )
     for (run, diagnosis), usage in judged:
         if report:
             records = next((group for group in groups if any(record.trace_id == run.run_id for record in group)), [])
-            write_file(report, _page(job, names, records, Diagnosed(run, diagnosis), claim))
+            write_file(report, _page(job, names, records, DiagnosedRun(run, diagnosis), claim))
             say(f"wrote {report}")
         if as_json:
             show_json(diagnosis.to_dict() | ({"judge": asdict(usage)} if usage else {}))
@@ -110,14 +110,14 @@ def _is_our_report(path: Path) -> bool:
     return False
 
 
-def _page(job: Job, names: tuple[str, ...], records: list[Any], found: "Diagnosed", claim: str | None) -> str:
+def _page(job: Job, names: tuple[str, ...], records: list[Any], found: "DiagnosedRun", claim: str | None) -> str:
     from otel_promises._api.reports import one_file_report
     from otel_promises._dialects.readings import read_spans, write_span
-    from otel_promises._service import diagnosed
+    from otel_promises._service import diagnose_records
 
     stored = cache(lambda: job.sources.stored_acts(names))
     known = read_spans(records)
     records = [*records, *(write_span(found.run, reading) for reading in found.run.readings if reading not in known)]
     return one_file_report(
-        records, found, lambda _: stored(), lambda clean, focus: diagnosed(clean, job.settings, focus), claim
+        records, found, lambda _: stored(), lambda clean, focus: diagnose_records(clean, job.settings, focus), claim
     )

@@ -16,7 +16,7 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
       otel-promises diff 67669eb6 last
     """
     from otel_promises._diff import compare
-    from otel_promises._model.diagnosis import plain
+    from otel_promises._model.diagnosis import to_plain
     from otel_promises._report import comparison
 
     sides = [list(job.diagnosed([name])) for name in names]
@@ -28,6 +28,6 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
     (a,), (b,) = sides
     compared = compare(a.run, b.run, a.diagnosis, b.diagnosis)
     if as_json:
-        show_json(plain(compared))
+        show_json(to_plain(compared))
     else:
         show(comparison.render(compared, a, b, page_width()))

@@ -21,12 +21,12 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
     """
     from otel_promises._dialects.coverage import Survey
     from otel_promises._report import doctor
-    from otel_promises._service import assembled
+    from otel_promises._service import assemble_run
     from otel_promises._store import damage
 
     survey = Survey()
     for records in job.groups(names) if names else job.sources.grouped(job.store.latest(_RECENT_TRACES)):
-        survey.add(records, assembled(records))
+        survey.add(records, assemble_run(records))
     for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):
         say(f"warning: {path} was damaged and set aside, so runs may lack spans")
     if as_json:

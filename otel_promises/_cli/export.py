@@ -58,7 +58,7 @@ def _export_cases(job: Job, folder: Path, names: tuple[str, ...]) -> None:
     from otel_promises._testing import cases
 
     lookup = Lookup(job.store, job.settings)
-    named = ((run, found) for name in names for run in lookup.find_all(name) if (found := run.diagnosed()))
+    named = ((run, found) for name in names for run in lookup.find_all(name) if (found := run.diagnose()))
     runs = named if names else cases.list_labelled_runs(job.store, job.settings)
     if not (made := [case for records, found in runs if (case := cases.make_case(records, found))]):
         raise InputError(f"no run {'of those ' * bool(names)}has a label; use `otel-promises label` first")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from otel_promises._model.errors import InputError
-from otel_promises._store.filters import moment_of
+from otel_promises._store.filters import parse_time
 
 
 class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -15,7 +15,7 @@ class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
         try:
-            return moment_of(str(value))
+            return parse_time(str(value))
         except InputError as error:
             self.fail(str(error), param, ctx)
 

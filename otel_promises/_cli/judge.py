@@ -10,12 +10,12 @@ from otel_promises._cli.common import Job, progress_bar, say, show, show_json, w
 from otel_promises._cli.filters import run_filters
 from otel_promises._cli.judging import JudgeOptions, make_judge, report_requests, with_judge
 from otel_promises._model.diagnosis import Verdict
-from otel_promises._store.filters import where
+from otel_promises._store.filters import build_condition
 
 if TYPE_CHECKING:
     from otel_promises._judge.judge import Judge, Judged
     from otel_promises._judge.trial import Score
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
 
 _RUNS_IN_A_READ = 50
 _INTERRUPTED = 130
@@ -74,10 +74,10 @@ def command(
 
 def _select_runs(
     job: Job, unread_by: str | None, filters: dict[str, Any], limit: int | None
-) -> "tuple[int, Iterator[Diagnosed]]":
+) -> "tuple[int, Iterator[DiagnosedRun]]":
     from otel_promises._store.cache import stored_runs
 
-    condition, parameters = where(filters)
+    condition, parameters = build_condition(filters)
     query = (
         f"SELECT run_id FROM internal.runs WHERE {condition} AND model_steps > 0 "
         f"AND list_contains(judged_by, ?::VARCHAR) IS NOT TRUE ORDER BY {_ORDER} LIMIT ?"
@@ -87,7 +87,7 @@ def _select_runs(
     )
     ids = [run_id for (run_id,) in rows]
 
-    def load() -> "Iterator[Diagnosed]":
+    def load() -> "Iterator[DiagnosedRun]":
         for start in range(0, len(ids), _RUNS_IN_A_READ):
             some = ids[start : start + _RUNS_IN_A_READ]
             with job.store.failures():
@@ -97,7 +97,7 @@ def _select_runs(
     return len(ids), load()
 
 
-def _estimate(judge: "Judge", runs: "Iterable[Diagnosed]", as_json: bool) -> None:
+def _estimate(judge: "Judge", runs: "Iterable[DiagnosedRun]", as_json: bool) -> None:
     from otel_promises._report.text import pluralize
 
     total = {"runs": 0, "requests": 0, "condensed": 0, "prompt_tokens": 0}
@@ -120,7 +120,13 @@ def _estimate(judge: "Judge", runs: "Iterable[Diagnosed]", as_json: bool) -> Non
 
 
 def _judge_runs(
-    job: Job, judge: "Judge", options: JudgeOptions, count: int, runs: "Iterator[Diagnosed]", as_json: bool, again: bool
+    job: Job,
+    judge: "Judge",
+    options: JudgeOptions,
+    count: int,
+    runs: "Iterator[DiagnosedRun]",
+    as_json: bool,
+    again: bool,
 ) -> None:
     from otel_promises._judge.concurrency import map_in_threads
     from otel_promises._judge.judge import OVER_BUDGET
@@ -129,7 +135,7 @@ def _judge_runs(
 
     verdicts, errors = Counter[str](), Counter[str]()
 
-    def assess(found: "Diagnosed") -> "tuple[Diagnosed, Judged]":
+    def assess(found: "DiagnosedRun") -> "tuple[DiagnosedRun, Judged]":
         return found, judge.assess(found, is_stored=True, again=again)
 
     wanted = takewhile(lambda _: not judge.has_given_up and OVER_BUDGET not in errors, runs)

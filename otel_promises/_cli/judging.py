@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from otel_promises._judge.judge import Judge, Judged, Usage
     from otel_promises._judge.models import Model
     from otel_promises._model.span import Record
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
 
 Command = Callable[..., None]
 
@@ -141,7 +141,7 @@ def make_judge(job: Job, options: JudgeOptions, model: "Model | None" = None) ->
 def assess_all(
     judge: "Judge",
     options: JudgeOptions,
-    runs: "Iterable[Diagnosed]",
+    runs: "Iterable[DiagnosedRun]",
     groups: "Iterable[list[Record]]",
     complaint: str | None = None,
     focus: str | None = None,
@@ -152,13 +152,13 @@ def assess_all(
 
     stored = stored_trace_ids(groups)
 
-    def assess(found: "Diagnosed") -> "Judged":
+    def assess(found: "DiagnosedRun") -> "Judged":
         return judge.assess(found, complaint, focus, is_stored=found.run.run_id in stored)
 
     return map_in_threads(assess, runs, 1 if options.is_batch else options.jobs)
 
 
-def diagnose_with_judge(job: Job, options: JudgeOptions, names: Sequence[str]) -> "list[Diagnosed]":
+def diagnose_with_judge(job: Job, options: JudgeOptions, names: Sequence[str]) -> "list[DiagnosedRun]":
     """Every run, with the judge's reading where one could be had. Says how many could not."""
     from otel_promises._report.text import pluralize
 

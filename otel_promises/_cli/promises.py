@@ -21,7 +21,7 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
     """
     from otel_promises._api.reviews import reviews
     from otel_promises._config import manifest_file
-    from otel_promises._model.diagnosis import plain
+    from otel_promises._model.diagnosis import to_plain
     from otel_promises._report import review
 
     if as_json and mermaid:
@@ -33,7 +33,7 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
         reviews(groups, results, lambda: job.sources.stored_acts(names), declared, job.settings.manifest), 1
     ):
         if as_json:
-            show_json(plain(found))
+            show_json(to_plain(found))
         else:
             show(
                 ("\n" if count > 1 else "")

@@ -6,7 +6,7 @@ import click
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
 from otel_promises._cli.filters import run_filters
 from otel_promises._model.diagnosis import FAULT_KINDS, OpenItem, Verdict
-from otel_promises._store.filters import where
+from otel_promises._store.filters import build_condition
 
 # It was not called poisoned, but something slipped, failed or could not be traced on the way.
 _NEAR_MISS = """run_id IN (
@@ -40,13 +40,13 @@ def command(job: Job, limit: int, sample: int | None, seed: int | None, as_json:
       otel-promises runs --sample 10
     """
     from otel_promises._report import run_list
-    from otel_promises._store.engine import dicts
+    from otel_promises._store.engine import fetch_dicts
 
-    condition, parameters = where(filters)
+    condition, parameters = build_condition(filters)
     draw = secrets.randbits(32) if seed is None else seed
     order = f"{_NEAR_MISS} DESC, md5(run_id || '{draw}')" if sample else "start_time DESC, run_id"
     query = f"SELECT *, count(*) OVER () AS fitting FROM runs WHERE {condition} ORDER BY {order} LIMIT ?"
-    listed = job.read(lambda connection: dicts(connection, query, [*parameters, sample or limit or None]))
+    listed = job.read(lambda connection: fetch_dicts(connection, query, [*parameters, sample or limit or None]))
     fitting = max((run.pop("fitting") for run in listed), default=0)
     if as_json:
         for run in listed:

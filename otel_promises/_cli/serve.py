@@ -79,7 +79,7 @@ def command(
     from otel_promises._receiver.background_analyzer import Settler
     from otel_promises._remote import http_client, publishing
     from otel_promises._report.text import ID_CHARS
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
     from otel_promises._store.loaded_runs import keep_long_runs
     from otel_promises._web import app
     from otel_promises._web.access import Access
@@ -92,11 +92,11 @@ def command(
     judge = _make_background_judge(job, judging, judge_runs) if judging.is_on else None
     told: set[str] = set()
 
-    def settled(found: list[Diagnosed]) -> None:
+    def settled(found: list[DiagnosedRun]) -> None:
         # A published verdict cannot be taken back, so a run that the judge will read comes here again afterwards.
         announce(judge.take(found) if judge else found)
 
-    def announce(found: list[Diagnosed]) -> None:
+    def announce(found: list[DiagnosedRun]) -> None:
         faults = ((run, diagnosis.poisoned_step) for run, diagnosis in found)
         lines = [
             f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}"

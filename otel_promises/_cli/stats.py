@@ -4,7 +4,7 @@ import click
 
 from otel_promises._cli.common import Job, page_width, show, show_json, with_job
 from otel_promises._cli.filters import run_filters
-from otel_promises._store.filters import where
+from otel_promises._store.filters import build_condition
 
 
 @click.command("stats")
@@ -21,7 +21,7 @@ def command(job: Job, as_json: bool, **filters: Any) -> None:
     from otel_promises._report.stats import render
     from otel_promises._store.stats import compute
 
-    stats = job.read(lambda connection: compute(connection, *where(filters)))
+    stats = job.read(lambda connection: compute(connection, *build_condition(filters)))
     if as_json:
         show_json(stats)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from otel_promises._model.errors import InputError
-from otel_promises._model.promises import Expectation, Manifest, Pledge, Severity
+from otel_promises._model.promises import Expectation, Manifest, ManifestPromise, Severity
 
 MAX_BYTES = 2**20
 _MAX_ENTRIES = 10_000
@@ -88,7 +88,7 @@ class _Reader:
         expectations = tuple(self._expectation(fields, names, list(promisers)) for fields in expected if "id" in fields)
         return Manifest(tuple(names), pledges, tuple(accepts), expectations)
 
-    def _pledge(self, promiser: str, fields: Fields, agents: list[str]) -> Pledge:
+    def _pledge(self, promiser: str, fields: Fields, agents: list[str]) -> ManifestPromise:
         expires, expires_ns, lasts_ns = self._text(fields, "expires"), None, None
         if expires and (length := re.fullmatch(r"(?ai)(?:PT?)?(\d{1,6}) ?([smhd])", expires)):
             lasts_ns = int(length[1]) * _SECONDS[length[2].lower()] * 10**9
@@ -100,7 +100,7 @@ class _Reader:
                 self._fail(
                     fields["expires"], "`expires` must be a length such as 10m, or a time such as 2026-03-01T09:00Z"
                 )
-        return Pledge(
+        return ManifestPromise(
             self._text(fields, "id") or "",
             promiser,
             _line(fields["id"]),

@@ -27,7 +27,7 @@ _TEXT_FIELDS = {
 }
 
 
-def acts_of(records: Iterable[Record]) -> tuple[Act, ...]:
+def read_acts(records: Iterable[Record]) -> tuple[Act, ...]:
     """The processor's other tags are left out: the analyzer works out more than they say."""
     found = (act for record in records if VERDICT not in record.attributes for act in _read(record))
     return tuple(sorted(filter(None, found), key=lambda act: (act.time_ns, _ACTS.index(act.act), act.span_id or "")))

@@ -8,14 +8,14 @@ from otel_promises._dialects import gap_fixes, history
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
 from otel_promises._dialects.tree import Node, Tree
-from otel_promises._model.run import Blank
+from otel_promises._model.run import RunGap
 from otel_promises._text.text_pool import count_chars
 
 _BARE_OBJECT = re.compile(r"""^(?:[\[({"' ]|\w+["']: )*<[\w.<> ]{1,200} at 0x[0-9a-fA-F]+>""")
 _NEAR_TEMPO_LIMIT = range(2_500_000, 5_500_000)
 
 
-def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) -> Iterator[Blank]:
+def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) -> Iterator[RunGap]:
     def first_evidence(numbers: list[int]) -> int | None:
         return next((number for number in numbers if steps[number].role != "model"), None)
 
@@ -35,10 +35,10 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
     if missing:
         message = f"The content of {_count(missing, 'step')} was not recorded."
         fix = gap_fixes.for_missing_content(scope_name)
-        yield Blank("content_missing", tuple(missing), message, fix, first_evidence(missing))
+        yield RunGap("content_missing", tuple(missing), message, fix, first_evidence(missing))
     if cut := [step.number for step in steps.steps if step.content == "cut"]:
         message = f"The content of {_count(cut, 'step')} was cut short{f' at {length_limit}' if length_limit else ''}."
-        yield Blank(
+        yield RunGap(
             "content_truncated", tuple(cut), message, gap_fixes.for_cut_content(length_limit), first_evidence(cut)
         )
     last = steps.last_model()
@@ -47,26 +47,26 @@ def of_steps(steps: StepList, scope_name: str, length_limit: str | None = None) 
     )
     if unanswered:
         message = f"No result is recorded for the calls of {_count(unanswered, 'step')}."
-        yield Blank("result_missing", tuple(unanswered), message, gap_fixes.RESULT_MISSING, unanswered[0] + 1)
+        yield RunGap("result_missing", tuple(unanswered), message, gap_fixes.RESULT_MISSING, unanswered[0] + 1)
     if unseen := sorted(number for number in steps.hosted if steps[number].content == "missing"):
         message = f"What a hosted tool returned in {_count(unseen, 'step')} was not recorded."
-        yield Blank("result_missing", tuple(unseen), message, gap_fixes.HOSTED_RESULT, unseen[0])
+        yield RunGap("result_missing", tuple(unseen), message, gap_fixes.HOSTED_RESULT, unseen[0])
     if unknown := list(steps.unknown):
         kinds = ", ".join(list(dict.fromkeys(steps.unknown.values()))[:3])
         message = f"We do not know {kinds}, so {_count(unknown, 'step')} may be misread."
-        yield Blank("not_understood", tuple(unknown), message, gap_fixes.NOT_UNDERSTOOD, unknown[0])
+        yield RunGap("not_understood", tuple(unknown), message, gap_fixes.NOT_UNDERSTOOD, unknown[0])
     if steps.opaque:
         message = f"The model was shown an image, a file or a hosted tool's output in {_count(steps.opaque, 'step')}."
-        yield Blank("content_not_text", tuple(steps.opaque), message, gap_fixes.NOT_TEXT, steps.opaque[0])
+        yield RunGap("content_not_text", tuple(steps.opaque), message, gap_fixes.NOT_TEXT, steps.opaque[0])
     if objects := [step.number for step in steps.steps if step.role == "tool" and _BARE_OBJECT.search(step.text[:300])]:
         message = f"The result of {_count(objects, 'step')} was recorded as an object's address, without its data."
-        yield Blank("content_missing", tuple(objects), message, gap_fixes.BARE_OBJECT, objects[0])
+        yield RunGap("content_missing", tuple(objects), message, gap_fixes.BARE_OBJECT, objects[0])
     if steps.uncalled:
         message = "A tool result answers a call that the trace does not hold, so the earlier history is elsewhere."
-        yield Blank("history_elsewhere", tuple(steps.uncalled), message, gap_fixes.HISTORY_ELSEWHERE, 1)
+        yield RunGap("history_elsewhere", tuple(steps.uncalled), message, gap_fixes.HISTORY_ELSEWHERE, 1)
 
 
-def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
+def of_spans(tree: Tree, assembly: Assembly) -> Iterator[RunGap]:
     def numbers(nodes: list[Node]) -> tuple[int, ...]:
         return tuple(sorted(assembly.step_of[node] for node in nodes if node in assembly.step_of))
 
@@ -76,25 +76,25 @@ def of_spans(tree: Tree, assembly: Assembly) -> Iterator[Blank]:
     models = tree.playing("model")
     if dropped := [n for n in tree.playing("model", "tool") if n.span.dropped_attributes or n.span.dropped_events]:
         message = f"{_count(dropped, 'span').capitalize()} lost attributes or events at the SDK's count limit."
-        yield Blank("attributes_dropped", numbers(dropped), message, gap_fixes.ATTRIBUTES_DROPPED, hides_from(dropped))
+        yield RunGap("attributes_dropped", numbers(dropped), message, gap_fixes.ATTRIBUTES_DROPPED, hides_from(dropped))
     if cut := [node for node in models if any(map(attrgetter("cut"), node.reading.inputs))]:
         where = f" at {tree.length_limit}" if tree.length_limit else ""
         message = f"The prompt of {_count(cut, 'model call')} was cut short{where}."
         fix = gap_fixes.for_cut_content(tree.length_limit)
-        yield Blank("content_truncated", numbers(cut), message, fix, hides_from(cut))
+        yield RunGap("content_truncated", numbers(cut), message, fix, hides_from(cut))
     if tree.orphans:
         absent = {node.span.parent_span_id for node in tree.orphans}
         message = f"{_count(list(absent), 'span').capitalize()} that others name as their parent did not arrive."
         # Prompts repeat every result, so with them a lost span cannot take evidence along unseen.
         has_history = any(node.reading.inputs for node in models)
-        yield Blank("span_missing", numbers(tree.orphans), message, gap_fixes.SPAN_MISSING, None if has_history else 1)
+        yield RunGap("span_missing", numbers(tree.orphans), message, gap_fixes.SPAN_MISSING, None if has_history else 1)
         # Tempo drops the whole batch that would pass its limit, and the root, which ends last, is in it.
         size = sum(count_chars(node.span.attributes) for node in tree.nodes)
         if size in _NEAR_TEMPO_LIMIT and all(node.span.parent_span_id for node in tree.nodes):
             message = (
                 f"The trace holds {size / 1e6:.1f} MB and has lost its root, as one does at a back end's size limit."
             )
-            yield Blank("trace_truncated", (), message, gap_fixes.TRACE_TOO_LARGE)
+            yield RunGap("trace_truncated", (), message, gap_fixes.TRACE_TOO_LARGE)
     yield from history.find_gaps(tree, assembly.step_of)
 
 

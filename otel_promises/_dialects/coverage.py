@@ -60,7 +60,7 @@ class Survey:
                 of_step[step.number].count("tool arguments", whole=step.call.arguments is not None)
         for coverage in {id(coverage): coverage for coverage in of_step.values()}.values():
             coverage.runs += 1
-        for blank in {(blank.code, blank.fix): blank for blank in run.blanks}.values():
+        for blank in {(blank.code, blank.fix): blank for blank in run.gaps}.values():
             coverage = of_step[blank.steps[0] if blank.steps else 1]
             coverage.gaps[blank.code, blank.fix] += 1
             coverage.examples.setdefault(blank.code, blank.message)

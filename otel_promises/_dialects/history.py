@@ -5,15 +5,15 @@ from operator import attrgetter
 
 from otel_promises._dialects import gap_fixes
 from otel_promises._dialects.tree import Node, Tree
-from otel_promises._model.run import Blank
+from otel_promises._model.run import RunGap
 
 # What a provider may add around a prompt's text.
 _FRAMING_TOKENS = 100
 
 
-def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[Blank]:
-    def gap(nodes: list[Node], message: str, fix: str) -> Blank:
-        return Blank("history_elsewhere", tuple(sorted(step_of[n] for n in nodes if n in step_of)), message, fix, 1)
+def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[RunGap]:
+    def gap(nodes: list[Node], message: str, fix: str) -> RunGap:
+        return RunGap("history_elsewhere", tuple(sorted(step_of[n] for n in nodes if n in step_of)), message, fix, 1)
 
     models = tree.playing("model")
     responses = {node.reading.response_id for node in models}

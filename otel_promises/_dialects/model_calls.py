@@ -9,8 +9,9 @@ from otel_promises._dialects import configuration
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import ModelCall, Step
 from otel_promises._model.span import TRANSCRIPT_MESSAGE, Attributes, Span
-from otel_promises._model.usage import Usage, parse_amount, parse_usage
+from otel_promises._model.usage import Usage
 from otel_promises._text import loose_json
+from otel_promises._usage import parse_amount, parse_usage
 
 _COUNT_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "ai.usage.", "llm.usage.", "gen_ai.aggregated_usage.")
 _BARE_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from otel_promises._dialects import blanks, configuration, ending, evaluations, model_calls, readings, transcript
-from otel_promises._dialects.acts import acts_of
+from otel_promises._dialects.acts import read_acts
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.repeats import ReadingCache
@@ -15,7 +15,7 @@ from otel_promises._model.run import Run, Step
 from otel_promises._model.span import READING, VERDICT, Record, Span
 
 
-def run_of(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
+def build_run(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
     """The run in one group of `joining.group`; None when no span in it is an agent's step."""
     run = _assemble([r for r in records if VERDICT not in r.attributes and READING not in r.attributes], cache)
     if run and (results := evaluations.read(records, run)):
@@ -53,10 +53,10 @@ def _assemble(records: Sequence[Record], cache: ReadingCache | None) -> Run | No
     return Run(
         trace_ids[0],
         trace_ids,
-        tuple(_timed(step, by_id[step.trace_id, step.span_id]) for step in assembly.steps.steps),
+        tuple(_add_times(step, by_id[step.trace_id, step.span_id]) for step in assembly.steps.steps),
         answer=answer.number if answer else None,
         termination=ending.of_spans(tree, assembly, answer),
-        blanks=(
+        gaps=(
             *blanks.of_steps(assembly.steps, writer.scope_name, tree.length_limit),
             *blanks.of_spans(tree, assembly),
         ),
@@ -68,7 +68,7 @@ def _assemble(records: Sequence[Record], cache: ReadingCache | None) -> Run | No
         service=writer.service,
         start_ns=min(span.start_ns for span in spans),
         end_ns=max(span.end_ns for span in spans),
-        acts=acts_of(records),
+        acts=read_acts(records),
         configuration=configuration.of_calls(node.span.attributes for node in models)
         | ({} if version is None else {"version": str(version)}),
         stop_reason=ending.stop_reason(tree, assembly),
@@ -79,7 +79,7 @@ def _assemble(records: Sequence[Record], cache: ReadingCache | None) -> Run | No
     )
 
 
-def _timed(step: Step, span: Span) -> Step:
+def _add_times(step: Step, span: Span) -> Step:
     """A step that an agent's own span gives is its task, at the start, or its answer, at the end."""
     if (role := role_of(span.attributes)) == "tool" and step.role == "tool":
         return replace(step, start_ns=span.start_ns, end_ns=span.end_ns, is_timed=True)

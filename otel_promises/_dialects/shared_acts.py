@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import NamedTuple, TypeVar
 
-from otel_promises._dialects.acts import SHARED_ACTS, acts_of
+from otel_promises._dialects.acts import SHARED_ACTS, read_acts
 from otel_promises._model.promises import Act
 from otel_promises._model.span import LogRecord, Record
 
@@ -27,7 +27,7 @@ class Mentions(NamedTuple):
 
 
 def list_mentions(records: Iterable[Record]) -> Mentions:
-    acts = [act for act in acts_of(records) if not act.inferred]
+    acts = [act for act in read_acts(records) if not act.inferred]
     versions = [(act.promise_id, act.supersedes) for act in acts if act.supersedes]
     replaced = [old for _, old in versions]
     defined = [act.promise_id for act in acts if act.act in ("offer", "withdraw")]
@@ -52,8 +52,8 @@ def link(mentions: Mapping[Key, Mentions]) -> dict[Key, list[Key]]:
 
 def add_acts(records: list[Record], others: Iterable[Record]) -> list[Record]:
     """A run's records, and one that holds what `others` declare on its promises."""
-    own = acts_of(records)
-    pool = [act for act in acts_of(others) if not act.inferred]
+    own = read_acts(records)
+    pool = [act for act in read_acts(others) if not act.inferred]
     shared = [asdict(act) for act in select_related(own, pool) if act not in own] if pool else []
     return [*records, LogRecord(records[0].trace_id, "", SHARED_ACTS, body=shared)] if shared else records
 

@@ -41,7 +41,7 @@ def spoken(arguments: Any) -> str:
     return loose_json.as_text(arguments)
 
 
-def code_in(text: str) -> str:
+def extract_code(text: str) -> str:
     return "\n".join(match[1] or match[2] or "" for match in _CODE.finditer(text))
 
 
@@ -148,7 +148,7 @@ class StepList:
             if message.call_id:
                 self.uncalled.append(len(self.steps) + 1)
             elif asker := self._asker(place):
-                code = code_in(asker.text)
+                code = extract_code(asker.text)
                 self.attach(asker.number, Call(message.name or "code", {"code": code} if code else None))
         return self.result(place, message)
 

@@ -8,7 +8,7 @@ from otel_promises._dialects.identity import find_conversation, find_user
 from otel_promises._dialects.messages import optional_text, read_definitions, read_messages, read_system
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.steps import Place, StepList
-from otel_promises._model.run import Blank, Run
+from otel_promises._model.run import Run, RunGap
 from otel_promises._model.span import (
     TRANSCRIPT_DELEGATED,
     TRANSCRIPT_INDEX,
@@ -49,7 +49,7 @@ def read(spans: Sequence[Span]) -> Run:
         tuple(steps.steps),
         answer=answer.number if answer else None,
         termination=ending.of_error(error) if error else ending.of_transcript(steps, answer),
-        blanks=(*blanks.of_steps(steps, root.origin.scope_name), *reader.find_gaps()),
+        gaps=(*blanks.of_steps(steps, root.origin.scope_name), *reader.find_gaps()),
         tool_definitions=definitions,
         conversation_id=find_conversation([root]),
         user_id=find_user([root]),
@@ -105,12 +105,12 @@ class _Reader:
         elif span.attributes.get(TRANSCRIPT_DELEGATED) and not message.failed:
             self._unseen_sub_agents.append(step.number)
 
-    def find_gaps(self) -> Iterator[Blank]:
+    def find_gaps(self) -> Iterator[RunGap]:
         if self._opens_with_summary:
             message = "The conversation opens with a summary of earlier turns, which the file does not hold."
-            yield Blank("history_elsewhere", (), message, gap_fixes.HISTORY_COMPACTED, 1)
+            yield RunGap("history_elsewhere", (), message, gap_fixes.HISTORY_COMPACTED, 1)
         # A sub-agent in the background works after its call has returned.
         results = (self.steps[number] for number in self._unseen_sub_agents)
         if unseen := [step.number for step in results if not (step.call and step.call.id in self._last_replies)]:
             message = "A sub-agent's steps are not in the log, so what it reported could not be checked."
-            yield Blank("span_missing", tuple(unseen), message, gap_fixes.SUB_AGENT_MISSING)
+            yield RunGap("span_missing", tuple(unseen), message, gap_fixes.SUB_AGENT_MISSING)

@@ -56,7 +56,7 @@ def link(turns: Iterable[Turn]) -> dict[str, list[str]]:
 
 def write_record(trace_id: str, previous: Run) -> LogRecord:
     """For the run in `trace_id`, from the run before it, which holds the turns before that."""
-    is_whole = previous.steps and all(blank.hides_from is None for blank in previous.blanks)
+    is_whole = previous.steps and all(blank.hides_from is None for blank in previous.gaps)
     is_whole = is_whole and all(step.content == "whole" for step in previous.steps)
     # A response's id proves that no turn is missing in between. A conversation's id does not.
     responses = [key for key in previous.continued_by if key not in (previous.conversation_id, previous.continues)]

@@ -110,7 +110,7 @@ class _Scanner:
         return True
 
 
-def documents(chunks: Iterator[str], report: Report) -> Iterator[tuple[int, Any]]:
+def read_documents(chunks: Iterator[str], report: Report) -> Iterator[tuple[int, Any]]:
     """Each document with its line number. A damaged one is reported and costs only itself."""
     scanner, first = _Scanner(chunks), True
     while opening := scanner.peek():

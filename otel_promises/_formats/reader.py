@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from otel_promises._formats import clickhouse, console, jaeger, logs, otlp_json, replies, streams, transcript, zipkin
-from otel_promises._formats.json_stream import documents
+from otel_promises._formats.json_stream import read_documents
 from otel_promises._formats.problems import (
     EXAMPLE,
     MALFORMED,
@@ -35,7 +35,7 @@ _UNKNOWN = re.compile("in no known trace format|neither JSON nor")
 _FOREIGN = {b"%PDF": "a PDF", b"\x89PNG": "an image"}
 
 
-def files_under(path: Path) -> list[Path]:
+def list_files(path: Path) -> list[Path]:
     """The file itself, or a folder's files in name order, leaving out hidden ones."""
     if not path.is_dir():
         return [path]
@@ -47,7 +47,7 @@ def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | 
     """Everything readable. Whatever is not goes to `report`, by name, and reading goes on."""
     for path in paths:
         in_folder, found = path != STDIN and Path(path).is_dir(), False
-        for name in map(str, files_under(Path(path))) if in_folder else [path]:
+        for name in map(str, list_files(Path(path))) if in_folder else [path]:
             for record in read_file(name, in_folder, report, advance):
                 found = True
                 yield record
@@ -156,7 +156,7 @@ def _read_stream(
 
 
 def _read_json(chunks: Iterator[str], source: Source) -> Iterator[Record]:
-    numbered = documents(chunks, source.report)
+    numbered = read_documents(chunks, source.report)
     opening = []
     for line, document in numbered:
         opening.append((line, document))

@@ -102,7 +102,7 @@ def from_row(row: Mapping[str, Any]) -> Record:
     )
 
 
-def distinct(records: Iterable[Record]) -> list[Record]:
+def deduplicate(records: Iterable[Record]) -> list[Record]:
     """One copy of each record: the same one that the store would keep."""
     kept: dict[tuple[str, str], Record] = {}
     for record in records:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_promises._formats import streams
-from otel_promises._formats.json_stream import documents
+from otel_promises._formats.json_stream import read_documents
 from otel_promises._formats.problems import MALFORMED, Problem, Report, explain_malformed
 from otel_promises._model.span import Record
 
@@ -34,7 +34,7 @@ class Source:
 
         try:
             with path.open("rb") as file:
-                lines = documents(streams.text_chunks(file, "utf-8"), report)
+                lines = read_documents(streams.text_chunks(file, "utf-8"), report)
                 return [line for _, line in lines if isinstance(line, dict)]
         except (OSError, ValueError) as error:
             report(Problem(str(error)))

@@ -17,13 +17,13 @@ def with_draft(run: Run | None, text: str, call: Call | None = None) -> Run:
     else:
         trace_id, span_id = (run.steps[-1].trace_id, run.steps[-1].span_id) if run.steps else (run.run_id, "0" * 16)
         draft = Step(len(run.steps) + 1, "model", trace_id, span_id, agent=run.agent, text=text, calls=calls)
-    earlier = (blank for blank in run.blanks if min(blank.steps, default=0) < draft.number)
+    earlier = (blank for blank in run.gaps if min(blank.steps, default=0) < draft.number)
     return replace(
         run,
         steps=(*run.steps[: draft.number - 1], draft),
         answer=None if call else draft.number,
         termination="completed",
-        blanks=tuple(replace(blank, steps=tuple(n for n in blank.steps if n < draft.number)) for blank in earlier),
+        gaps=tuple(replace(blank, steps=tuple(n for n in blank.steps if n < draft.number)) for blank in earlier),
     )
 
 

@@ -14,7 +14,7 @@ from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.journal import JournalReader
 from otel_promises._instrument.open_runs import NOT_SAMPLED
 from otel_promises._model.span import Record, Span
-from otel_promises._service import Progress
+from otel_promises._service import IncrementalAnalysis
 from otel_promises._text.text_pool import TextPool
 
 
@@ -23,7 +23,7 @@ class LiveRun:
     # The agent's span. It is the root of `records`.
     scope: Span
     records: list[Record]
-    progress: Progress
+    progress: IncrementalAnalysis
     # By the agent's span id and what was checked, the corrections since the last check that passed.
     rejections: dict[tuple[str, str], int]
     settled: set[str]
@@ -36,7 +36,7 @@ class _State:
         self.reader = JournalReader()
         self.pool = TextPool()
         self.records: list[Record] = []
-        self.progress: defaultdict[str, Progress] = defaultdict(Progress)
+        self.progress: defaultdict[str, IncrementalAnalysis] = defaultdict(IncrementalAnalysis)
 
     @property
     def size(self) -> int:

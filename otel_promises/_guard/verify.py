@@ -20,7 +20,7 @@ from otel_promises._instrument.own_span import as_text, final_output
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Call, Run
 from otel_promises._model.settings import Settings
-from otel_promises._service import NOT_ANALYZED, Diagnosed, Progress, assembled
+from otel_promises._service import NOT_ANALYZED, DiagnosedRun, IncrementalAnalysis, assemble_run
 from otel_promises._text import loose_json
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class _Options:
 class _SoFar:
     run: Run | None
     rejections: int
-    progress: Progress
+    progress: IncrementalAnalysis
     # The corrections given so far, and the objections to faults that were owned up to.
     settled: set[str]
     promise_id: str | None = None
@@ -176,7 +176,7 @@ def _diagnose(
     from otel_promises._judge.judge import Judge
     from otel_promises._judge.models import Function
 
-    found, usage = Judge(Function(judge), settings).assess(Diagnosed(run, diagnosis))
+    found, usage = Judge(Function(judge), settings).assess(DiagnosedRun(run, diagnosis))
     error = usage.error and f"the judge did not read the run: {usage.error}"
     if error:
         log.warning("otel-promises checked by its rules alone; %s", error)
@@ -202,8 +202,8 @@ def _checked(
             retry = bool(said) and so_far.rejections < options.max_retries
             check = Check(not said, retry, correction, found.diagnosis, found.judge_error, " ".join(allowed) or None)
             # An answer with nothing in it to check is undecidable too, but then the trace hides nothing.
-            if found.diagnosis.verdict == "undecidable" and so_far.run and so_far.run.blanks:
-                hidden = so_far.run.blanks[0].message
+            if found.diagnosis.verdict == "undecidable" and so_far.run and so_far.run.gaps:
+                hidden = so_far.run.gaps[0].message
             # A check that passed starts the count afresh, since the next call of that tool is another matter.
             so_far.rejections = so_far.rejections + 1 if said else 0
             so_far.settled.update(said)
@@ -234,7 +234,7 @@ def _from_spans(subject: str) -> Iterator[_SoFar]:
 
 
 def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
-    run = assembled(list(transcript.read({"messages": loose_json.as_json(messages)}))) if messages else None
+    run = assemble_run(list(transcript.read({"messages": loose_json.as_json(messages)}))) if messages else None
     rejections = 0
     for step in reversed(run.steps if run else ()):
         is_about = step.role == "user" if subject == "answer" else step.call is not None and step.call.tool == subject
@@ -242,7 +242,7 @@ def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
             break
         rejections += is_about
     corrections = {step.text for step in (run.steps if run else ()) if CORRECTION in step.text}
-    return _SoFar(run, rejections, Progress(), corrections)
+    return _SoFar(run, rejections, IncrementalAnalysis(), corrections)
 
 
 def _record(check: Check, subject: str, promise: str | None) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from otel_promises._judge.budget import Budget
 from otel_promises._judge.judge import CACHE_FOLDER, Judge
 from otel_promises._model.errors import InputError
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store.store import Store
 
 MAX_WAITING_RUNS = 200
@@ -62,7 +62,7 @@ class BackgroundJudge:
         # A run that someone asked for by hand goes first.
         self._queue: queue.PriorityQueue[tuple[int, int, str]] = queue.PriorityQueue()
         self._count = 0
-        self._waiting: dict[str, tuple[Diagnosed, str | None]] = {}
+        self._waiting: dict[str, tuple[DiagnosedRun, str | None]] = {}
         # Why a run was not read, and how many steps it had then.
         self._failures: OrderedDict[str, tuple[int, str]] = OrderedDict()
         self._last_logged: str | None = None
@@ -72,11 +72,11 @@ class BackgroundJudge:
         for _ in range(jobs):
             threading.Thread(target=self._work, args=(done,), name="otel-promises-judge", daemon=True).start()
 
-    def take(self, settled: Iterable[Diagnosed]) -> list[Diagnosed]:
+    def take(self, settled: Iterable[DiagnosedRun]) -> list[DiagnosedRun]:
         """Queues the runs that are to be read, and returns the others."""
         return [found for found in settled if not (self._is_due(found) and self._enqueue(found, None, priority=1))]
 
-    def request(self, found: Diagnosed, complaint: str | None) -> None:
+    def request(self, found: DiagnosedRun, complaint: str | None) -> None:
         if not self._enqueue(found, complaint, priority=0):
             raise InputError(f"The judge has {MAX_WAITING_RUNS} runs waiting. Try again later.")
 
@@ -86,11 +86,11 @@ class BackgroundJudge:
     def find_failure(self, run_id: str) -> str | None:
         return self._failures.get(run_id, (0, None))[1]
 
-    def list_waiting(self) -> list[Diagnosed]:
+    def list_waiting(self) -> list[DiagnosedRun]:
         with self._lock:
             return [found for found, _ in self._waiting.values()]
 
-    def _is_due(self, found: Diagnosed) -> bool:
+    def _is_due(self, found: DiagnosedRun) -> bool:
         run, diagnosis = found
         if isinstance(self._which, float):
             is_chosen = zlib.crc32(run.run_id.encode()) < self._which * 2**32
@@ -100,7 +100,7 @@ class BackgroundJudge:
         has_ended = run.termination not in ("incomplete", "paused")
         return is_chosen and has_ended and not has_failed and self._judge.find_reading(run) is None
 
-    def _enqueue(self, found: Diagnosed, complaint: str | None, priority: int) -> bool:
+    def _enqueue(self, found: DiagnosedRun, complaint: str | None, priority: int) -> bool:
         run_id = found.run.run_id
         with self._lock:
             if run_id in self._waiting:

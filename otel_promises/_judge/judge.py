@@ -19,7 +19,7 @@ from otel_promises._model.assessment import Assessment, Reading
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
-from otel_promises._service import Diagnosed, diagnose_run
+from otel_promises._service import DiagnosedRun, diagnose_run
 from otel_promises._text.quoting import has_read_to_the_end, quotable_text, quote_step
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Usage:
 
 
 class Judged(NamedTuple):
-    found: Diagnosed
+    found: DiagnosedRun
     usage: Usage
 
 
@@ -108,7 +108,7 @@ class Judge:
         )
         return own[-1] if is_current else None
 
-    def plan(self, found: Diagnosed, complaint: str | None = None, focus: str | None = None) -> list[Request]:
+    def plan(self, found: DiagnosedRun, complaint: str | None = None, focus: str | None = None) -> list[Request]:
         """The requests for a run, diagnosed with that focus. There are none if no agent step has any content."""
         run, by_rules = found
         if not any(step.role == "model" and (step.text or step.calls) for step in run.steps):
@@ -119,7 +119,7 @@ class Judge:
 
     def assess(
         self,
-        found: Diagnosed,
+        found: DiagnosedRun,
         complaint: str | None = None,
         focus: str | None = None,
         *,

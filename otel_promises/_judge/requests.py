@@ -193,7 +193,7 @@ def _list_tools(run: Run, scrubber: Scrubber) -> str:
 
 
 def _describe_ending(run: Run) -> str:
-    hidden = min((blank.hides_from for blank in run.blanks if blank.hides_from), default=None)
+    hidden = min((blank.hides_from for blank in run.gaps if blank.hides_from), default=None)
     gap = f" From step {hidden} on, the agent may have seen text that was not recorded." if hidden else ""
     earlier = max((step.number for step in run.steps if step.inherited and step.role == "model"), default=None)
     history = f" {prompt.HISTORY.format(last=earlier)}" if earlier else ""

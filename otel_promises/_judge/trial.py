@@ -10,7 +10,7 @@ from otel_promises._formats import transcript
 from otel_promises._judge.judge import Judged
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.settings import Settings
-from otel_promises._service import Diagnosed, diagnosed
+from otel_promises._service import DiagnosedRun, diagnose_records
 
 _GOOD_SHARE = 0.8
 
@@ -20,7 +20,7 @@ class Case(NamedTuple):
     # None for a healthy run.
     poisoned_message: int | None
     note: str
-    found: Diagnosed
+    found: DiagnosedRun
 
 
 @dataclass
@@ -58,7 +58,7 @@ def load_cases() -> list[Case]:
     cases = []
     for line in resources.files(__package__).joinpath("trial.jsonl").read_text("utf-8").splitlines():
         case = json.loads(line)
-        if found := diagnosed(list(transcript.read({"messages": case["messages"]})), Settings()):
+        if found := diagnose_records(list(transcript.read({"messages": case["messages"]})), Settings()):
             cases.append(Case(case["id"], case["poisoned_message"], case["note"], found))
     return cases
 

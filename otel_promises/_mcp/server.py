@@ -18,16 +18,16 @@ from otel_promises._judge.judge import make_reading
 from otel_promises._judge.replies import read_assessments
 from otel_promises._judge.requests import Size, build_requests
 from otel_promises._judge.scrubbing import Scrubber
-from otel_promises._model.diagnosis import Diagnosis, Kind, Verdict, plain
+from otel_promises._model.diagnosis import Diagnosis, Kind, Verdict, to_plain
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
 from otel_promises._model.version import __version__
 from otel_promises._report.fault_summary import describe_outcome
-from otel_promises._service import Diagnosed, diagnose_run
+from otel_promises._service import DiagnosedRun, diagnose_run
 from otel_promises._store import engine, sandbox, views
 from otel_promises._store.cache.analyses import open_analyzed
-from otel_promises._store.filters import moment_of, where
+from otel_promises._store.filters import build_condition, parse_time
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
 from otel_promises._text.quoting import quotable_text
@@ -111,9 +111,11 @@ class _Tools:
 
         `search` holds words and "quoted phrases", all of which must stand somewhere in the run.
         """
-        moment = moment_of(since) if since else None
+        moment = parse_time(since) if since else None
         filters = {"verdict": verdict, "service": service, "agent": agent, "since": moment}
-        condition, parameters = where(filters | {"user": user, "conversation": conversation, "search": search})
+        condition, parameters = build_condition(
+            filters | {"user": user, "conversation": conversation, "search": search}
+        )
         query = (
             "SELECT run_id, label, start_time::VARCHAR AS start_time, service, agent, step_count, verdict, kind, "
             f"poisoned_step, suspect_step, found_by, read_by, user_id, conversation_id, turn, task "
@@ -121,7 +123,7 @@ class _Tools:
         )
         with self._store.failures():
             connection = views.connect(self._store, self._settings)
-            rows = engine.dicts(connection, query, [*parameters, min(max(limit, 0), _MAX_LISTED)])
+            rows = engine.fetch_dicts(connection, query, [*parameters, min(max(limit, 0), _MAX_LISTED)])
         clean = Redactor().value(rows)
         return _as_json([row | {"task": (row["task"] or "")[:200]} for row in clean])
 
@@ -200,8 +202,8 @@ class _Tools:
         ]
         return _as_json(_scrub(found.run, _summarize(diagnosis) | {"assessments": own}))
 
-    def _find(self, name: str) -> Diagnosed:
-        found = Lookup(self._store, self._settings).find(name).diagnosed()
+    def _find(self, name: str) -> DiagnosedRun:
+        found = Lookup(self._store, self._settings).find(name).diagnose()
         if found is None or not found.run.steps:
             raise InputError(f"{name}: this trace holds no agent steps that can be read")
         return found
@@ -214,7 +216,7 @@ def _key(run: Run) -> tuple[str, int]:
 def _summarize(diagnosis: Diagnosis) -> dict[str, Any]:
     names = ("run_id", "verdict", "poisoned_step", "other_poisoned_steps", "suspects", "read_by", "gaps")
     contaminated = [step.step for step in diagnosis.contaminated_steps]
-    return {name: plain(getattr(diagnosis, name)) for name in names} | {"contaminated_steps": contaminated}
+    return {name: to_plain(getattr(diagnosis, name)) for name in names} | {"contaminated_steps": contaminated}
 
 
 def _trace(diagnosis: Diagnosis, words: str | None) -> list[dict[str, Any]]:

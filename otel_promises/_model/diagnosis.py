@@ -221,18 +221,18 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `otel-promises diagnose --json` prints, as plain dicts and lists."""
-        as_json: dict[str, Any] = plain(self)
+        as_json: dict[str, Any] = to_plain(self)
         return as_json
 
 
-def open_items(diagnosis: Diagnosis) -> list[Suspect]:
+def list_open_items(diagnosis: Diagnosis) -> list[Suspect]:
     """What makes a run suspect, the first lead first. Empty for any other verdict."""
     return [suspect for suspect in diagnosis.suspects if suspect.open and diagnosis.verdict == "suspect"]
 
 
-def plain(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     if isinstance(value, tuple):
-        return [plain(item) for item in value]
+        return [to_plain(item) for item in value]
     if is_dataclass(value):
-        return {part.name: plain(getattr(value, part.name)) for part in fields(value) if part.name[0] != "_"}
+        return {part.name: to_plain(getattr(value, part.name)) for part in fields(value) if part.name[0] != "_"}
     return value

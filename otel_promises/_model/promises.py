@@ -33,7 +33,7 @@ class Act:
 
 
 @dataclass(frozen=True, slots=True)
-class Pledge:
+class ManifestPromise:
     """A promise in a manifest."""
 
     id: str
@@ -60,7 +60,7 @@ class Expectation:
 @dataclass(frozen=True, slots=True)
 class Manifest:
     agents: tuple[str, ...] = ()
-    pledges: tuple[Pledge, ...] = ()
+    promises: tuple[ManifestPromise, ...] = ()
     # Each is an agent and the id of a promise that it accepts.
     accepts: tuple[tuple[str, str], ...] = ()
     expectations: tuple[Expectation, ...] = ()

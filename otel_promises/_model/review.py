@@ -11,7 +11,7 @@ Category = Literal["broken_body", "failed_acceptance", "missing_assessment", "wi
 
 
 @dataclass(frozen=True, slots=True)
-class Witness:
+class EvidenceRef:
     """One piece of evidence: an act, a step, or a line of the manifest."""
 
     text: str
@@ -28,7 +28,7 @@ class Breach:
     severity: Severity
     promise_id: str | None
     message: str
-    evidence: tuple[Witness, ...]
+    evidence: tuple[EvidenceRef, ...]
     fix: str
 
 

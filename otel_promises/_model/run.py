@@ -75,7 +75,7 @@ class ModelCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Blank:
+class RunGap:
     """Something that the trace does not show."""
 
     code: str
@@ -93,7 +93,7 @@ class Run:
     steps: tuple[Step, ...]
     answer: int | None = None
     termination: Termination = "completed"
-    blanks: tuple[Blank, ...] = ()
+    gaps: tuple[RunGap, ...] = ()
     tool_definitions: Mapping[str, str] = field(default_factory=dict)
     conversation_id: str | None = None
     user_id: str | None = None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from otel_promises._model.settings import Settings
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store import engine
 from otel_promises._store.cache import stored_runs
 from otel_promises._store.cache.analyses import open_analyzed
@@ -27,7 +27,7 @@ class Settler:
         store: Store,
         settings: Settings,
         quiet_seconds: float,
-        settled: Callable[[list[Diagnosed]], None],
+        settled: Callable[[list[DiagnosedRun]], None],
         *,
         only_poisoned: bool,
     ) -> None:
@@ -81,12 +81,12 @@ class Settler:
             if due:
                 self._settled(self._diagnosed(due))
         except Exception as error:
-            _log.error("%s; trying again in %d s", engine.first_line(error), _RETRY_SECONDS)
+            _log.error("%s; trying again in %d s", engine.get_first_line(error), _RETRY_SECONDS)
             self.arrived(set(due))
             return False
         return True
 
-    def _diagnosed(self, trace_ids: list[str]) -> list[Diagnosed]:
+    def _diagnosed(self, trace_ids: list[str]) -> list[DiagnosedRun]:
         connection = open_analyzed(self._store, self._settings)
         members = connection.execute(
             "SELECT run_id, list(trace_id), bool_or(verdict = 'poisoned') FROM internal.analyses WHERE run_id IN "

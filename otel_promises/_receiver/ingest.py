@@ -26,7 +26,7 @@ _PROBE_BYTES = 2**16
 _log = logging.getLogger("otel_promises")
 
 
-class Intake:
+class Ingestor:
     def __init__(self, store: Store, token: str | None, arrived: Callable[[set[str]], None]) -> None:
         self.store = store
         # Why the last write failed, until one succeeds.

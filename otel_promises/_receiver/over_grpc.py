@@ -6,7 +6,7 @@ from typing import Any
 
 import grpc
 
-from otel_promises._receiver.ingest import Intake
+from otel_promises._receiver.ingest import Ingestor
 from otel_promises._receiver.requests import MAX_REQUEST_BYTES, Cause, RefusalError, Signal
 
 _METHODS: dict[str, Signal] = {
@@ -26,7 +26,7 @@ _WORKERS = 4
 
 
 class _Service(grpc.GenericRpcHandler):  # type: ignore[misc,unused-ignore]
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Ingestor) -> None:
         self._intake = intake
 
     def service(self, details: Any) -> Any:
@@ -50,7 +50,7 @@ class _Service(grpc.GenericRpcHandler):  # type: ignore[misc,unused-ignore]
         return None
 
 
-def start(intake: Intake, address: str, tls: tuple[bytes, bytes] | None) -> tuple[Any, int]:
+def start(intake: Ingestor, address: str, tls: tuple[bytes, bytes] | None) -> tuple[Any, int]:
     """The running server, and its port. `tls` is a key and its certificate chain."""
     options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(_WORKERS), [_Service(intake)], options=options)

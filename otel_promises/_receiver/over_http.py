@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from otel_promises._receiver.ingest import RETRY_AFTER_SECONDS, Intake
+from otel_promises._receiver.ingest import RETRY_AFTER_SECONDS, Ingestor
 from otel_promises._receiver.requests import MAX_REQUEST_BYTES, TOO_LARGE, Cause, RefusalError, Signal
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
@@ -26,7 +26,7 @@ _STATUSES: dict[Cause, tuple[int, int, dict[str, str]]] = {
 }
 
 
-def application(intake: Intake, pages: ASGIApp | None) -> ASGIApp:
+def application(intake: Ingestor, pages: ASGIApp | None) -> ASGIApp:
     async def export(request: Request) -> Response:
         signal = cast(Signal, request.url.path.rpartition("/")[2])
         content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()

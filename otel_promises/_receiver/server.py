@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from otel_promises._model.errors import InputError
 from otel_promises._receiver import over_grpc, over_http
 from otel_promises._receiver.background_analyzer import Settler
-from otel_promises._receiver.ingest import Intake
+from otel_promises._receiver.ingest import Ingestor
 from otel_promises._store.store import Store
 
 TOKEN_VARIABLE = "OTEL_PROMISES_TOKEN"
@@ -43,7 +43,7 @@ def serve(
     listener = _bound(listening)
     tls = _tls(listening)
     store.create()
-    intake = Intake(store, listening.token, settler.arrived)
+    intake = Ingestor(store, listening.token, settler.arrived)
     address, port = listener.getsockname()[:2]
     host = f"[{address}]" if ":" in address else address
     grpc_server, grpc_address = None, None

@@ -19,7 +19,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.version import __version__
 from otel_promises._remote import http_client, verdicts
 from otel_promises._remote.stock_exporter import StockExporter, has_certificates, read_variable
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store import disk
 from otel_promises._store.store import Store
 
@@ -66,7 +66,7 @@ class Publisher:
         self._sent: set[str] = set()
         self._read_bytes = 0
 
-    def publish(self, found: Iterable[Diagnosed], *, again: bool = False) -> list[Diagnosed]:
+    def publish(self, found: Iterable[DiagnosedRun], *, again: bool = False) -> list[DiagnosedRun]:
         """Those that were sent now."""
         spans = {span.span_id.hex(): (span, one) for one in found for span in [verdicts.span_of(one)]}
         if not spans:
@@ -149,6 +149,6 @@ def _find_protocol(url: str, *, is_named: bool) -> str:
     return variable or usual or ("grpc" if _HOST_AND_PORT.fullmatch(url) else "http")
 
 
-def can_be_published(found: Diagnosed) -> bool:
+def can_be_published(found: DiagnosedRun) -> bool:
     """A transcript has no trace in any back end."""
     return bool(found.run.steps) and found.run.steps[-1].message_index is None

@@ -8,9 +8,9 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_promises import semconv
 from otel_promises._formats.fields import derived_id
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import open_items
+from otel_promises._model.diagnosis import list_open_items
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._text.loose_json import well_formed
 
 SERVICE = "otel-promises"
@@ -20,11 +20,11 @@ _CRITERION = "each claim traces to a sound source"
 _SAMPLED = 1
 
 
-def span_of(found: Diagnosed) -> trace_pb2.Span:
+def span_of(found: DiagnosedRun) -> trace_pb2.Span:
     """Under the poisoned or suspect step, else under the answer. The same verdict always gives the same span."""
     run, diagnosis = found
     fault = diagnosis.poisoned_step
-    lead = next(iter(open_items(diagnosis)), None)
+    lead = next(iter(list_open_items(diagnosis)), None)
     start = fault or lead
     cause = fault.kind if fault else lead and lead.open
     step = run.step(start.step if start else run.answer or len(run.steps))

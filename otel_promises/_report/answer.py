@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect, open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect, list_open_items
 from otel_promises._model.run import Run
 from otel_promises._report.fault_summary import (
     KIND_IN_WORDS,
@@ -26,7 +26,7 @@ _SHOWN_LINKS = 12
 
 def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     page = Page(width)
-    fault, items = diagnosis.poisoned_step, open_items(diagnosis)
+    fault, items = diagnosis.poisoned_step, list_open_items(diagnosis)
     start = fault or next(iter(items), None)
     page.add(_headline(diagnosis), fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
     page.add(", ".join(filter(None, (f"run {run.run_id[:ID_CHARS]}", run.label, run.agent, _ending(run)))), dim=True)
@@ -77,7 +77,7 @@ def _add_findings(page: Page, findings: list[Finding]) -> None:
 def _headline(diagnosis: Diagnosis) -> str:
     if fault := diagnosis.poisoned_step:
         return f"POISONED at step {fault.step}: the agent {KIND_IN_WORDS[fault.kind]} ({fault.kind})"
-    if (items := open_items(diagnosis)) and items[0].open:
+    if (items := list_open_items(diagnosis)) and items[0].open:
         return f"SUSPECT at step {items[0].step}: the agent {OPEN_IN_WORDS[items[0].open]}"
     return f"{diagnosis.verdict.upper()}: {describe_scope(diagnosis)}"
 

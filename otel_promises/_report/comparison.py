@@ -3,11 +3,11 @@
 import click
 from rich.cells import set_cell_size
 
-from otel_promises._diff import Comparison, signature
+from otel_promises._diff import Comparison, describe_step
 from otel_promises._model.run import Run
 from otel_promises._report.fault_summary import describe_outcome
 from otel_promises._report.text import ID_CHARS, Page, fit_line, wrap
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 
 STAGES = {
     "pipeline": "pipeline and tools",
@@ -21,7 +21,7 @@ STAGES = {
 _LINES_OF_A_CHANGE = 3
 
 
-def render(comparison: Comparison, one: Diagnosed, other: Diagnosed, width: int) -> str:
+def render(comparison: Comparison, one: DiagnosedRun, other: DiagnosedRun, width: int) -> str:
     a, b = one.run, other.run
     page, first = Page(width), comparison.first_difference
     if first:
@@ -58,7 +58,7 @@ def _cell(run: Run, number: int | None, room: int, count: int) -> list[str]:
     if number is None:
         return []
     step = run.step(number)
-    text = f"{step.call.tool if step.call else step.role}: {signature(step)}"
+    text = f"{step.call.tool if step.call else step.role}: {describe_step(step)}"
     lines = wrap(fit_line(text, room * count), room)
     lines[count - 1 :] = [fit_line(" ".join(lines[count - 1 :]), room)] if len(lines) >= count else []
     return [f"{number if not row else '':>3} {line}" for row, line in enumerate(lines)]

@@ -1,6 +1,6 @@
 """What the terminal and the page both tell of a verdict: its words, its chain, and what was done on it."""
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, Source, open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis, Source, list_open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._report.text import fit_line, pluralize
 
@@ -69,7 +69,7 @@ def describe_outcome(diagnosis: Diagnosis) -> str:
     """The verdict with its step, as in "suspect at step 4 (open value)"."""
     if fault := diagnosis.poisoned_step:
         return f"poisoned at step {fault.step} ({fault.kind})"
-    if leads := open_items(diagnosis):
+    if leads := list_open_items(diagnosis):
         return f"suspect at step {leads[0].step} (open {leads[0].open})"
     return diagnosis.verdict
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis, open_items
+from otel_promises._model.diagnosis import Diagnosis, list_open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._report.fault_summary import describe_finder, describe_readers
 from otel_promises._report.text import COLOUR_OF_VERDICT, Page, fit_line, format_call
@@ -22,7 +22,7 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, hi
     marks = {fault.observation.step: ("?", "yellow") for fault in faults.values() if fault.observation}
     marks |= {step.step: ("~", "magenta") for step in diagnosis.contaminated_steps}
     marks |= dict.fromkeys(faults, (">", "red"))
-    items = open_items(diagnosis)
+    items = list_open_items(diagnosis)
     marks |= {item.observation.step: ("?", "yellow") for item in items if item.observation}
     marks |= {item.step: (">", "yellow") for item in items}
     if diagnosis.read_by:

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, locate, open_items
+from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, list_open_items, locate
 from otel_promises._model.promises import Manifest
 from otel_promises._model.review import Breach, Category, Review, Stage
 from otel_promises._model.run import Run
@@ -19,7 +19,7 @@ _ADVICE = (
 
 def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> Review:
     docket = Docket(run, diagnosis, manifest)
-    breaches = _breaches(docket)
+    breaches = _find_breaches(docket)
     found = {breach.category for breach in breaches}
     return Review(
         run_id=run.run_id,
@@ -29,11 +29,11 @@ def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> 
         promises=docket.edges(),
         findings=breaches,
         advice=None if docket.declares else _ADVICE,
-        suspect_step=next((item.step for item in open_items(diagnosis)), None),
+        suspect_step=next((item.step for item in list_open_items(diagnosis)), None),
     )
 
 
-def findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> tuple[Finding, ...]:
+def list_findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> tuple[Finding, ...]:
     """The review's breaches, as findings of the diagnosis."""
     return tuple(
         Finding(
@@ -43,7 +43,7 @@ def findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -
             breach.message,
             breach.fix,
         )
-        for breach in _breaches(Docket(run, diagnosis, select_manifest(run, manifest)))
+        for breach in _find_breaches(Docket(run, diagnosis, select_manifest(run, manifest)))
     )
 
 
@@ -55,7 +55,7 @@ def select_manifest(run: Run, manifest: Manifest | None) -> Manifest | None:
     return None if parties.isdisjoint(manifest.agents) else manifest
 
 
-def _breaches(docket: Docket) -> tuple[Breach, ...]:
+def _find_breaches(docket: Docket) -> tuple[Breach, ...]:
     found = [breach for stage in _STAGES for check in stage.CHECKS for breach in check(docket)]
     found = [breach for breach in found if _concerns(docket.run, breach)]
     found += assessment.find_last_resort(docket, found)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from otel_promises._model.review import Breach, Witness
+from otel_promises._model.review import Breach, EvidenceRef
 from otel_promises._review.catalogue import breach
 from otel_promises._review.promise_index import Docket, Promise
 
@@ -141,7 +141,7 @@ def _expectations(docket: Docket) -> Iterator[Breach]:
             unchecked = f"{verifier} never checked it" if verifier else "nobody else checked it"
             found = f"it was found {checks[-1].outcome}" if checks else unchecked
             message = f"“{expectation.id}” expects {promises[-1].title} to be kept, and {found}."
-            evidence = [Witness(f"line {expectation.line} of the manifest"), *map(docket.of_act, checks[-1:])]
+            evidence = [EvidenceRef(f"line {expectation.line} of the manifest"), *map(docket.of_act, checks[-1:])]
             yield breach("unmet_expectation", promises[-1].id, message, evidence, expectation.severity)
 
 

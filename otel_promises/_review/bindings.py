@@ -43,7 +43,7 @@ def _accepts(docket: Docket) -> Iterator[Breach]:
                 yield breach(
                     "self_acceptance", promise.id, f"{promise.promiser} accepted its own “{promise.name}”.", evidence
                 )
-            if not bodies.overlap(promise.offer.body, act.body):
+            if not bodies.may_overlap(promise.offer.body, act.body):
                 message = (
                     f"What {act.promisee} accepted shares few words with {promise.title}. It may be another task, or "
                     "a paraphrase: only the words were compared."

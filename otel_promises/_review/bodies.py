@@ -21,7 +21,7 @@ def is_empty(body: str | None) -> bool:
     return body != WITHHELD and not words.terms(body or "") - {"tbd", "todo", "none", "task", "work"}
 
 
-def contradiction(text: str) -> tuple[str, str] | None:
+def find_contradiction(text: str) -> tuple[str, str] | None:
     """Two demands that cannot both be met."""
     for one, other in combinations(_BOUND.finditer(text), 2):
         low, high = sorted((one, other), key=lambda bound: int(bound["number"].replace(",", "")))
@@ -44,12 +44,12 @@ def contradiction(text: str) -> tuple[str, str] | None:
     return None
 
 
-def capacity(constraint: str | None) -> int | None:
+def parse_capacity(constraint: str | None) -> int | None:
     match = _CAPACITY.search(constraint or "")
     return int(match[1]) if match else None
 
 
-def overlap(one: str | None, other: str | None) -> bool:
+def may_overlap(one: str | None, other: str | None) -> bool:
     """False only where both are known, and share hardly a word."""
     first, second = words.terms(one or ""), words.terms(other or "")
     if not first or not second or WITHHELD in (one, other):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from otel_promises._model.promises import Severity
-from otel_promises._model.review import Breach, Category, Stage, Witness
+from otel_promises._model.review import Breach, Category, EvidenceRef, Stage
 
 
 class Entry(NamedTuple):
@@ -125,7 +125,7 @@ BREACHES = {
 
 
 def breach(
-    code: str, promise_id: str | None, message: str, evidence: Iterable[Witness], severity: Severity | None = None
+    code: str, promise_id: str | None, message: str, evidence: Iterable[EvidenceRef], severity: Severity | None = None
 ) -> Breach:
     entry = BREACHES[code]
     return Breach(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from otel_promises._model.review import Breach, Witness
+from otel_promises._model.review import Breach, EvidenceRef
 from otel_promises._review import bodies
 from otel_promises._review.catalogue import breach
 from otel_promises._review.promise_index import Docket
@@ -34,25 +34,25 @@ def _contradictions(docket: Docket) -> Iterator[Breach]:
 
     sound = []
     for promise in docket.promises:
-        if clash := bodies.contradiction(wording(promise.offer.body, promise.offer.constraint)):
+        if clash := bodies.find_contradiction(wording(promise.offer.body, promise.offer.constraint)):
             message = f"{promise.title} demands both “{clash[0]}” and “{clash[1]}”."
             yield breach("contradictory_body", promise.id, message, [docket.of_act(promise.offer)])
         elif promise.stands and not promise.acts("assess"):
             sound.append(promise)
     for one, other in combinations(sound[:200], 2):
         is_same = all(getattr(one.offer, key) == getattr(other.offer, key) for key in ("promiser", "promisee", "name"))
-        if is_same and (clash := bodies.contradiction(wording(one.offer.constraint, other.offer.constraint))):
+        if is_same and (clash := bodies.find_contradiction(wording(one.offer.constraint, other.offer.constraint))):
             message = f"{one.title} stands twice, with “{clash[0]}” and with “{clash[1]}”."
             yield breach("contradictory_body", other.id, message, map(docket.of_act, (one.offer, other.offer)))
     for delegation in docket.delegations:
-        if delegation.task and (clash := bodies.contradiction(delegation.task.text[:2000])):
+        if delegation.task and (clash := bodies.find_contradiction(delegation.task.text[:2000])):
             message = f"The task for {delegation.receiver} demands both “{clash[0]}” and “{clash[1]}”."
             yield breach("contradictory_body", None, message, [docket.of_step(delegation.task)], "warning")
 
 
 def _over_capacity(docket: Docket) -> Iterator[Breach]:
     for promise in docket.promises:
-        limit = bodies.capacity(promise.offer.constraint)
+        limit = bodies.parse_capacity(promise.offer.constraint)
         accepts = {act.promisee: act for act in promise.acts("accept")}
         if limit is not None and len(accepts) > limit:
             message = f"{promise.title} has a capacity of {limit}, and {len(accepts)} parties accepted it."
@@ -88,8 +88,8 @@ def _drift(docket: Docket) -> Iterator[Breach]:
         pledge, offered = promise.pledge, docket.of_act(promise.offer)
         if pledge is None:
             yield breach("manifest_drift", promise.id, f"{promise.title} is not in the manifest.", [offered])
-        elif pledge.promiser != promise.promiser or not bodies.overlap(pledge.body, promise.offer.body):
-            written = Witness(f"line {pledge.line} of the manifest: {pledge.promiser} promises {pledge.body}")
+        elif pledge.promiser != promise.promiser or not bodies.may_overlap(pledge.body, promise.offer.body):
+            written = EvidenceRef(f"line {pledge.line} of the manifest: {pledge.promiser} promises {pledge.body}")
             yield breach(
                 "manifest_drift", promise.id, f"{promise.title} is not what the manifest says.", [offered, written]
             )

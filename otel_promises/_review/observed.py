@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis, list_open_items
 from otel_promises._model.run import Run
 
 _REASON_CHARS = 200
@@ -41,7 +41,7 @@ def _assess_agents(run: Run, diagnosis: Diagnosis) -> Iterator[Observed]:
     own = (step for step in run.steps if step.role == "model" and not step.inherited)
     agent_of = {step.number: step.agent or run.service or "agent" for step in own}
     faults = [fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault]
-    items = open_items(diagnosis)
+    items = list_open_items(diagnosis)
     claims: dict[str | None, list[Claim]] = defaultdict(list)
     for claim in diagnosis.claims:
         claims[agent_of.get(claim.step.step)].append(claim)

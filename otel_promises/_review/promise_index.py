@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from otel_promises._model.diagnosis import Diagnosis
-from otel_promises._model.promises import Act, Manifest, Pledge
-from otel_promises._model.review import Edge, Witness
+from otel_promises._model.promises import Act, Manifest, ManifestPromise
+from otel_promises._model.review import Edge, EvidenceRef
 from otel_promises._model.run import Run, Step
 from otel_promises._review import delegations
 from otel_promises._text import words
@@ -19,7 +19,7 @@ _PAST = {"offer": "offered", "accept": "accepted", "refuse": "refused", "assess"
 class Promise:
     offer: Act
     later: list[Act] = field(default_factory=list)
-    pledge: Pledge | None = None
+    pledge: ManifestPromise | None = None
     successors: list["Promise"] = field(default_factory=list)
 
     @property
@@ -74,7 +74,7 @@ class Docket:
             if (replaced := by_id.get(promise.offer.supersedes or "")) and replaced is not promise:
                 replaced.successors.append(promise)
         self.declares = bool(declared or manifest)
-        for pledge in manifest.pledges if manifest else ():
+        for pledge in manifest.promises if manifest else ():
             self._add(pledge, manifest.accepts if manifest else ())
 
     @cached_property
@@ -105,7 +105,7 @@ class Docket:
     def last_work(self, party: str | None) -> Step | None:
         return next(reversed(self.steps_by.get(party, [])), None)
 
-    def of_act(self, act: Act) -> Witness:
+    def of_act(self, act: Act) -> EvidenceRef:
         who = {"offer": act.promiser, "withdraw": act.promiser, "assess": act.assessor}.get(act.act, act.promisee)
         outcome = f" as {act.outcome}" if act.act == "assess" else ""
         detail = act.reason or (act.criterion if act.act == "assess" else act.body)
@@ -114,14 +114,14 @@ class Docket:
             f": {words.shorten(detail, 120)}" if detail else ""
         )
         if act.span_id is None:
-            return Witness(f"the manifest says that {said}")
+            return EvidenceRef(f"the manifest says that {said}")
         before = (step.number for step in reversed(self.run.steps) if 0 < step.end_ns <= act.time_ns)
-        return Witness(said, next(before, None), act.trace_id, act.span_id)
+        return EvidenceRef(said, next(before, None), act.trace_id, act.span_id)
 
-    def of_step(self, step: Step) -> Witness:
+    def of_step(self, step: Step) -> EvidenceRef:
         who = step.call.tool if step.call else step.agent or "the agent"
         said = words.shorten(step.text or ", ".join(f"calls {call.tool}" for call in step.calls), 120) or "(nothing)"
-        return Witness(f"{who}: {said}", step.number, step.trace_id, step.span_id)
+        return EvidenceRef(f"{who}: {said}", step.number, step.trace_id, step.span_id)
 
     def edges(self) -> tuple[Edge, ...]:
         declared = [
@@ -141,7 +141,7 @@ class Docket:
         inferred = delegations.edges(self.run, self.delegations, self.diagnosis)
         return (*declared, *(edge for edge in inferred if edge.promiser not in covered))
 
-    def _add(self, pledge: Pledge, accepts: tuple[tuple[str, str], ...]) -> None:
+    def _add(self, pledge: ManifestPromise, accepts: tuple[tuple[str, str], ...]) -> None:
         """A promise of the manifest stands from the start, unless the run offers it itself."""
         acceptors = [agent for agent, promise_id in accepts if promise_id == pledge.id]
         expires_ns = pledge.expires_ns or (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from otel_promises._model.review import Breach, Witness
+from otel_promises._model.review import Breach, EvidenceRef
 from otel_promises._review.catalogue import breach
 from otel_promises._review.promise_index import Docket, Promise
 
@@ -19,7 +19,7 @@ def _reliance(docket: Docket) -> Iterator[Breach]:
             yield breach("reliance_after_expiry", promise.id, message, [docket.of_act(promise.offer), used[1]])
 
 
-def _use_after(end_ns: int, promise: Promise, docket: Docket) -> tuple[str, Witness] | None:
+def _use_after(end_ns: int, promise: Promise, docket: Docket) -> tuple[str, EvidenceRef] | None:
     """Who relied on the promise after that moment, and how. Its work was not done and checked by then."""
     accepts = promise.acts("accept")
     if late := next((act for act in accepts if act.time_ns > end_ns), None):

@@ -111,7 +111,7 @@ def _of_joined(settings: Settings, stamp: int, traces: list[Trace]) -> list[byte
 
 
 def _standing(copies: _Rows) -> list[Stored]:
-    return reading.standing(tuple(row[2:]) for row in copies)
+    return reading.deduplicate(tuple(row[2:]) for row in copies)
 
 
 def _address(path: str | Path) -> str:

@@ -44,7 +44,7 @@ def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scr
 
 
 def _pieces(path: Path) -> Iterator[_Piece]:
-    for file in reader.files_under(path):
+    for file in reader.list_files(path):
         count = parquet.row_count(file) or 0
         if count <= ROWS_IN_A_TASK:
             yield _Piece(file, file != path)

@@ -117,7 +117,7 @@ def _unpacked_sizes(table: Table, files: Sequence[Path]) -> dict[Path, int]:
 
 def _stated_sizes(files: Sequence[Path]) -> dict[Path, int]:
     """From the files' footers alone, which count a repeated value once."""
-    listed = ", ".join(engine.literal(engine.as_pattern(path)) for path in files)
+    listed = ", ".join(engine.quote(engine.escape_glob(path)) for path in files)
     return _by_file(
         files, f"SELECT file_name, sum(total_uncompressed_size) FROM parquet_metadata([{listed}]) GROUP BY 1"
     )

@@ -24,26 +24,26 @@ def open_database(path: str = ":memory:", **config: Any) -> Connection:
     return connection
 
 
-def spill_folder() -> str:
+def choose_spill_folder() -> str:
     """DuckDB makes the folder only if it needs it, and removes it again."""
     return str(Path(tempfile.gettempdir(), disk.new_name("duckdb")))
 
 
-def literal(text: str | Path) -> str:
+def quote(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def as_pattern(path: str | Path) -> str:
+def escape_glob(path: str | Path) -> str:
     """DuckDB takes every file name for a pattern."""
     return glob.escape(str(path))
 
 
-def among(column: str, values: Sequence[str]) -> str:
+def sql_in(column: str, values: Sequence[str]) -> str:
     """Written out, and with its bounds, so that DuckDB can skip the files and row groups that hold none of them."""
     if not values:
         return "false"
-    bounds = f"{column} BETWEEN {literal(min(values))} AND {literal(max(values))}"
-    return f"({bounds} AND {column} IN ({', '.join(map(literal, values))}))"
+    bounds = f"{column} BETWEEN {quote(min(values))} AND {quote(max(values))}"
+    return f"({bounds} AND {column} IN ({', '.join(map(quote, values))}))"
 
 
 def scan(files: Sequence[Path], columns: Columns, *, named: bool = False, numbered: bool = False) -> str:
@@ -51,7 +51,7 @@ def scan(files: Sequence[Path], columns: Columns, *, named: bool = False, number
     if not files:
         nothing = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
         return f"(SELECT {nothing}{', NULL::VARCHAR AS filename' if named else ''} WHERE false)"
-    listed = ", ".join(literal(as_pattern(file)) for file in files)
+    listed = ", ".join(quote(escape_glob(file)) for file in files)
     options = f"hive_partitioning = false, filename = {named}, file_row_number = {numbered}"
     return f"(SELECT * FROM read_parquet([{listed}], {options}))"
 
@@ -59,7 +59,7 @@ def scan(files: Sequence[Path], columns: Columns, *, named: bool = False, number
 def copy_to_parquet(connection: Connection, query: str, target: Path) -> None:
     # Small row groups let the lookup of one trace skip most of a sorted file.
     options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 2048"
-    connection.execute(f"COPY ({query}) TO {literal(target)} ({options})")
+    connection.execute(f"COPY ({query}) TO {quote(target)} ({options})")
 
 
 def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path) -> None:
@@ -92,24 +92,24 @@ def write_nested(rows: Iterable[bytes], columns: Columns, target: Path) -> None:
     try:
         with lines.open("wb") as file:
             longest = max((file.write(row + b"\n") for row in rows), default=0)
-        types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
+        types = ", ".join(f"{quote(name)}: {quote(kind)}" for name, kind in columns.items())
         source = (
-            f"read_json({literal(as_pattern(lines))}, format = 'newline_delimited', columns = {{{types}}}, "
+            f"read_json({quote(escape_glob(lines))}, format = 'newline_delimited', columns = {{{types}}}, "
             f"hive_partitioning = false, maximum_object_size = {max(longest + 1, _SMALLEST_JSON_BUFFER)})"
         )
         with open_database(threads=1) as connection:
             copy_to_parquet(connection, f"SELECT * FROM {source}", target)
     except duckdb.IOException as error:
-        raise OSError(first_line(error)) from None
+        raise OSError(get_first_line(error)) from None
     finally:
         lines.unlink(missing_ok=True)
 
 
-def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+def fetch_dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
     found = connection.execute(query, parameters)
     names = [column[0] for column in found.description]
     return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
 
-def first_line(error: Exception) -> str:
+def get_first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]

@@ -12,7 +12,7 @@ from otel_promises._model.settings import Settings
 from otel_promises._store import disk, engine, prices, views
 from otel_promises._store.cache.analyses import attempt, open_analyzed
 from otel_promises._store.engine import Connection
-from otel_promises._store.reading import traces
+from otel_promises._store.reading import read_traces
 from otel_promises._store.store import Store
 
 _CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
@@ -21,7 +21,7 @@ _CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
 def export(store: Store, settings: Settings, target: Path, format_: str, trace_ids: Sequence[str] | None) -> int:
     """The number of traces written. The target appears whole or not at all."""
     store.require()
-    only = "" if trace_ids is None else f"WHERE {engine.among('trace_id', trace_ids)}"
+    only = "" if trace_ids is None else f"WHERE {engine.sql_in('trace_id', trace_ids)}"
     draft = target.absolute().with_name("." + disk.new_name("part"))
     try:
         draft.touch()
@@ -45,7 +45,7 @@ def export(store: Store, settings: Settings, target: Path, format_: str, trace_i
 
 
 def _duckdb(connection: Connection, path: Path) -> None:
-    connection.execute(f"ATTACH {engine.literal(path)} AS exported (TYPE duckdb); CREATE SCHEMA exported.internal")
+    connection.execute(f"ATTACH {engine.quote(path)} AS exported (TYPE duckdb); CREATE SCHEMA exported.internal")
     for table in ("records", "analyses"):
         connection.execute(f"CREATE TABLE exported.internal.{table} AS FROM memory.internal.{table} {_CHOSEN}")
     connection.execute("DETACH exported")
@@ -62,7 +62,7 @@ def _parquet(connection: Connection, path: Path) -> None:
 def _otlp_json(connection: Connection, path: Path) -> None:
     """One request a line, as the Collector's file exporter writes them."""
     with path.open("wb") as file:
-        for records in traces(connection, "chosen"):
+        for records in read_traces(connection, "chosen"):
             for request in otlp_json.write(records):
                 file.write(orjson.dumps(request, option=orjson.OPT_APPEND_NEWLINE))
 

@@ -36,7 +36,7 @@ _STEP_TEXTS = (
 _BETWEEN_WORDS = r"(?:[\s\p{Zs}*_`]|\\[nt])+"
 
 
-def moment_of(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     """A time in UTC, given as an age or in ISO 8601."""
     try:
         if age := re.fullmatch(r"(\d+)([smhdw])", text):
@@ -48,7 +48,7 @@ def moment_of(text: str) -> datetime:
         raise InputError(f"{text!r} is neither an age such as 2h or 7d nor a time such as 2026-03-01T09:00") from None
 
 
-def where(filters: dict[str, Any]) -> Condition:
+def build_condition(filters: dict[str, Any]) -> Condition:
     """A condition on `runs` or `internal.runs`. A filter is named after its column, unless it is listed here.
 
     A tuple or a list holds several values, all of which must fit.

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from otel_promises._model.run import Run
 from otel_promises._model.span import Record, group_by_trace
-from otel_promises._service import Progress, assembled
+from otel_promises._service import IncrementalAnalysis, assemble_run
 from otel_promises._store import engine, reading
 from otel_promises._store.engine import Connection
 from otel_promises._text.text_pool import TextPool
@@ -24,7 +24,7 @@ class LoadedRun:
     """It is not safe for threads."""
 
     def __init__(self) -> None:
-        self.progress = Progress()
+        self.progress = IncrementalAnalysis()
         self._pool = TextPool()
         # By trace id and record id, and in the store's order, each record and its digest.
         self._records: dict[_Key, tuple[Record, int]] = {}
@@ -44,7 +44,7 @@ class LoadedRun:
         """Make it hold these traces as the connection has them."""
         standing = connection.execute(
             f"SELECT trace_id, record_id, digest, filename, {reading.WEIGHT} FROM internal.copies "
-            f"WHERE {engine.among('trace_id', trace_ids)} QUALIFY row_number() OVER "
+            f"WHERE {engine.sql_in('trace_id', trace_ids)} QUALIFY row_number() OVER "
             "(PARTITION BY trace_id, record_id ORDER BY size DESC, digest DESC) = 1 "
             "ORDER BY trace_id, start_ns, record_id"
         ).fetchall()
@@ -54,8 +54,8 @@ class LoadedRun:
         for batch in _batches(missing):
             traces, ids, _, files, _ = (sorted(set(column)) for column in zip(*batch, strict=True))
             digests = {row[:2]: row[2] for row in batch}
-            places = f"{engine.among('filename', files)} AND {engine.among('trace_id', traces)}"
-            condition = places if is_first else f"{places} AND {engine.among('record_id', ids)}"
+            places = f"{engine.sql_in('filename', files)} AND {engine.sql_in('trace_id', traces)}"
+            condition = places if is_first else f"{places} AND {engine.sql_in('record_id', ids)}"
             for stored in reading.rows_where(connection, condition):
                 if digests.get(key := reading.key_of(stored)) == reading.digest_of(stored):
                     (record,) = reading.decoded([stored])
@@ -124,14 +124,14 @@ def read_runs(connection: Connection, runs: Iterable[Sequence[str]]) -> dict[str
 def assemble(run_id: str, records: Sequence[Record]) -> Run | None:
     """As `assembled`, with what is kept of the run."""
     if run_id not in _kept.runs:
-        return assembled(records)
+        return assemble_run(records)
     with _kept.lock:
         return _kept.runs.get(run_id, LoadedRun()).progress.assemble(records)
 
 
 def read_all(connection: Connection) -> Iterator[Record]:
     weighed = f"SELECT trace_id FROM internal.copies GROUP BY 1 HAVING sum({reading.WEIGHT})"
-    for trace in reading.traces(connection, f"({weighed} <= {LONG_BYTES})"):
+    for trace in reading.read_traces(connection, f"({weighed} <= {LONG_BYTES})"):
         yield from trace
     for (trace_id,) in connection.execute(f"{weighed} > {LONG_BYTES} ORDER BY 1").fetchall():
         yield from read_long_run(connection, [trace_id])

@@ -9,7 +9,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import Diagnosed, continues_a_turn, too_large
+from otel_promises._service import DiagnosedRun, continues_a_turn, diagnose_too_large
 from otel_promises._store import engine
 from otel_promises._store.cache import stored_runs
 from otel_promises._store.cache.analyses import open_analyzed
@@ -27,12 +27,12 @@ class StoredRun(list[Record]):
     """A run's records, and the way to its diagnosis through the store's cache."""
 
     def __init__(
-        self, trace_ids: Sequence[str], records: list[Record], diagnosed: Callable[[], Diagnosed | None]
+        self, trace_ids: Sequence[str], records: list[Record], diagnosed: Callable[[], DiagnosedRun | None]
     ) -> None:
         """There are no records where the run is too large to be read."""
         super().__init__(records)
         self.trace_ids = trace_ids
-        self.diagnosed = diagnosed
+        self.diagnose = diagnosed
         # Where the run was named by its conversation: which turn it is, and of how many.
         self.turn: tuple[int, int] | None = None
 
@@ -67,7 +67,7 @@ class Lookup:
             candidates = _traces_named(connection, name) if len(name.removeprefix("0x")) >= 8 else []
         for trace_id in candidates if name == LAST or len(candidates) == 1 else ():
             if is_too_large(connection, trace_id):
-                return StoredRun([trace_id], [], partial(too_large, trace_id))
+                return StoredRun([trace_id], [], partial(diagnose_too_large, trace_id))
             (held := LoadedRun()).load(connection, [trace_id])
             if (
                 joining.is_fragment(records := held.records)
@@ -76,14 +76,14 @@ class Lookup:
             ):
                 break
             if name != LAST or held.progress.assemble(records):
-                alone = partial(stored_runs.diagnosed_alone, self._store, self._settings, trace_id, held)
+                alone = partial(stored_runs.diagnose_trace, self._store, self._settings, trace_id, held)
                 return StoredRun([trace_id], records, partial(self._store.attempt, alone))
         return None
 
     def _among_all(self, name: str) -> list[StoredRun]:
         analyzed = self._analyzed = self._analyzed or open_analyzed(self._store, self._settings)
-        turns = turns_named(analyzed, name)
-        runs = turns or runs_named(analyzed, name)
+        turns = find_turns(analyzed, name)
+        runs = turns or find_runs(analyzed, name)
         if len(runs) > 1 and not turns:
             shown = ", ".join(run_id[:12] for run_id in runs[:_SHOWN_CANDIDATES])
             more = ", …" if len(runs) > _SHOWN_CANDIDATES else ""
@@ -100,23 +100,23 @@ class Lookup:
         raise InputError(f"{name}: no such file, and no run with that id in {self._store.name}, nor a conversation")
 
 
-def _with_diagnosis(records: list[Record], found: Diagnosed) -> StoredRun:
+def _with_diagnosis(records: list[Record], found: DiagnosedRun) -> StoredRun:
     return StoredRun(found.run.trace_ids, records, lambda: found)
 
 
-def turns_named(analyzed: engine.Connection, name: str) -> list[str]:
+def find_turns(analyzed: engine.Connection, name: str) -> list[str]:
     """The runs of the conversation with this id, the first first. `last` and a transcript's id keep their meaning."""
-    labelled = f"SELECT count(*) FROM internal.analyses WHERE label = {engine.literal(name)}"
+    labelled = f"SELECT count(*) FROM internal.analyses WHERE label = {engine.quote(name)}"
     if name == LAST or analyzed.execute(labelled).fetchone() == (1,):
         return []
-    wanted = engine.literal(name.removeprefix(CONVERSATION_PREFIX))
+    wanted = engine.quote(name.removeprefix(CONVERSATION_PREFIX))
     found = analyzed.execute(
         f"SELECT run_id FROM internal.analyses WHERE conversation_id = {wanted} ORDER BY start_ns, 1"
     )
     return [run_id for (run_id,) in found.fetchall()]
 
 
-def runs_named(analyzed: engine.Connection, name: str) -> list[str]:
+def find_runs(analyzed: engine.Connection, name: str) -> list[str]:
     """The latest first."""
 
     def runs(condition: str, limit: str = "") -> list[str]:
@@ -128,7 +128,7 @@ def runs_named(analyzed: engine.Connection, name: str) -> list[str]:
 
     if name == LAST:
         return runs("trace_id = run_id", "LIMIT 1")
-    return runs(f"label = {engine.literal(name)}") or runs(_has_id(name))
+    return runs(f"label = {engine.quote(name)}") or runs(_has_id(name))
 
 
 def _traces_named(connection: engine.Connection, name: str) -> list[str]:

@@ -37,14 +37,14 @@ class Outcome:
 
 def prune(store: Store, settings: Settings, before_ns: int | None, max_bytes: int | None, *, dry_run: bool) -> Outcome:
     store.require()
-    before = size = size_of(store)
+    before = size = measure_store(store)
     if max_bytes is not None and size > max_bytes:
         size = _size_without_slack(store, settings, dry_run=dry_run)
     removed: list[Going] = []
     for _ in range(_MOST_PASSES):
         going, runs = store.attempt(partial(retention.plan, store, before_ns, max_bytes, size))
         going = going if dry_run else remove(store, going)
-        size = max(size - round(sum(trace.bytes for trace in going)), 0) if dry_run else size_of(store)
+        size = max(size - round(sum(trace.bytes for trace in going)), 0) if dry_run else measure_store(store)
         removed += going
         if dry_run or max_bytes is None or size <= max_bytes or not going:
             break
@@ -73,7 +73,7 @@ def remove(store: Store, planned: Sequence[Going]) -> list[Going]:
         return going
 
 
-def size_of(store: Store) -> int:
+def measure_store(store: Store) -> int:
     """Of the spans and the diagnoses that count. Files that only an open connection still holds are left out."""
     return sum(map(_size, (store.table, *_caches(store))))
 
@@ -97,7 +97,7 @@ def _size_without_slack(store: Store, settings: Settings, *, dry_run: bool) -> i
                     spared += _size(table)
                 else:
                     shutil.rmtree(table.folder)
-    return size_of(store) - spared
+    return measure_store(store) - spared
 
 
 def _size(table: Table) -> int:

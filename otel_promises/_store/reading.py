@@ -42,7 +42,7 @@ def is_too_large(connection: Connection, trace_id: str) -> bool:
     """Asked before a trace is read, so that refusing it takes no memory."""
     for view in ("copies", "records"):  # the first is quicker, and never counts too few
         found = connection.execute(
-            f"SELECT {IS_TOO_LARGE} FROM internal.{view} WHERE trace_id = {engine.literal(trace_id)}"
+            f"SELECT {IS_TOO_LARGE} FROM internal.{view} WHERE trace_id = {engine.quote(trace_id)}"
         )
         if not found.fetchall()[0][0]:
             return False
@@ -51,32 +51,32 @@ def is_too_large(connection: Connection, trace_id: str) -> bool:
 
 def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
     return [
-        record for trace in stored_where(connection, engine.among("trace_id", trace_ids)) for record in decoded(trace)
+        record for trace in stored_where(connection, engine.sql_in("trace_id", trace_ids)) for record in decoded(trace)
     ]
 
 
-def traces(connection: Connection, among: str | None = None) -> Iterator[list[Record]]:
+def read_traces(connection: Connection, among: str | None = None) -> Iterator[list[Record]]:
     """The records of each trace that the relation names, or of all."""
     return map(decoded, stored_traces(connection, among))
 
 
 def stored_traces(connection: Connection, among: str | None = None) -> Iterator[list[Stored]]:
     for trace_ids, files in _batches(connection, among):
-        condition = f"{engine.among('filename', files)} AND {engine.among('trace_id', trace_ids)}"
+        condition = f"{engine.sql_in('filename', files)} AND {engine.sql_in('trace_id', trace_ids)}"
         yield from stored_where(connection, condition)
 
 
 def stored_where(connection: Connection, condition: str) -> list[list[Stored]]:
     """By trace, with the one copy of each record that stands."""
     found = sorted(rows_where(connection, condition), key=trace_id_of)
-    return [standing(copies) for _, copies in groupby(found, trace_id_of)]
+    return [deduplicate(copies) for _, copies in groupby(found, trace_id_of)]
 
 
 def rows_where(connection: Connection, condition: str) -> list[Stored]:
     return connection.execute(f"SELECT {COLUMNS} FROM internal.copies WHERE {condition}").fetchall()
 
 
-def standing(copies: Iterable[Stored]) -> list[Stored]:
+def deduplicate(copies: Iterable[Stored]) -> list[Stored]:
     return sorted({key_of(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
 
 
@@ -94,7 +94,7 @@ def decoded(trace: Iterable[Stored]) -> list[Record]:
 
 
 def weights_of(connection: Connection, trace_ids: Sequence[str]) -> dict[str, int]:
-    chosen = engine.among("trace_id", trace_ids)
+    chosen = engine.sql_in("trace_id", trace_ids)
     found = connection.execute(f"SELECT trace_id, sum({WEIGHT}) FROM internal.copies WHERE {chosen} GROUP BY 1")
     return dict(found.fetchall())
 

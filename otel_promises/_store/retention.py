@@ -80,6 +80,6 @@ def _firsts(connection: Connection) -> dict[str, str]:
     connection.execute("CREATE TEMP TABLE fragments AS SELECT unnest(?::VARCHAR[]) AS trace_id", [fragments])
     ties = {
         (joining.started(records), records[0].trace_id): joining.ties_of(records)
-        for records in reading.traces(connection, "fragments")
+        for records in reading.read_traces(connection, "fragments")
     }
     return joining.first_of((trace_id, ties[start, trace_id]) for start, trace_id in sorted(ties))

@@ -112,7 +112,7 @@ def _confined(definitions: list[str], files: list[str], seconds: int) -> engine.
     )
     connection.execute(f"CREATE SCHEMA internal; {';'.join(definitions)}; {views.definitions()}")
     # A name with a wildcard in it is opened once as a pattern and once as a path.
-    allowed = ", ".join(engine.literal(name) for path in files for name in {path, engine.as_pattern(path)})
+    allowed = ", ".join(engine.quote(name) for path in files for name in {path, engine.escape_glob(path)})
     connection.execute(
         f"SET allowed_paths = [{allowed}]; SET enable_external_access = false; SET lock_configuration = true"
     )

@@ -44,7 +44,7 @@ def read_acts(connection: Connection, trace_ids: Iterable[str]) -> dict[str, lis
     """By trace, the spans that record an act and were not merely tagged with one."""
     if not (wanted := sorted(set(trace_ids))):
         return {}
-    found = reading.stored_where(connection, f"{engine.among('trace_id', wanted)} AND {DECLARES}")
+    found = reading.stored_where(connection, f"{engine.sql_in('trace_id', wanted)} AND {DECLARES}")
     return group_by_trace(record for trace in found for record in reading.decoded(trace))
 
 

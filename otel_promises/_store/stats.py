@@ -15,7 +15,7 @@ from otel_promises._store.engine import Connection
 from otel_promises._store.store import RECORDS
 
 if TYPE_CHECKING:
-    from otel_promises._service import Diagnosed
+    from otel_promises._service import DiagnosedRun
 
 _VERDICTS = (
     "SELECT verdict, count(*) AS runs, count(*) / sum(count(*)) OVER () AS rate FROM chosen GROUP BY 1 ORDER BY 2 "
@@ -81,7 +81,7 @@ _CHOSEN = """
 
 def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -> dict[str, Any]:
     """The keys are those of `stats --json`. It leaves `chosen`, `chosen_ledger` and `chosen_observed` behind."""
-    rows = partial(engine.dicts, connection)
+    rows = partial(engine.fetch_dicts, connection)
     connection.execute(f"CREATE TEMP TABLE chosen AS SELECT {_CHOSEN} FROM internal.runs WHERE {condition}", parameters)
     # With no filter, an assessment counts even where its trace is no run.
     within = "SEMI JOIN chosen USING (run_id)" if parameters else ""
@@ -104,7 +104,7 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
     }
 
 
-def of_runs(runs: Iterable["Diagnosed"]) -> dict[str, Any]:
+def of_runs(runs: Iterable["DiagnosedRun"]) -> dict[str, Any]:
     """For runs that are in no store."""
     keyed = ({"trace_id": found.run.run_id, "run_id": found.run.run_id} | run_rows.of_run(*found) for found in runs)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, engine.open_database() as connection:

@@ -87,7 +87,7 @@ class Store:
         """
         snapshot = snapshot or self.snapshot()
         # Without this, a large query would spill into the user's working directory.
-        connection = engine.open_database(temp_directory=engine.spill_folder())
+        connection = engine.open_database(temp_directory=engine.choose_spill_folder())
         weakref.finalize(connection, snapshot.release)
         connection.execute(
             f"CREATE SCHEMA internal; CREATE VIEW internal.records AS {snapshot.query}; "
@@ -98,7 +98,7 @@ class Store:
     def latest(self, count: int) -> list[Record]:
         """The records of the traces that started last."""
         among = f"({reading.latest_traces(count)})"
-        return self.attempt(lambda: [record for trace in reading.traces(self.open(), among) for record in trace])
+        return self.attempt(lambda: [record for trace in reading.read_traces(self.open(), among) for record in trace])
 
     def require(self) -> None:
         if not self.table.exists:
@@ -126,7 +126,7 @@ class Store:
         except (duckdb.Error, UnreadableRowError) as error:
             if mends and damage.mend(self.table, error):
                 raise InputError(f"{self.name}: a damaged file stopped this, and is now set aside; try again") from None
-            raise InputError(f"{self.name}: cannot read the store: {engine.first_line(error)}") from None
+            raise InputError(f"{self.name}: cannot read the store: {engine.get_first_line(error)}") from None
 
     def compact_if_due(self) -> bool:
         """False if that failed. The rows are safe either way, so it must not fail the write."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import FAULT_KINDS, Finding, StepRef, open_items
+from otel_promises._model.diagnosis import FAULT_KINDS, Finding, StepRef, list_open_items
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import PLACEHOLDER
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 
 _KINDS = FAULT_KINDS
 _NUMBER = re.compile(r"(?<![\w.,-])(?:0|[1-9]\d{0,2}(?:,\d{3}){1,6}|[1-9]\d{0,20})(?:\.\d{1,6})?(?![\w-]|[.,]\d)")
@@ -65,7 +65,7 @@ def _may_have_named(entry: Fault, fault: Fault) -> bool:
     return entry.values is None and entry.kind in _KINDS and (fault.kind in _KINDS or fault.kind.startswith("open_"))
 
 
-def list_faults(found: Diagnosed) -> list[Fault]:
+def list_faults(found: DiagnosedRun) -> list[Fault]:
     """The faults of a poisoned run, or the open items of a suspect one."""
     run, diagnosis = found
     name = name_run(found)
@@ -83,15 +83,15 @@ def list_faults(found: Diagnosed) -> list[Fault]:
     faults = (fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault)
     return [
         *(describe(f.kind, f, f.observation, f.claim_id, is_open=False) for f in faults),
-        *(describe(f"open_{i.open}", i, i.observation, i.claim_id, is_open=True) for i in open_items(diagnosis)),
+        *(describe(f"open_{i.open}", i, i.observation, i.claim_id, is_open=True) for i in list_open_items(diagnosis)),
     ]
 
 
-def describe_finding(found: Diagnosed, finding: Finding) -> Fault:
+def describe_finding(found: DiagnosedRun, finding: Finding) -> Fault:
     return Fault(name_run(found), finding.code, None, frozenset([_normalize(_INCIDENTAL.sub("…", finding.message))]))
 
 
-def name_run(found: Diagnosed) -> str:
+def name_run(found: DiagnosedRun) -> str:
     run = found.run
     return Redactor().text(run.label or " ".join((run.task or "").split()) or run.agent or "a run")[:200]
 

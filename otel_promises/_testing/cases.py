@@ -18,7 +18,7 @@ from otel_promises._model.assessment import find_label
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import READING, VERDICT, Record
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store import engine
 from otel_promises._store.cache import stored_runs
 from otel_promises._store.cache.analyses import open_analyzed
@@ -61,17 +61,17 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def list_labelled_runs(store: Store, settings: Settings) -> Iterator[tuple[list[Record], Diagnosed]]:
+def list_labelled_runs(store: Store, settings: Settings) -> Iterator[tuple[list[Record], DiagnosedRun]]:
     with store.failures():
         analyzed = open_analyzed(store, settings)
-        among = engine.among("trace_id", list_labelled(analyzed))
+        among = engine.sql_in("trace_id", list_labelled(analyzed))
         found = analyzed.execute(f"SELECT run_id FROM internal.analyses WHERE {among} ORDER BY start_ns, 1")
         run_ids = list(dict.fromkeys(run_id for (run_id,) in found.fetchall() if run_id))
         for start in range(0, len(run_ids), _RUNS_IN_A_READ):
             yield from stored_runs.load(analyzed, run_ids[start : start + _RUNS_IN_A_READ])
 
 
-def make_case(records: Sequence[Record], found: Diagnosed) -> Case | None:
+def make_case(records: Sequence[Record], found: DiagnosedRun) -> Case | None:
     """None for a run with no label that holds."""
     run, label = found.run, find_label(found.run.readings)
     if label is None or (step := find_step(run, label.assessments[0].at)) is None:

@@ -11,7 +11,7 @@ from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import Diagnosis, Finding, Verdict
 from otel_promises._model.promises import Severity
 from otel_promises._report.text import escape_controls, pluralize
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._testing.baseline import Baseline, Fault, describe_finding, list_faults, name_run
 
 _VERDICTS = get_args(Verdict)
@@ -24,7 +24,7 @@ class Result:
     name: str
     state: Literal["passed", "failed", "skipped"]
     summary: str
-    found: Diagnosed | None = None
+    found: DiagnosedRun | None = None
 
 
 def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
@@ -40,19 +40,19 @@ def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
     return "grounded" if is_traced else "undecidable"
 
 
-def list_findings(found: Diagnosed, severity: Severity | None) -> list[Finding]:
+def list_findings(found: DiagnosedRun, severity: Severity | None) -> list[Finding]:
     """The findings that are at least that severe."""
     refused = _SEVERITIES[_SEVERITIES.index(severity) :] if severity else ()
     return [finding for finding in found.diagnosis.findings if finding.severity in refused]
 
 
-def list_entries(found: Diagnosed, severity: Severity | None) -> list[Fault]:
+def list_entries(found: DiagnosedRun, severity: Severity | None) -> list[Fault]:
     """What a baseline has to hold for this run to be known."""
     return [*list_faults(found), *(describe_finding(found, finding) for finding in list_findings(found, severity))]
 
 
 def of_runs(
-    runs: Sequence[Diagnosed], baseline: Baseline, *, failing: Sequence[str], severity: Severity | None = None
+    runs: Sequence[DiagnosedRun], baseline: Baseline, *, failing: Sequence[str], severity: Severity | None = None
 ) -> list[Result]:
     """`failing` holds the verdicts that fail a run, and `severity` is the least at which a finding does."""
     entries = [list_entries(found, severity) for found in runs]

@@ -13,7 +13,7 @@ from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._report import answer
 from otel_promises._report.text import fit_line
-from otel_promises._service import Diagnosed, diagnosed
+from otel_promises._service import DiagnosedRun, diagnose_records
 from otel_promises._testing.gate import lenient_verdict
 
 
@@ -23,7 +23,7 @@ class RecordedRuns:
         self.strict = False
         # Takes a prompt and returns a model's reply. If it is set, that model reads each run too.
         self.judge: JudgeFunction | None = None
-        self._judged: dict[tuple[str, int], Diagnosed] = {}
+        self._judged: dict[tuple[str, int], DiagnosedRun] = {}
         # What is open in each suspect run that was let through.
         self._allowed: list[str] = []
         # Why the judge did not read a run.
@@ -56,12 +56,12 @@ class RecordedRuns:
         if complaint := self._complaint(allow_undecidable=allow_undecidable, strict=strict):
             raise AssertionError(complaint)
 
-    def _diagnosed(self) -> list[Diagnosed]:
+    def _diagnosed(self) -> list[DiagnosedRun]:
         settings = settings_file.load()
-        runs = [found for records in Sources.grouped(self._records) if (found := diagnosed(records, settings))]
+        runs = [found for records in Sources.grouped(self._records) if (found := diagnose_records(records, settings))]
         return [self._ask(self.judge, found, settings) for found in runs] if self.judge else runs
 
-    def _ask(self, judge: JudgeFunction, found: Diagnosed, settings: Settings) -> Diagnosed:
+    def _ask(self, judge: JudgeFunction, found: DiagnosedRun, settings: Settings) -> DiagnosedRun:
         """Once for each run, however often the test looks at it."""
         if (key := (found.run.run_id, len(found.run.steps))) not in self._judged:
             self._judged[key], usage = Judge(Function(judge), settings).assess(found)
@@ -69,7 +69,7 @@ class RecordedRuns:
                 self._unread.append(fit_line(usage.error))
         return self._judged[key]
 
-    def _taken(self) -> list[Diagnosed]:
+    def _taken(self) -> list[DiagnosedRun]:
         found = self._diagnosed()
         self._records.clear()
         self._has_had_a_run |= bool(found)

@@ -56,17 +56,17 @@ def listing(visit: Visit) -> Response:
         "SELECT run_id FROM chosen ORDER BY start_ns DESC, run_id LIMIT ? OFFSET ?",
         [RUNS_ON_A_PAGE, (page - 1) * RUNS_ON_A_PAGE],
     ).fetchall()
-    runs = engine.dicts(
+    runs = engine.fetch_dicts(
         connection,
         "SELECT run_id, start_time, verdict, kind, tool, gaps, label, service, agent, step_count, open, suspect_why, "
         "traced_claims, unread_sentences, left(task, 300) AS task, left(answer, 300) AS answer, explanation, "
         "found_by, len(readers) > 0 AS is_judged FROM internal.runs "
-        f"WHERE {engine.among('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
+        f"WHERE {engine.sql_in('trace_id', [run_id for (run_id,) in shown])} ORDER BY start_ns DESC, run_id",
     )
-    titles = engine.dicts(
+    titles = engine.fetch_dicts(
         connection,
         "SELECT run_id, title, turn, user_id, conversation_id FROM runs "
-        f"WHERE {engine.among('run_id', [run['run_id'] for run in runs])}",
+        f"WHERE {engine.sql_in('run_id', [run['run_id'] for run in runs])}",
     )
     by_id = {row["run_id"]: row for row in titles}
     runs = [run | by_id[run["run_id"]] for run in runs]
@@ -94,14 +94,14 @@ def causes(visit: Visit) -> Response:
 
 def ledger(visit: Visit) -> Response:
     figures, limit = stats.compute(visit.connection, *_condition(visit)), [_LATEST_ASSESSMENTS]
-    latest = engine.dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', limit)
+    latest = engine.fetch_dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', limit)
     broken = "FROM chosen_observed WHERE outcome = 'broken' ORDER BY \"time\" DESC, run_id, step LIMIT ?"
     return visit.page(
         "ledger.html",
         trust=figures["trust"],
         assessments=latest,
         observed=figures["analyzer_trust"],
-        broken=engine.dicts(visit.connection, broken, limit),
+        broken=engine.fetch_dicts(visit.connection, broken, limit),
         **_choices(visit),
     )
 
@@ -129,8 +129,8 @@ def _condition(visit: Visit) -> tuple[str, list[Any]]:
     given["search"] = given.pop("q")
     given["attribute"] = visit.all_given("attribute")
     try:
-        given |= {name: filters.moment_of(given[name]) for name in ("since", "until") if given[name]}
-        return filters.where(given)
+        given |= {name: filters.parse_time(given[name]) for name in ("since", "until") if given[name]}
+        return filters.build_condition(given)
     except InputError as error:
         raise HTTPException(400, str(error)) from None
 

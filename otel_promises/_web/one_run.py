@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from otel_promises._api.reports import one_file_report
 from otel_promises._api.reviews import review_of
-from otel_promises._diff import compare, signature
+from otel_promises._diff import compare, describe_step
 from otel_promises._formats import otlp_json
 from otel_promises._model.run import CONVERSATION_PREFIX, Run, Step
 from otel_promises._report.comparison import STAGES
@@ -19,7 +19,7 @@ from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.raw import RawFields
 from otel_promises._report.html.steps import who_speaks
 from otel_promises._report.text import ID_CHARS, dump_json, escape_controls
-from otel_promises._service import diagnosed
+from otel_promises._service import diagnose_records
 from otel_promises._store import engine, lookup
 from otel_promises._store.cache import stored_runs
 from otel_promises._web.request_context import Page, Visit
@@ -43,7 +43,7 @@ def run(visit: Visit) -> Response:
     name = visit.request.path_params["run"]
     # Asked before the store is read, or a reading that ends in between would never be shown.
     was_waiting = visit.judge is not None and visit.judge.is_waiting(name)
-    turns = lookup.turns_named(visit.connection, name.replace("\0", ""))
+    turns = lookup.find_turns(visit.connection, name.replace("\0", ""))
     # A conversation may have the id of its first trace, and that address is the run's.
     if turns and name not in turns:
         conversation = urlencode({"conversation": name.removeprefix(CONVERSATION_PREFIX)})
@@ -52,7 +52,7 @@ def run(visit: Visit) -> Response:
     address = f"/runs/{found.run.run_id}"
     if name != found.run.run_id:
         return RedirectResponse(address)
-    review = review_of(found, partial(stored_runs.declared_acts, visit.connection), usual=visit.settings.manifest)
+    review = review_of(found, partial(stored_runs.read_declared_acts, visit.connection), usual=visit.settings.manifest)
     context = run_view.context_of(*found, review) | {"turns": _list_turns(visit, found.run)}
     page = visit.page("run_page.html", address=address, judge=visit.judge, **context)
     if was_waiting:
@@ -64,9 +64,7 @@ def prefer_run(page: Page) -> Page:
     """A transcript's id may itself end like the address of another page, as `weekly/report` does."""
 
     def respond(visit: Visit) -> Response:
-        named = lookup.runs_named(
-            visit.connection, visit.request.scope["path"].removeprefix("/runs/").replace("\0", "")
-        )
+        named = lookup.find_runs(visit.connection, visit.request.scope["path"].removeprefix("/runs/").replace("\0", ""))
         return RedirectResponse(f"/runs/{named[0]}") if named else page(visit)
 
     return respond
@@ -84,13 +82,13 @@ def _list_turns(visit: Visit, run: Run) -> list[dict[str, Any]]:
     """The turns around this one, with how many the conversation has in all."""
     if run.conversation_id is None:
         return []
-    return engine.dicts(visit.connection, _TURNS, [run.conversation_id, run.run_id])
+    return engine.fetch_dicts(visit.connection, _TURNS, [run.conversation_id, run.run_id])
 
 
 def report(visit: Visit) -> Response:
     records, found = visit.run(visit.request.path_params["run"])
-    acts = partial(stored_runs.declared_acts, visit.connection)
-    page = one_file_report(records, found, acts, lambda clean, _: diagnosed(clean, visit.settings))
+    acts = partial(stored_runs.read_declared_acts, visit.connection)
+    page = one_file_report(records, found, acts, lambda clean, _: diagnose_records(clean, visit.settings))
     disposition = f'attachment; filename="run-{found.run.run_id[:ID_CHARS]}.html"'
     return Response(page, media_type="text/html", headers={"Content-Disposition": disposition})
 
@@ -120,13 +118,15 @@ def comparison(visit: Visit) -> Response:
         raise HTTPException(400, "Tick two runs in the list to compare them.")
     a, *others = (visit.run(name)[1] for name in names)
     if not others:
-        return visit.page("pick.html", a=a, candidates=engine.dicts(visit.connection, _CANDIDATES, [a.run.run_id]))
+        return visit.page(
+            "pick.html", a=a, candidates=engine.fetch_dicts(visit.connection, _CANDIDATES, [a.run.run_id])
+        )
     (b,) = others
     compared = compare(a.run, b.run, a.diagnosis, b.diagnosis)
     rows = []
     for pair in compared.steps:
         steps = [found.run.step(number) if number else None for found, number in ((a, pair.step_a), (b, pair.step_b))]
-        texts = side_by_side(*(signature(one) if one else "" for one in steps), are_same=pair.same)
+        texts = side_by_side(*(describe_step(one) if one else "" for one in steps), are_same=pair.same)
         rows.append((pair, [(one, one and who_speaks(one), text) for one, text in zip(steps, texts, strict=True)]))
     first = compared.first_difference
     excerpts = side_by_side(first.a or "(none)", first.b or "(none)", are_same=False) if first else None

@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, Response
 from otel_promises._judge.background import BackgroundJudge
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import Diagnosed
+from otel_promises._service import DiagnosedRun
 from otel_promises._store import engine, lookup
 from otel_promises._store.cache import stored_runs
 from otel_promises._web.access import Access
@@ -47,9 +47,9 @@ class Visit:
         values = (value.replace("\0", "").strip() for value in self.request.query_params.getlist(name))
         return list(dict.fromkeys(filter(None, values)))
 
-    def run(self, name: str) -> tuple[list[Record], Diagnosed]:
+    def run(self, name: str) -> tuple[list[Record], DiagnosedRun]:
         """By anything that the command line takes for a stored run."""
-        run_ids = lookup.runs_named(self.connection, name.replace("\0", ""))
+        run_ids = lookup.find_runs(self.connection, name.replace("\0", ""))
         if len(run_ids) > 1:
             raise HTTPException(404, f"“{name[:100]}” fits {len(run_ids):,} runs. Give more of the id.")
         for found in stored_runs.load(self.connection, run_ids):

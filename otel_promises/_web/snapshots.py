@@ -81,7 +81,7 @@ class Snapshots:
             connection = views.connect(self.store, self._settings, lambda *done: setattr(self, "progress", done))
             self._current, self._failure = Snapshot(connection, tag), None
         except Exception as error:
-            self._current, self._failure = None, engine.first_line(error)
+            self._current, self._failure = None, engine.get_first_line(error)
         self._rests_until = 2 * time.monotonic() - began
         with self._lock:
             self._keep_a_while()

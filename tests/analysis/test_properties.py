@@ -8,7 +8,7 @@ import pytest
 from otel_promises._analysis.analyze import Analyzer, analyze
 from otel_promises._formats.reader import read_document
 from otel_promises._model.settings import Settings
-from otel_promises._service import assembled
+from otel_promises._service import assemble_run
 from tests.support.chats import call, chat, diagnose, fault, user
 
 NAMES = ["oak shelf", "desk lamp", "wool rug", "steel kettle", "linen towel", "glass vase", "cork mat", "clay pot"]
@@ -89,7 +89,7 @@ def test_a_growing_run_gives_what_the_whole_one_does(seed):
     messages = chat(*first, user(second[0]), *second[1:])
     analyzer = Analyzer(Settings())
     for end in range(2, len(messages) + 1):
-        run = assembled(read_document({"id": "growing", "messages": messages[:end]}))
+        run = assemble_run(read_document({"id": "growing", "messages": messages[:end]}))
         assert analyzer.diagnose(run) == analyze(run)
 
 

@@ -166,11 +166,11 @@ def test_a_stock_sdks_metrics_are_taken_and_discarded():
 def test_json_has_the_same_limit_on_records(monkeypatch):
     monkeypatch.setattr("otel_promises._receiver.requests.MAX_RECORDS", len(SPANS) - 1)
     with pytest.raises(RefusalError, match="more than"):
-        ingest.Intake(Store(), None, print).accept(as_otlp_json(SPANS).encode(), "traces", is_json=True)
+        ingest.Ingestor(Store(), None, print).accept(as_otlp_json(SPANS).encode(), "traces", is_json=True)
 
 
 def test_more_than_it_can_hold_is_asked_to_come_again():
-    receiver = ingest.Intake(Store(), None, print)
+    receiver = ingest.Ingestor(Store(), None, print)
     with receiver.admitted() as first, receiver.admitted() as second:
         first(MAX_REQUEST_BYTES)
         second(MAX_REQUEST_BYTES)

@@ -136,7 +136,7 @@ def claude_code(sequence=1):
 
 def test_claude_code_logs_its_replies_under_the_turn():
     assert_is_the_repair(only(claude_code()))
-    assert [blank.code for blank in only(claude_code(sequence=2)).run.blanks] == ["history_elsewhere"]
+    assert [gap.code for gap in only(claude_code(sequence=2)).run.gaps] == ["history_elsewhere"]
 
 
 @pytest.mark.parametrize(

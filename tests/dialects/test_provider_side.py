@@ -56,7 +56,7 @@ def test_a_hosted_tool_can_fail(parts):
 )
 def test_a_hosted_result_that_is_not_recorded_is_a_gap(parts, gap):
     run, diagnosis = answered(*parts)
-    assert ([blank.code for blank in run.blanks], diagnosis.verdict) == ([gap], "undecidable")
+    assert ([gap.code for gap in run.gaps], diagnosis.verdict) == ([gap], "undecidable")
 
 
 def priced(marks, last_prompt=slice(None)):
@@ -78,14 +78,14 @@ def priced(marks, last_prompt=slice(None)):
 )
 def test_history_that_the_trace_lacks_is_a_gap(marks, last_prompt):
     run, diagnosis = priced(marks, last_prompt)
-    assert ([blank.code for blank in run.blanks], diagnosis.verdict) == (["history_elsewhere"], "undecidable")
+    assert ([gap.code for gap in run.gaps], diagnosis.verdict) == (["history_elsewhere"], "undecidable")
 
 
 @pytest.mark.parametrize(("tokens", "gaps"), [(20, []), (900, ["history_elsewhere"])])
 def test_more_input_tokens_than_the_prompt_can_hold_show_unseen_history(tokens, gaps):
     trace = Trace("How much again?")
     trace.change(trace.model(ANSWER), attributes={"openai.api.type": "responses", "gen_ai.usage.input_tokens": tokens})
-    assert [blank.code for blank in only(trace.spans).run.blanks] == gaps
+    assert [gap.code for gap in only(trace.spans).run.gaps] == gaps
 
 
 def test_a_frameworks_own_session_id_hides_nothing():

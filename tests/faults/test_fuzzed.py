@@ -15,7 +15,7 @@ import otel_promises as promises
 from otel_promises._analysis.analyze import analyze
 from otel_promises._analysis.evidence import payloads
 from otel_promises._config import manifest_file, settings_file
-from otel_promises._dialects.steps import code_in
+from otel_promises._dialects.steps import extract_code
 from otel_promises._formats import json_stream, reader, rows
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
@@ -108,7 +108,7 @@ def test_a_run_of_dots_is_kept_whole():
 
 def test_unclosed_tags_hide_nothing():
     assert "".join(sentence.text for sentence in split_sentences("<think>" * 100_000)) == "<think>" * 100_000
-    assert code_in("<code>a" * 100_000) == ""
+    assert extract_code("<code>a" * 100_000) == ""
 
 
 def test_a_run_of_digit_groups_is_read_group_by_group():
@@ -121,13 +121,13 @@ def test_a_cell_may_hold_many_blanks():
 
 
 def test_a_bound_of_thousands_of_digits_is_no_bound():
-    assert bodies.capacity("capacity " + "9" * 5000) is None
-    assert bodies.contradiction(f"at most 2 items, at least {'9' * 5000} items") is None
+    assert bodies.parse_capacity("capacity " + "9" * 5000) is None
+    assert bodies.find_contradiction(f"at most 2 items, at least {'9' * 5000} items") is None
 
 
 def test_line_numbers_survive_many_broken_lines():
     problems = []
-    assert not list(json_stream.documents(iter(["{x\n" * 5000]), problems.append))
+    assert not list(json_stream.read_documents(iter(["{x\n" * 5000]), problems.append))
     assert problems[4000].message.startswith("line 4001: broken JSON")
 
 

@@ -66,8 +66,8 @@ def test_a_stored_trace_past_the_limit_is_kept_whole_and_never_read_for_analysis
     trace = Trace(number=2)
     Store().add(priced().spans)
     Store().add(replace(trace.root, span_id=f"{n:016x}") for n in range(1, limits.MAX_RUN_RECORDS + 2))
-    read, real = [], reading.standing
-    monkeypatch.setattr(reading, "standing", lambda rows: read.append(len(kept := real(rows))) or kept)
+    read, real = [], reading.deduplicate
+    monkeypatch.setattr(reading, "deduplicate", lambda rows: read.append(len(kept := real(rows))) or kept)
     assert [run["verdict"] for run in json_lines("runs")] == ["undecidable", "grounded"]
     for name in (trace.id, "0002", "last"):
         assert "not analyzed" in run("diagnose", name).stdout

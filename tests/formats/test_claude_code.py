@@ -88,13 +88,13 @@ def test_a_sub_agent_answers_for_its_own_fault(place):
         *((1, 3), (1, None), (1, None), (1, None)),
         *((0, 7), (0, None)),
     ]
-    assert (diagnosis.poisoned_step.step, diagnosis.poisoned_step.agent, found.blanks) == (7, "clerk", ())
+    assert (diagnosis.poisoned_step.step, diagnosis.poisoned_step.agent, found.gaps) == (7, "clerk", ())
     assert len(all_diagnosed(reader.read(["p"], lambda problem: None))) == 1
 
 
 def test_a_sub_agents_log_is_a_gap_when_absent_and_a_run_when_alone():
     main, sub = delegation(agentId="a1")
-    assert [(blank.code, blank.steps) for blank in read(*main).run.blanks] == [("span_missing", (4,))]
+    assert [(gap.code, gap.steps) for gap in read(*main).run.gaps] == [("span_missing", (4,))]
     assert_is_the_repair(read(*sub))
 
 
@@ -106,12 +106,12 @@ def test_a_summary_is_checked_and_then_relayed():
         ("model", True, None),
         ("user", False, 5),
     ]
-    assert (diagnosis.poisoned_step.step, found.blanks) == (5, ())
+    assert (diagnosis.poisoned_step.step, found.gaps) == (5, ())
 
 
 def test_a_session_that_opens_with_a_summary_has_a_gap():
     found, diagnosis = read(*Log().user("Summary: R-2058 was looked up.", isCompactSummary=True).reply(ANSWER).lines)
-    assert ([blank.code for blank in found.blanks], diagnosis.verdict) == (["history_elsewhere"], "undecidable")
+    assert ([gap.code for gap in found.gaps], diagnosis.verdict) == (["history_elsewhere"], "undecidable")
 
 
 def test_what_was_rewound_is_left_out():
@@ -126,7 +126,7 @@ def test_an_attachment_is_context_and_a_screenshot_is_a_gap():
     log = Log().user(TASK).add("attachment", attachment={"type": "file", "content": RESULT})
     found = read(*log.reply(use("t1", "shot")).result("t1", [{"type": "text", "text": "Taken."}, image]).lines).run
     assert ("28.5" in found.step(3).text, found.step(5).text) == (True, "Taken.")
-    assert [blank.code for blank in found.blanks] == ["content_not_text"]
+    assert [gap.code for gap in found.gaps] == ["content_not_text"]
 
 
 def test_two_sessions_in_one_file_are_two_runs():
@@ -159,4 +159,4 @@ def test_a_malformed_line_is_named_and_leaves_a_gap():
     assert [problem.message for problem in problems] == [
         f"log.jsonl: the line with the uuid {lines[2]['uuid']}: malformed Claude Code record: the field 'id' is missing"
     ]
-    assert ([blank.code for blank in found.run.blanks], outline(found.run)[-1][1]) == (["not_understood"], ANSWER)
+    assert ([gap.code for gap in found.run.gaps], outline(found.run)[-1][1]) == (["not_understood"], ANSWER)

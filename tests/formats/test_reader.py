@@ -19,7 +19,7 @@ LINES = [as_otlp_json([span]) for span in SPANS]
 def read(content, name="anything.bin"):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     problems = []
-    return rows.distinct(reader.read([name], problems.append)), problems
+    return rows.deduplicate(reader.read([name], problems.append)), problems
 
 
 SPELLINGS = {

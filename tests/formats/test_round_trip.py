@@ -46,7 +46,7 @@ record_lists = st.lists(spans | logs, min_size=1, max_size=4)
 
 def comparable(records):
     """By repr, since NaN does not equal itself and True equals 1."""
-    return sorted(map(repr, rows.distinct(records)))
+    return sorted(map(repr, rows.deduplicate(records)))
 
 
 @given(record_lists)

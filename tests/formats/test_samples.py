@@ -18,7 +18,7 @@ ONE_SPAN_TWICE = ("public/jaeger-otlp2jaeger-in.json", "public/jaeger-otlp2jaege
 @pytest.mark.parametrize("entry", INDEX, ids=[entry["file"] for entry in INDEX])
 def test_a_sample_gives_its_spans_or_the_cause(entry):
     problems = []
-    records = rows.distinct(reader.read([str(FOLDER / entry["file"])], problems.append))
+    records = rows.deduplicate(reader.read([str(FOLDER / entry["file"])], problems.append))
     assert len(records) == (1 if entry["file"] in ONE_SPAN_TWICE else entry.get("distinct_spans", entry["spans"]))
     assert len(problems) == (0 if records else 1)
 

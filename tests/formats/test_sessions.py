@@ -66,7 +66,7 @@ def test_codex_before_its_lines_had_an_envelope():
 )
 def test_what_codex_does_not_show_is_a_gap(item, gap):
     found, diagnosis = read(*rollout(*CODEX_ITEMS[:2], item, CODEX_ITEMS[-1]))
-    assert ([blank.code for blank in found.blanks], diagnosis.poisoned_step) == ([gap], None)
+    assert ([gap.code for gap in found.gaps], diagnosis.poisoned_step) == ([gap], None)
 
 
 GEMINI = {"sessionId": "g-1", "projectHash": "abc"}

@@ -12,7 +12,7 @@ from otel_promises._api.sources import Sources
 from otel_promises._dialects.tree import Node
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Span
-from otel_promises._service import Progress, diagnosed
+from otel_promises._service import IncrementalAnalysis, diagnose_records
 from tests.support.commands import python
 from tests.support.places import SHARED, needs_shared
 from tests.support.traces import PRICE, Trace
@@ -41,9 +41,11 @@ def test_a_check_reads_and_resolves_only_the_new_steps(handle, monkeypatch):
 
 def grows_as_if_new(records):
     spans = sorted((record for record in records if isinstance(record, Span)), key=lambda span: span.end_ns)
-    logs, progress = [record for record in records if not isinstance(record, Span)], Progress()
+    logs, progress = [record for record in records if not isinstance(record, Span)], IncrementalAnalysis()
     parts = ([*spans[:count], *logs] for count in range(1, len(spans) + 1))
-    return all(diagnosed(part, Settings(), progress=progress) == diagnosed(part, Settings()) for part in parts)
+    return all(
+        diagnose_records(part, Settings(), progress=progress) == diagnose_records(part, Settings()) for part in parts
+    )
 
 
 def test_a_late_span_can_change_what_an_earlier_step_meant():

@@ -21,7 +21,7 @@ from otel_promises._instrument.emitting import emitter
 from otel_promises._model import limits
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Span
-from otel_promises._service import diagnosed
+from otel_promises._service import diagnose_records
 from tests.support.commands import query
 from tests.support.places import SHARED, needs_shared
 from tests.support.sdk import tool
@@ -237,7 +237,7 @@ def test_verify_agrees_with_diagnose_on_every_framework():
     for case in cases:
         groups = Sources(None, Settings(), print).runs([str(folder / case["file"])])
         (records,) = [group for group in groups if any(record.trace_id == case["trace_id"] for record in group)]
-        run, after = diagnosed(records, Settings())
+        run, after = diagnose_records(records, Settings())
         check = verified_in_a_replay(records, run.step(run.answer).text)
         before = check.diagnosis
         found = [(d.verdict, d.poisoned_step and (d.poisoned_step.step, d.poisoned_step.kind)) for d in (before, after)]

@@ -11,7 +11,7 @@ from otel_promises._formats import reader
 from otel_promises._instrument.otlp import logs_module
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import Span
-from otel_promises._service import assembled
+from otel_promises._service import assemble_run
 from tests.support.commands import query
 from tests.support.places import ROOT, SHARED
 from tests.support.sdk import MODEL, Pipeline, tool
@@ -63,7 +63,7 @@ def test_nothing_that_was_said_leaves_in_spans_events_or_logs(path):
 
     records = list(reader.read([str(path)], print))
     # Any four words in a row of the run's own steps are a canary too.
-    phrases = {p for step in assembled(records).steps for p in re.findall(r"(?:\w+ ){3}\w+", step.text)}
+    phrases = {p for step in assemble_run(records).steps for p in re.findall(r"(?:\w+ ){3}\w+", step.text)}
     exported = exported_without_content(list(map(planted, records)))
     assert phrases
     assert [text for text in (CANARY, "7770777", *phrases) if text in exported] == []

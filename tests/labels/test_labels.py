@@ -8,7 +8,7 @@ import pytest
 
 import otel_promises as promises
 from otel_promises._model.span import READING
-from otel_promises._store.reading import traces
+from otel_promises._store.reading import read_traces
 from otel_promises._store.store import Store
 from tests.support import judges
 from tests.support.chats import OPEN_VALUE, PRICED, RESTOCK, call, chat, user
@@ -101,7 +101,7 @@ def test_sound_outranks_a_judge_that_reads_before_or_after_it():
 
 def test_sound_does_not_cover_steps_that_came_later():
     store(long=[*PRICED, user("And the pine one?"), {"role": "assistant", "content": "It costs £912.44."}])
-    (records,) = traces(Store().open())
+    (records,) = read_traces(Store().open())
     early = Store("early")
     early.add(record for record in records if record.span_id not in (f"{5:016x}", f"{6:016x}"))
     assert promises.label("long", "sound", store="early").verdict == "grounded"
@@ -142,7 +142,9 @@ def test_a_credential_in_a_note_is_not_stored():
     store(priced=PRICED)
     key = "sk-" + "a1B2c3D4" * 5
     promises.label("priced", "sound", note=f"checked with {key}")
-    (stored,) = [record.attributes[READING] for record in next(traces(Store().open())) if READING in record.attributes]
+    (stored,) = [
+        record.attributes[READING] for record in next(read_traces(Store().open())) if READING in record.attributes
+    ]
     assert "checked with" in stored
     assert key not in stored
 

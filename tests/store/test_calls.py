@@ -8,10 +8,10 @@ from genai_prices import Usage, calc_price
 import otel_promises as promises
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Origin
-from otel_promises._model.usage import parse_usage
 from otel_promises._store import sandbox
 from otel_promises._store.cache import analyses
 from otel_promises._store.store import Store
+from otel_promises._usage import parse_usage
 from tests.support.chats import PRICED
 from tests.support.commands import query, run
 from tests.support.conversations import REFUND, two_customers

@@ -58,11 +58,11 @@ def test_a_run_is_as_old_as_its_latest_span(store):
 
 def test_by_size_no_more_of_the_oldest_go_than_have_to():
     Store().add(span for spans in workload.runs(200) for span in spans)
-    (merged,) = json_lines("prune", "--max-size", f"{pruning.size_of(Store()) - 1}B")
+    (merged,) = json_lines("prune", "--max-size", f"{pruning.measure_store(Store()) - 1}B")
     assert merged["runs"] == 0
     limit = merged["bytes_after"] // 2
     (planned,), (done,) = (json_lines("prune", "--max-size", f"{limit}B", *more) for more in (["--dry-run"], []))
-    assert 0.9 * limit < done["bytes_after"] == pruning.size_of(Store()) <= limit
+    assert 0.9 * limit < done["bytes_after"] == pruning.measure_store(Store()) <= limit
     assert abs(planned["runs"] - done["runs"]) < 10
     kept = [spans[0].trace_id for spans in workload.runs(done["kept_runs"], first=done["runs"])]
     assert [row["run_id"] for row in query("SELECT run_id FROM runs ORDER BY start_time")] == kept
@@ -70,7 +70,7 @@ def test_by_size_no_more_of_the_oldest_go_than_have_to():
 
 def test_an_idle_cache_of_other_settings_goes_before_any_run(store):
     compaction.compact(store.table)
-    limit = pruning.size_of(store)
+    limit = pruning.measure_store(store)
     Path("other.toml").write_text("ignore = ['1']")
     run("runs", "--settings", "other.toml")
     assert json_lines("prune", "--max-size", f"{limit + 1000}B")[0]["runs"] == 0

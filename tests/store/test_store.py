@@ -9,7 +9,7 @@ import pytest
 import otel_promises as promises
 from otel_promises import _service
 from otel_promises._store import compaction
-from otel_promises._store.reading import traces
+from otel_promises._store.reading import read_traces
 from otel_promises._store.store import Store
 from tests.support.commands import run
 from tests.support.places import ROOT
@@ -17,7 +17,7 @@ from tests.support.traces import priced
 
 
 def stored(store):
-    return [record for trace in traces(store.open()) for record in trace]
+    return [record for trace in read_traces(store.open()) for record in trace]
 
 
 def verdicts(folder=None):

@@ -47,5 +47,5 @@ def assert_is_the_repair(found, tool="get_repair", arguments=ARGUMENTS):
     """The conversation above, with the fault on its last step."""
     run, diagnosis = found
     assert outline(run) == [("user", TASK), ("model", [(tool, arguments)]), ("tool", RESULT), ("model", ANSWER)]
-    assert (run.termination, run.blanks) == ("completed", ())
+    assert (run.termination, run.gaps) == ("completed", ())
     assert pointed_at(diagnosis)[0] == run.answer

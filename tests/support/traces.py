@@ -9,7 +9,7 @@ from otel_promises._api.sources import Sources
 from otel_promises._formats import otlp_json
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Origin, Span
-from otel_promises._service import diagnosed
+from otel_promises._service import diagnose_records
 
 ORIGIN = Origin({"service.name": "shop"}, "test-instrumentation")
 _EPOCH_NS = 1_750_000_000 * 10**9
@@ -102,7 +102,7 @@ def priced(answer="It costs £74.75.", number=1):
 
 
 def all_diagnosed(records):
-    return [found for group in Sources.grouped(records) if (found := diagnosed(group, Settings()))]
+    return [found for group in Sources.grouped(records) if (found := diagnose_records(group, Settings()))]
 
 
 def only(records):

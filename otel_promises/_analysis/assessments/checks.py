@@ -131,7 +131,7 @@ def _check_fault(run: Run, item: Checked) -> str | None:
     if not (item.source or item.calculation or item.kind in _NEED_NO_SOURCE):
         return "no source is quoted"
     if item.kind in _NEED_NO_SOURCE and not item.source:
-        hidden = any(blank.hides_from and blank.hides_from <= item.at.step.number for blank in run.blanks)
+        hidden = any(blank.hides_from and blank.hides_from <= item.at.step.number for blank in run.gaps)
         # Only a value can be looked for in the text that the assessor was not shown.
         item.sure &= not hidden and (item.reading.whole or (item.kind == "fabricated" and said.value is not None))
     return None

@@ -7,8 +7,8 @@ from otel_promises._formats import fields
 from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Origin, Record, Span
-from otel_promises._model.usage import parse_usage
 from otel_promises._text import loose_json
+from otel_promises._usage import parse_usage, write_usage
 
 NAME = "Langfuse"
 Row = dict[str, Any]
@@ -55,7 +55,7 @@ def _span(row: Row, clock: Clock) -> Span:
         "langfuse.observation.output": loose_json.as_text(row.get("output")),
         "langfuse.observation.model.parameters": loose_json.as_text(row.get("model_parameters")),
         "gen_ai.response.model": model if is_call else None,
-        **(parse_usage(usage, cost).to_attributes() if is_call else {}),
+        **(write_usage(parse_usage(usage, cost)) if is_call else {}),
         "session.id": row.get("session_id"),
         "user.id": row.get("user_id"),
     }

@@ -7,8 +7,8 @@ from otel_promises._formats import fields
 from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Origin, Record, Span
-from otel_promises._model.usage import parse_usage
 from otel_promises._text import loose_json
+from otel_promises._usage import parse_usage
 
 NAME = "OpenAI Agents"
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Session, as_parts, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
-from otel_promises._model.usage import parse_usage
+from otel_promises._usage import parse_usage
 
 NAME = "ATIF"
 Item = dict[str, Any]

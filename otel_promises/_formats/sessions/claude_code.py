@@ -10,8 +10,8 @@ from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError, Repor
 from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
-from otel_promises._model.usage import parse_usage
 from otel_promises._text import loose_json
+from otel_promises._usage import parse_usage
 
 NAME = "Claude Code"
 Line = dict[str, Any]

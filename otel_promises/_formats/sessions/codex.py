@@ -8,8 +8,9 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
-from otel_promises._model.usage import Usage, parse_usage
+from otel_promises._model.usage import Usage
 from otel_promises._text import loose_json
+from otel_promises._usage import parse_usage
 
 NAME = "Codex"
 Line = dict[str, Any]

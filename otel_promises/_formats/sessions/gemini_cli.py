@@ -9,7 +9,7 @@ from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError
 from otel_promises._formats.sessions.session import Session, as_parts, text_of, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
-from otel_promises._model.usage import parse_usage
+from otel_promises._usage import parse_usage
 
 NAME = "Gemini CLI"
 Line = dict[str, Any]

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from otel_promises._formats import fields, streams
-from otel_promises._formats.json_stream import documents
+from otel_promises._formats.json_stream import read_documents
 from otel_promises._formats.problems import NotTracesError, Problem
 from otel_promises._formats.sessions.session import Session, as_parts, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record, Span
-from otel_promises._model.usage import parse_usage
+from otel_promises._usage import parse_usage
 
 NAME = "Inspect"
 Item = dict[str, Any]
@@ -64,7 +64,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, source: Source) -> Iterato
         del member.CRC
     with archive.open(member) as stream:
         plain = streams.unzstded(stream, source.report) if is_zstd else stream
-        yield from (document for _, document in documents(streams.text_chunks(plain, "utf-8"), source.report))
+        yield from (document for _, document in read_documents(streams.text_chunks(plain, "utf-8"), source.report))
 
 
 def _read_samples(log: Item, samples: Iterable[Item], source: Source) -> Iterator[Record]:

@@ -15,6 +15,7 @@ from otel_promises._model.span import (
     Span,
 )
 from otel_promises._model.usage import Usage
+from otel_promises._usage import write_usage
 
 
 @dataclass(slots=True)
@@ -84,7 +85,7 @@ class Session:
             details = {
                 "gen_ai.agent.name": entry.agent,
                 "gen_ai.response.model": entry.model,
-                **entry.usage.to_attributes(),
+                **write_usage(entry.usage),
                 TRANSCRIPT_PARENT_CALL: entry.parent_call,
                 TRANSCRIPT_DELEGATED: entry.delegated or None,
             }

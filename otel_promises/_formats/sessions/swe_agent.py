@@ -8,7 +8,7 @@ from otel_promises._formats import fields
 from otel_promises._formats.sessions.session import Session, as_parts, text_of, tool_use
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
-from otel_promises._model.usage import parse_usage
+from otel_promises._usage import parse_usage
 
 NAME = "SWE-agent"
 Item = dict[str, Any]

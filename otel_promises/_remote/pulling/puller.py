@@ -10,7 +10,7 @@ from otel_promises._formats.problems import Problem
 from otel_promises._model.span import Record, Span
 from otel_promises._remote.http_client import UnexpectedReplyError
 from otel_promises._remote.pulling.source import Hits, Source
-from otel_promises._service import assembled
+from otel_promises._service import assemble_run
 from otel_promises._store.store import Store
 
 PAGE = 100
@@ -80,11 +80,11 @@ class Puller:
 
         def new_records() -> Iterator[Record]:
             nonlocal kept, spans
-            for records in map(rows.distinct, filter(None, traces)):
+            for records in map(rows.deduplicate, filter(None, traces)):
                 if self._sizes.pop(records[0].trace_id, None) != len(records):
                     kept, spans = kept + 1, spans + sum(isinstance(record, Span) for record in records)
-                    run = assembled(records)
-                    losses.update({blank.fix for blank in run.blanks if blank.code in _LOSSES} if run else ())
+                    run = assemble_run(records)
+                    losses.update({blank.fix for blank in run.gaps if blank.code in _LOSSES} if run else ())
                     yield from records
                 self._sizes[records[0].trace_id] = len(records)
                 if len(self._sizes) > _REMEMBERED_TRACES:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, open_items
+from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, list_open_items
 from otel_promises._model.run import Run
 from otel_promises._report.fault_summary import PLACES, chain_to, find_open_claims
 
@@ -56,7 +56,7 @@ class Provenance:
             for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps)
             if fault and fault.claim_id in self.claims
         ]
-        self.leads = [item for item in open_items(diagnosis) if item.claim_id in self.claims]
+        self.leads = [item for item in list_open_items(diagnosis) if item.claim_id in self.claims]
         # The claims where the faults or the open items begin, and by their ids the results that they are about.
         self.origins: list[Node] = []
         self.observed: dict[str, Node | None] = {}

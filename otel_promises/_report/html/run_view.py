@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
+from otel_promises._model.diagnosis import Diagnosis, StepRef, list_open_items
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
 from otel_promises._report import fault_summary, links, review
@@ -68,7 +68,7 @@ def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
 
     if fault := diagnosis.poisoned_step:
         return describe(fault, fault_summary.KIND_IN_WORDS[fault.kind])
-    if (items := open_items(diagnosis)) and items[0].open:
+    if (items := list_open_items(diagnosis)) and items[0].open:
         return describe(items[0], fault_summary.OPEN_IN_WORDS[items[0].open])
     scope = fault_summary.describe_scope(diagnosis)
     return f"{scope[0].upper()}{scope[1:]}."

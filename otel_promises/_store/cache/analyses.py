@@ -114,7 +114,7 @@ def _open(
             save(earlier_turns.refresh(connection, settings, next_stamp(connection)))
         if is_locked and not elsewhere:
             cache.mark_covered(stored)
-    listed = ", ".join(map(engine.literal, (*stored.files, *cached.files)))
+    listed = ", ".join(map(engine.quote, (*stored.files, *cached.files)))
     connection.execute(f"CREATE VIEW internal.files AS SELECT unnest([{listed}]::VARCHAR[]) AS path")
     return connection
 

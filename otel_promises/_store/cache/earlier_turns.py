@@ -9,7 +9,7 @@ from otel_promises._dialects import turns
 from otel_promises._dialects.shared_acts import add_acts
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import add_earlier_turns, diagnosed
+from otel_promises._service import add_earlier_turns, diagnose_records
 from otel_promises._store import loaded_runs, shared_acts
 from otel_promises._store.cache import cache_files, trace_rows
 from otel_promises._store.engine import Connection
@@ -66,7 +66,7 @@ def refresh(connection: Connection, settings: Settings, stamp: int) -> Iterator[
             row, states = row._replace(act_traces=others.trace_ids), [*states, others.state]
         if (state := cache_files.digest(*states) if states else None) != row.earlier_state:
             due.append(row._replace(earlier_state=state, earlier=[turn.trace_ids for turn in earlier]))
-    return iter(_workers.mapped(partial(_write_row, settings, stamp), _read_tasks(connection, due)))
+    return iter(_workers.parallel_map(partial(_write_row, settings, stamp), _read_tasks(connection, due)))
 
 
 def _read_tasks(connection: Connection, due: list[_Row]) -> Iterator[_Task]:
@@ -84,7 +84,7 @@ def _write_row(settings: Settings, stamp: int, task: _Task) -> bytes:
     return trace_rows.row_of(
         trace_rows.Version(row.run_id, row.start_ns, row.fingerprint),
         [record for record in task.records if record.trace_id == row.run_id],
-        diagnosed(add_acts(add_earlier_turns(task.records, task.earlier), task.acts), settings),
+        diagnose_records(add_acts(add_earlier_turns(task.records, task.earlier), task.acts), settings),
         stamp,
         **{name: getattr(row, name) for name in ("gives", "takes", "joined", "earlier_state", "earlier", "act_traces")},
     )

@@ -40,7 +40,7 @@ class Cores:
 
     def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Results:
         yield from chain.from_iterable(
-            _workers.mapped(partial(trace_rows.of_traces, settings, stamp), _tasks(connection))
+            _workers.parallel_map(partial(trace_rows.of_traces, settings, stamp), _tasks(connection))
         )
         found = connection.execute(
             "SELECT trace_id, start_ns, fingerprint FROM stale "
@@ -49,7 +49,7 @@ class Cores:
         long = [Version(*row) for row in found.fetchall()]
         if not loaded_runs.are_kept():
             work = partial(trace_rows.of_records, settings, stamp)
-            yield from _workers.mapped(
+            yield from _workers.parallel_map(
                 work, ((each, loaded_runs.read_long_run(connection, [each.trace_id])) for each in long)
             )
             return
@@ -61,7 +61,7 @@ class Cores:
     def of_joined(self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]) -> Results:
         long: list[list[Fragment]] = []
         work = partial(trace_rows.of_joined, settings, stamp)
-        yield from chain.from_iterable(_workers.mapped(work, _with_records(connection, runs, long.append)))
+        yield from chain.from_iterable(_workers.parallel_map(work, _with_records(connection, runs, long.append)))
         for members in long:
             with loaded_runs.open_long_run(connection, [member.trace_id for member in members]) as run:
                 found = trace_rows.of_joined_records(settings, stamp, members, run.records, run.progress)
@@ -138,6 +138,6 @@ def _with_records(
             else:
                 reads.setdefault((total := total + weight) // _BYTES_IN_A_READ, []).append(members)
         for read in reads.values():
-            wanted = engine.among("trace_id", [member.trace_id for members in read for member in members])
+            wanted = engine.sql_in("trace_id", [member.trace_id for members in read for member in members])
             stored = {reading.trace_id_of(trace[0]): trace for trace in reading.stored_where(connection, wanted)}
             yield from ((members, {m.trace_id: stored[m.trace_id] for m in members}) for members in read)

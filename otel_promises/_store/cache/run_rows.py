@@ -5,7 +5,7 @@ from typing import Any
 
 from otel_promises import semconv
 from otel_promises._model.assessment import find_label
-from otel_promises._model.diagnosis import Diagnosis, StepRef, open_items
+from otel_promises._model.diagnosis import Diagnosis, StepRef, list_open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
 from otel_promises._store.cache import call_rows, packing
@@ -97,7 +97,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
 
     fault = diagnosis.poisoned_step
     misread = fault.observation if fault else None
-    items = open_items(diagnosis)
+    items = list_open_items(diagnosis)
     lead = next(iter(items), None)
     undelivered = lead.observation if lead else None
     suspect = {item.step for item in items}

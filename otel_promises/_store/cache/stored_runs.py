@@ -9,7 +9,7 @@ from otel_promises._dialects.shared_acts import add_acts
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import Diagnosed, add_earlier_turns, diagnose_run, too_large
+from otel_promises._service import DiagnosedRun, add_earlier_turns, diagnose_run, diagnose_too_large
 from otel_promises._store import engine, loaded_runs, reading, shared_acts
 from otel_promises._store.cache import analyses, packing, trace_rows
 from otel_promises._store.cache.cache_files import Cache
@@ -18,12 +18,12 @@ from otel_promises._store.loaded_runs import LoadedRun
 from otel_promises._store.store import Store
 
 
-def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], Diagnosed]]:
+def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], DiagnosedRun]]:
     """From a connection of `open_analyzed`. An id that names no run gives nothing."""
     found = analyzed.execute(
         "SELECT run_id, trace_ids, coalesce(earlier, []), coalesce(act_traces, []), diagnosis, "
         "list_contains(gaps, 'run_too_large') "
-        f"FROM internal.analyses WHERE {engine.among('trace_id', run_ids)} AND diagnosis IS NOT NULL "
+        f"FROM internal.analyses WHERE {engine.sql_in('trace_id', run_ids)} AND diagnosis IS NOT NULL "
         "ORDER BY start_ns, trace_id"
     ).fetchall()
     unread = {run_id for run_id, *_, is_large in found if is_large and reading.is_too_large(analyzed, run_id)}
@@ -34,16 +34,16 @@ def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record
         records = [] if run_id in unread else add_earlier_turns(runs[run_id], (runs[ids[0]] for ids in earlier))
         if records and act_traces:
             records = add_acts(records, (record for trace_id in act_traces for record in acts.get(trace_id, ())))
-        if run := too_large(run_id).run if run_id in unread else loaded_runs.assemble(run_id, records):
-            loaded.append((records, Diagnosed(run, packing.unpack(packed))))
+        if run := diagnose_too_large(run_id).run if run_id in unread else loaded_runs.assemble(run_id, records):
+            loaded.append((records, DiagnosedRun(run, packing.unpack(packed))))
     return loaded
 
 
-def diagnosed_alone(store: Store, settings: Settings, trace_id: str, held: LoadedRun) -> Diagnosed | None:
+def diagnose_trace(store: Store, settings: Settings, trace_id: str, held: LoadedRun) -> DiagnosedRun | None:
     """For a trace that is a whole run, of which `held` may have some. The store's other runs stay undiagnosed."""
     cache = Cache(store, settings)
     with cache.locked(wait=False) as is_locked:
-        connection, is_this = store.open(), engine.among("trace_id", [trace_id])
+        connection, is_this = store.open(), engine.sql_in("trace_id", [trace_id])
         held.load(connection, [trace_id])
         records, fingerprint, stamp = held.records, held.fingerprint_of(trace_id), None
         if not records:
@@ -52,11 +52,11 @@ def diagnosed_alone(store: Store, settings: Settings, trace_id: str, held: Loade
             analyses.attach(connection, cache.snapshot())
             known = connection.execute(
                 f"SELECT diagnosis FROM internal.cached WHERE {is_this} AND joined IS NULL "
-                f"AND fingerprint = {engine.literal(fingerprint)}"
+                f"AND fingerprint = {engine.quote(fingerprint)}"
             ).fetchone()
             if known:
                 run = known[0] and held.progress.assemble(records)
-                return Diagnosed(run, packing.unpack(known[0])) if run else None
+                return DiagnosedRun(run, packing.unpack(known[0])) if run else None
             stamp = analyses.next_stamp(connection)
         run = held.progress.assemble(records)
         found = diagnose_run(run, settings) if run else None
@@ -69,7 +69,7 @@ def diagnosed_alone(store: Store, settings: Settings, trace_id: str, held: Loade
         return found
 
 
-def declared_acts(connection: Connection, promise_ids: Sequence[str] | None = None) -> list[Record]:
+def read_declared_acts(connection: Connection, promise_ids: Sequence[str] | None = None) -> list[Record]:
     """The spans that record an act and were not merely tagged with one.
 
     With ids, which needs a connection of `open_analyzed`, only those of the traces that speak of these promises.
@@ -77,6 +77,6 @@ def declared_acts(connection: Connection, promise_ids: Sequence[str] | None = No
     within = "true"
     if promise_ids is not None:
         speaking = "SELECT trace_id FROM internal.analyses WHERE list_has_any(declared_ids, ?)"
-        within = engine.among("trace_id", [row[0] for row in connection.execute(speaking, [promise_ids]).fetchall()])
+        within = engine.sql_in("trace_id", [row[0] for row in connection.execute(speaking, [promise_ids]).fetchall()])
     found = reading.stored_where(connection, f"{within} AND {shared_acts.DECLARES}")
     return [record for trace in found for record in reading.decoded(trace)]

@@ -8,7 +8,7 @@ import orjson
 from otel_promises._dialects import joining
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record, group_by_trace
-from otel_promises._service import Diagnosed, Progress, diagnosed, too_large
+from otel_promises._service import DiagnosedRun, IncrementalAnalysis, diagnose_records, diagnose_too_large
 from otel_promises._store.cache import cache_files, run_rows
 from otel_promises._store.reading import Stored, decoded, digest_of, fingerprint_of
 
@@ -48,12 +48,12 @@ def of_traces(settings: Settings, stamp: int, traces: Iterable[Trace]) -> list[b
 
 
 def of_records(
-    settings: Settings, stamp: int, trace: tuple[Version, list[Record]], progress: Progress | None = None
+    settings: Settings, stamp: int, trace: tuple[Version, list[Record]], progress: IncrementalAnalysis | None = None
 ) -> bytes | Fragment:
     version, records = trace
     if joining.is_fragment(records):
         return fragment_of(version, records)
-    return row_of(version, records, diagnosed(records, settings, progress=progress), stamp)
+    return row_of(version, records, diagnose_records(records, settings, progress=progress), stamp)
 
 
 def fragment_of(version: Version, records: Sequence[Record]) -> Fragment:
@@ -75,9 +75,17 @@ def of_joined(settings: Settings, stamp: int, run: tuple[list[Fragment], Mapping
 
 
 def of_joined_records(
-    settings: Settings, stamp: int, members: list[Fragment], records: list[Record], progress: Progress | None = None
+    settings: Settings,
+    stamp: int,
+    members: list[Fragment],
+    records: list[Record],
+    progress: IncrementalAnalysis | None = None,
 ) -> list[bytes]:
-    found, joined, by_trace = diagnosed(records, settings, progress=progress), _joined(members), group_by_trace(records)
+    found, joined, by_trace = (
+        diagnose_records(records, settings, progress=progress),
+        _joined(members),
+        group_by_trace(records),
+    )
     return [
         row_of(m, by_trace[m.trace_id], found, stamp, gives=m.ties.gives, takes=m.ties.takes, joined=joined)
         for m in members
@@ -86,10 +94,10 @@ def of_joined_records(
 
 def of_unread(trace_id: str, fingerprint: str, start_ns: int, stamp: int) -> bytes:
     row = {"trace_id": trace_id, "fingerprint": fingerprint, "start_ns": start_ns, "stored_ns": stamp}
-    return orjson.dumps(row | {"run_id": trace_id} | run_rows.of_run(*too_large(trace_id)))
+    return orjson.dumps(row | {"run_id": trace_id} | run_rows.of_run(*diagnose_too_large(trace_id)))
 
 
-def row_of(trace: Version, records: Sequence[Record], found: Diagnosed | None, stamp: int, **more: object) -> bytes:
+def row_of(trace: Version, records: Sequence[Record], found: DiagnosedRun | None, stamp: int, **more: object) -> bytes:
     row = {"trace_id": trace.trace_id, "fingerprint": trace.fingerprint, "start_ns": trace.start_ns}
     row |= {"stored_ns": stamp, "run_id": found and found.run.run_id, **more, **run_rows.of_acts(records)}
     return orjson.dumps(row | run_rows.of_run(*found) if found and found.run.run_id == trace.trace_id else row)

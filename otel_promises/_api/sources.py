@@ -45,7 +45,7 @@ class Sources:
 
     def diagnosed(self, groups: Iterable[list[Record]], focus: str | None = None) -> Iterator[DiagnosedRun | None]:
         """One for each group. A stored run's comes from the cache, and a long batch of others uses all cores."""
-        for is_cached, some in groupby(groups, lambda group: focus is None and hasattr(group, "diagnosed")):
+        for is_cached, some in groupby(groups, lambda group: focus is None and hasattr(group, "diagnose")):
             if is_cached:
                 yield from (cast("StoredRun", group).diagnose() for group in some)
             else:

@@ -31,9 +31,11 @@ if _TYPE_CHECKING:
         Suspect,
     )
     from otel_promises._model.errors import InputError
+    from otel_promises._model.rules import CallView, Fault, RunView, StepView, ValueView, rule
     from otel_promises._testing.recorded_runs import RecordedRuns
 
 __all__ = [
+    "CallView",
     "Check",
     "CheckedAssessment",
     "Claim",
@@ -41,6 +43,7 @@ __all__ = [
     "Delegation",
     "Diagnosis",
     "FailedStep",
+    "Fault",
     "Finding",
     "Gap",
     "Handle",
@@ -52,9 +55,12 @@ __all__ = [
     "Reader",
     "RecordedRuns",
     "Recording",
+    "RunView",
     "Source",
     "StepRef",
+    "StepView",
     "Suspect",
+    "ValueView",
     "__version__",
     "connect",
     "delegate",
@@ -65,6 +71,7 @@ __all__ = [
     "label",
     "offer",
     "record",
+    "rule",
     "tool",
     "verify",
     "verify_async",
@@ -73,6 +80,7 @@ __all__ = [
 
 # Loaded on first use, so an agent that only wants the processor never pays for DuckDB.
 _HOMES = {
+    "CallView": "_model.rules",
     "Check": "_guard.verify",
     "CheckedAssessment": "_model.diagnosis",
     "Claim": "_model.diagnosis",
@@ -80,6 +88,7 @@ _HOMES = {
     "Delegation": "_instrument.delegation",
     "Diagnosis": "_model.diagnosis",
     "FailedStep": "_model.diagnosis",
+    "Fault": "_model.rules",
     "Finding": "_model.diagnosis",
     "Gap": "_model.diagnosis",
     "Handle": "_instrument.setup",
@@ -91,9 +100,12 @@ _HOMES = {
     "Reader": "_model.diagnosis",
     "RecordedRuns": "_testing.recorded_runs",
     "Recording": "_instrument.recording",
+    "RunView": "_model.rules",
     "Source": "_model.diagnosis",
     "StepRef": "_model.diagnosis",
+    "StepView": "_model.rules",
     "Suspect": "_model.diagnosis",
+    "ValueView": "_model.rules",
     "connect": "_api",
     "delegate": "_instrument.delegation",
     "diagnose": "_api",
@@ -103,6 +115,7 @@ _HOMES = {
     "label": "_api",
     "offer": "_instrument.promise",
     "record": "_instrument.recording",
+    "rule": "_model.rules",
     "tool": "_instrument.tools",
     "verify": "_guard.verify",
     "verify_async": "_guard.verify",

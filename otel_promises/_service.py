@@ -1,11 +1,14 @@
 """Records in, a diagnosis out. One run that trips a bug of ours must not hide the others."""
 
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from otel_promises._analysis.analyze import Analyzer, analyze
+from otel_promises._analysis.switched_off import SWITCHABLE
+from otel_promises._config import rule_loading, settings_file
 from otel_promises._dialects import joining, shared_acts, turns
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import build_run
@@ -37,6 +40,12 @@ _log = logging.getLogger("otel_promises")
 class DiagnosedRun(NamedTuple):
     run: Run
     diagnosis: Diagnosis
+
+
+def load_settings(path: str | os.PathLike[str] | None = None, rules: rule_loading.Rules | None = None) -> Settings:
+    """The settings of that file or of the nearest one, with the user's own rules."""
+    loaded = rule_loading.load(rules)
+    return replace(settings_file.load(path, SWITCHABLE, [rule.name for rule in loaded]), rules=loaded)
 
 
 def assemble_run(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:

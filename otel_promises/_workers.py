@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`, with few items in memory at a time. The function and the items must pickle."""
+    """As `map`, with few items in memory at a time. What does not pickle is done in this process."""
     waiting, count, spent = iter(items), count_workers(), 0.0
     for item in waiting:
         if count > 1 and spent >= ALONE_SECONDS:
@@ -61,11 +61,13 @@ def start_python(module: str, function: str) -> "subprocess.Popen[bytes]":
 
 def run_worker() -> None:
     """The child's side. It ends when its parent closes the pipe, or dies."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a rule of the user's own may print
     with suppress(EOFError):
         while True:
             function, item = pickle.load(sys.stdin.buffer)
-            sys.stdout.buffer.write(pickle.dumps(function(item)))
-            sys.stdout.buffer.flush()
+            replies.write(pickle.dumps(function(item)))
+            replies.flush()
 
 
 def _map_in_workers(function: Callable[[Item], Result], items: Iterator[Item], count: int) -> Iterator[Result]:
@@ -73,12 +75,13 @@ def _map_in_workers(function: Callable[[Item], Result], items: Iterator[Item], c
     idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
 
     def ask(item: Item) -> Any:
+        request = pickle.dumps((function, item))
         try:
             child = idle.get_nowait()
         except queue.Empty:
             started.append(child := start_python(__name__, "run_worker"))
         assert child.stdin and child.stdout
-        child.stdin.write(pickle.dumps((function, item)))
+        child.stdin.write(request)
         child.stdin.flush()
         result = pickle.load(child.stdout)
         idle.put(child)

@@ -4,6 +4,7 @@ from otel_promises._model.diagnosis import FAULT_KINDS, FaultKind, OpenItem
 
 # An assessor's fault has this and its kind as its rule.
 ASSESSED = "assessed_"
+DOUBTED = "assessed_doubt"
 
 KIND_OF_RULE: dict[str, FaultKind] = {
     "failure_as_data": "error_as_data",
@@ -17,6 +18,7 @@ KIND_OF_RULE: dict[str, FaultKind] = {
     "other_entity": "misattributed",
     "other_field": "misattributed",
     "other_amount": "misattributed",
+    "must_equal": "misattributed",
     "wrong_unit": "miscalculated",
     "wrong_result": "miscalculated",
     "wrong_equation": "miscalculated",
@@ -31,6 +33,12 @@ KIND_OF_RULE: dict[str, FaultKind] = {
     "no_call": "unperformed_action",
     **{f"{ASSESSED}{kind}": kind for kind in FAULT_KINDS},
 }
+# The rules that only leave a claim open. The settings can switch these off too.
+OPEN_RULES = """
+    no_source call_not_delivered action_unbacked substitute_unmentioned near_match other_period inactive_record
+    other_line not_the_extreme change_not_used read_again read_before_write zone_not_converted flag_not_set
+    status_passed_over fewer_tests
+""".split()
 _FIX_OF_KIND: dict[FaultKind, str] = {
     "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "
     "lookup failed.",
@@ -44,13 +52,13 @@ _FIX_OF_KIND: dict[FaultKind, str] = {
     "other": "Tell the agent what it should have done, and keep this run as a case for `otel-promises eval`.",
 }
 _COPY_IT = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
-_FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "wrong_unit"), _COPY_IT)
+_FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "must_equal", "wrong_unit"), _COPY_IT)
 COMPARE_IT = "Compare what the agent says with the result that is quoted, and have it quote the field that it reports."
 FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
     "value": "Check the value. If it is right, have a tool supply it, or list it under `ignore` in the settings.",
     "call": "Have the agent retry the call, or tell the user what it could not get or do.",
     "action": "Check that it was done. If a tool does it under another name, set `writes = true` for that tool.",
-    "doubt": "Compare the quoted steps. The judge was not sure of this.",
+    "doubt": "Compare the quoted steps. The judge or rule that found this was not sure of it.",
 }
 
 

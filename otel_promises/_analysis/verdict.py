@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from otel_promises._analysis import findings, gaps, suspects
-from otel_promises._analysis.assessments.apply import apply_readings
+from otel_promises._analysis.assessments.apply import apply_assessments
 from otel_promises._analysis.assessments.results import add_readings, is_read_whole
 from otel_promises._analysis.faults import COMPARE_IT, FIX_OF_OPEN_ITEM, KIND_OF_RULE, fix_of
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
 from otel_promises._analysis.state import AnalysisState
+from otel_promises._analysis.switched_off import switch_off
 from otel_promises._analysis.walk import DELIVERED, Graph
 from otel_promises._model import diagnosis as out
 from otel_promises._model.diagnosis import CATEGORY_OF_KIND, Diagnosis, Gap, StepRef, Verdict, locate
@@ -32,7 +33,8 @@ class Resolved(NamedTuple):
 
 
 def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus: str | None) -> Diagnosis:
-    run, assessed = state.run, apply_readings(graph, state)
+    switch_off(graph, state)
+    run, assessed = state.run, apply_assessments(graph, state)
     # What an earlier turn delivered is that turn's fault, and counts here only where this turn uses it again.
     delivered = (c for c in graph.claims if graph.places[c] in DELIVERED and not run.step(c.step).inherited)
     starts = list(delivered) if focus is None else [claim for claim in graph.claims if _holds(claim, focus)]
@@ -66,7 +68,7 @@ def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus
         contaminated_steps=tuple(map(writer.ref, _find_contaminated(faults, graph, state))),
         claims=tuple(map(writer.write_claim, graph.claims if focus is None else reached)),
         suspects=suspects.rank(state, graph, poisoned, open_items),
-        findings=findings.find_all(state, graph, reached if focus is None else None),
+        findings=(*assessed.failures, *findings.find_all(state, graph, reached if focus is None else None)),
         gaps=(*blanks, *([doubt] if doubt and doubt is not gaps.TOLD_BY_OTHER_GAPS else [])),
     )
     return add_readings(diagnosis, run, assessed.items)

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from otel_promises._api.sources import Sources, stored_trace_ids
-from otel_promises._config import settings_file
+from otel_promises._config.rule_loading import Rules
 from otel_promises._formats.problems import raise_if_fatal
 from otel_promises._formats.reader import read_document
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
-from otel_promises._service import diagnose_run
+from otel_promises._service import diagnose_run, load_settings
 from otel_promises._text.loose_json import as_json
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def diagnose(
     claim: str | None = None,
     store: PathLike | None = None,
     settings: PathLike | None = None,
+    rules: Rules | None = None,
     judge: "JudgeFunction | None" = None,
     complaint: str | None = None,
 ) -> list[Diagnosis]:
@@ -38,6 +39,7 @@ def diagnose(
 
     A source is a file, a folder, a run id or a prefix of one, "last", or a list of those; or a list of chat messages,
     or any trace document that is already parsed. `claim` starts the walk from the claims that hold that text.
+    `rules` are your own: functions, or the paths of Python files.
     Raises `InputError` on the first thing that cannot be read.
 
     `judge` takes a prompt and returns a model's reply. If it fails, a warning is logged and the rules' diagnosis
@@ -45,7 +47,7 @@ def diagnose(
     """
     if complaint and judge is None:
         raise InputError("a complaint needs a judge")
-    configured = settings_file.load(settings)
+    configured = load_settings(settings, rules)
     given = [source] if isinstance(source, str | os.PathLike) else source
     names = [] if isinstance(given, Mapping) else [os.fspath(n) for n in given if isinstance(n, str | os.PathLike)]
     sources = Sources(store, configured, raise_if_fatal)
@@ -76,6 +78,7 @@ async def diagnose_async(
     claim: str | None = None,
     store: PathLike | None = None,
     settings: PathLike | None = None,
+    rules: Rules | None = None,
     judge: "JudgeFunction | None" = None,
     complaint: str | None = None,
 ) -> list[Diagnosis]:
@@ -86,7 +89,7 @@ async def diagnose_async(
 
     bound = judge and bind_to_running_loop(judge)
     return await asyncio.to_thread(
-        diagnose, source, claim=claim, store=store, settings=settings, judge=bound, complaint=complaint
+        diagnose, source, claim=claim, store=store, settings=settings, rules=rules, judge=bound, complaint=complaint
     )
 
 
@@ -101,6 +104,7 @@ def label(
     by: str | None = None,
     store: PathLike | None = None,
     settings: PathLike | None = None,
+    rules: Rules | None = None,
 ) -> Diagnosis:
     """Correct the verdict on a stored run, and return its new diagnosis.
 
@@ -110,18 +114,20 @@ def label(
     from otel_promises._api.labels import add_label, find_run
     from otel_promises._store.store import Store
 
-    opened, configured = Store(store), settings_file.load(settings)
+    opened, configured = Store(store), load_settings(settings, rules)
     found = find_run(opened, configured, run).run
     reading = add_label(opened, found, verdict, step=step, kind=kind, value=value, note=note, by=by)
     return diagnose_run(replace(found, readings=(*found.readings, reading)), configured).diagnosis
 
 
-def connect(store: PathLike | None = None, *, settings: PathLike | None = None) -> "duckdb.DuckDBPyConnection":
+def connect(
+    store: PathLike | None = None, *, settings: PathLike | None = None, rules: Rules | None = None
+) -> "duckdb.DuckDBPyConnection":
     """A DuckDB connection with the views of docs/sql.md. It shows the store as it is now; connect again for more."""
     from otel_promises._store import prices, views
     from otel_promises._store.store import Store
 
-    connection = views.connect(opened := Store(store), settings_file.load(settings))
+    connection = views.connect(opened := Store(store), load_settings(settings, rules))
     with opened.failures():
         prices.fill(connection)
     return connection

@@ -67,16 +67,17 @@ class Commands(click.Group):
 class Job:
     """One command at work."""
 
-    def __init__(self, store: str | None, settings: str | None) -> None:
+    def __init__(self, store: str | None, settings: str | None, rules: Sequence[str] = ()) -> None:
         self.store_name = store
         self._settings_name = settings
+        self._rule_files = rules
         self.failed = False
 
     @cached_property
     def settings(self) -> "Settings":
-        from otel_promises._config import settings_file
+        from otel_promises._service import load_settings
 
-        return settings_file.load(self._settings_name)
+        return load_settings(self._settings_name, self._rule_files)
 
     @cached_property
     def store(self) -> "Store":
@@ -127,10 +128,11 @@ def with_job(function: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--store", metavar="FOLDER", help="Default: $OTEL_PROMISES_STORE, else ./.otel-promises.")
     @click.option("--settings", metavar="FILE", help="Default: the nearest otel-promises.toml or pyproject.toml.")
+    @click.option("--rules", metavar="FILE", multiple=True, help="A Python file of your own rules. It is run.")
     @wraps(function)
-    def command(store: str | None, settings: str | None, **options: Any) -> None:
+    def command(store: str | None, settings: str | None, rules: tuple[str, ...], **options: Any) -> None:
         context = click.get_current_context()
-        job = Job(store or context.find_root().params.get("store"), settings)
+        job = Job(store or context.find_root().params.get("store"), settings, rules)
         function(job, **options)
         if job.failed:
             context.exit(BAD_INPUT)

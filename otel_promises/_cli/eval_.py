@@ -8,6 +8,7 @@ import click
 
 from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
 from otel_promises._cli.judging import JudgeOptions, assess_all, make_judge, report_requests, with_judge
+from otel_promises._model.diagnosis import RULE_FAILED
 from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _HEADINGS = {"found": "Found", "missed": "Missed", "false_alarm": "False alarms"
 
 @click.command("eval")
 @click.argument("paths", metavar="[CASES]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--strict", is_flag=True, help="Exit with 1 on a miss or a false alarm.")
+@click.option("--strict", is_flag=True, help="Exit with 1 on a miss, a false alarm or a rule that raises.")
 @click.option("--totals", is_flag=True, help="Only the figures, and no case.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a set.")
 @with_judge(default_tokens=1_000_000)
@@ -54,7 +55,9 @@ def command(
             score_case(c.fields, found.diagnosis if found else None) for c, found in zip(cases, runs, strict=True)
         ]
         counts = Counter(case.outcome for case in scored)
-        has_errors |= bool(counts["missed"] or counts["false_alarm"])
+        findings = (finding for found in runs if found for finding in found.diagnosis.findings)
+        failures = Counter(finding.message for finding in findings if finding.code == RULE_FAILED)
+        has_errors |= bool(counts["missed"] or counts["false_alarm"] or failures)
         if as_json:
             figures = {"found": counts["found"], "missed": counts["missed"], "false_alarms": counts["false_alarm"]}
             head = {"schema": 1, "set": name, "judge": judge and judge.model.name, "unread": errors.total()}
@@ -64,6 +67,8 @@ def command(
             show("\n" * bool(position) + _render(name, scored, totals=totals))
         for error, count in errors.most_common(3):
             say(f"warning: {name}: the judge did not read {count:,} of the runs, so the rules alone count: {error}")
+        for failure, count in failures.most_common(3):
+            say(f"warning: {name}: in {count:,} of the runs: {failure}")
     if judge:
         report_requests(judge, judging)
     if strict and has_errors:

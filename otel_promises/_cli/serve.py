@@ -100,7 +100,7 @@ def command(
         faults = ((run, diagnosis.poisoned_step) for run, diagnosis in found)
         lines = [
             f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}"
-            + ("" if fault.found_by == "rules" else f", found by the {fault.found_by}")
+            + ("" if fault.found_by == "rules" else f", found by the {fault.found_by.replace(':', ' ', 1)}")
             for run, fault in faults
             if fault
         ]

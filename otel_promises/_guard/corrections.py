@@ -19,6 +19,7 @@ _ADVICE = {
     "unperformed_action": "Make the call, or say that it was not done.",
     "substitution": "Say which thing the figures are for.",
     "miscalculated": "Work it out again.",
+    "other": "Put that right.",
 }
 _OTHER_ADVICE = "Use only values that the tool results give for it."
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 
 from otel_promises import semconv
-from otel_promises._config import settings_file
+from otel_promises._config.rule_loading import Rules
 from otel_promises._formats import transcript
 from otel_promises._guard.corrections import Objections
 from otel_promises._guard.drafts import with_draft
@@ -17,10 +17,10 @@ from otel_promises._guard.live_runs import open_live_run
 from otel_promises._instrument.drops import log
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.own_span import as_text, final_output
-from otel_promises._model.diagnosis import Diagnosis
+from otel_promises._model.diagnosis import RULE_FAILED, Diagnosis
 from otel_promises._model.run import CORRECTION, Call, Run
 from otel_promises._model.settings import Settings
-from otel_promises._service import NOT_ANALYZED, DiagnosedRun, IncrementalAnalysis, assemble_run
+from otel_promises._service import NOT_ANALYZED, DiagnosedRun, IncrementalAnalysis, assemble_run, load_settings
 from otel_promises._text import loose_json
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Check:
     retry: bool = False
     correction: str | None = None
     diagnosis: Diagnosis | None = None
-    # Why the check could not be made, or was made without the judge. Only `fail_closed` refuses for that.
+    # Why the check could not be made, or was made without the judge or a rule. Only `fail_closed` refuses for that.
     error: str | None = None
     # What is open and was let through. With `strict` it would be in `correction`.
     warning: str | None = None
@@ -56,6 +56,7 @@ class _Options:
     strict: bool
     fail_closed: bool
     settings: str | os.PathLike[str] | None
+    rules: Rules | None
 
 
 @dataclass
@@ -73,7 +74,7 @@ class _Judgement:
     diagnosis: Diagnosis
     faults: list[str]
     open_items: list[str]
-    judge_error: str | None
+    error: str | None
 
 
 def verify(
@@ -84,6 +85,7 @@ def verify(
     strict: bool = False,
     fail_closed: bool = False,
     settings: str | os.PathLike[str] | None = None,
+    rules: Rules | None = None,
     judge: "JudgeFunction | None" = None,
 ) -> Check:
     """Check an answer against the run that is open, or against a list of chat messages. It never raises.
@@ -103,7 +105,7 @@ def verify(
         faults = [*objections.to_claims(), *past, *silence, *objections.to_citations()]
         return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)), error)
 
-    options = _Options(max_retries, strict, fail_closed, settings)
+    options = _Options(max_retries, strict, fail_closed, settings, rules)
     return _checked("answer", messages, options, examine, "Then give your answer again.")
 
 
@@ -116,6 +118,7 @@ def verify_call(
     strict: bool = False,
     fail_closed: bool = False,
     settings: str | os.PathLike[str] | None = None,
+    rules: Rules | None = None,
     judge: "JudgeFunction | None" = None,
 ) -> Check:
     """Check the arguments of a write before it is made. It never raises.
@@ -130,7 +133,7 @@ def verify_call(
         objections = Objections(run, diagnosis, run.steps[-1])
         return _Judgement(diagnosis, list(objections.to_claims(tool)), list(objections.to_open_items(tool)), error)
 
-    options = _Options(max_retries, strict, fail_closed, settings)
+    options = _Options(max_retries, strict, fail_closed, settings, rules)
     return _checked(tool, messages, options, examine, f"{tool} was not run.")
 
 
@@ -142,6 +145,7 @@ async def verify_async(
     strict: bool = False,
     fail_closed: bool = False,
     settings: str | os.PathLike[str] | None = None,
+    rules: Rules | None = None,
     judge: "JudgeFunction | None" = None,
 ) -> Check:
     """As `verify`, in a thread, so that the event loop goes on. An async `judge` runs on the caller's loop."""
@@ -157,6 +161,7 @@ async def verify_async(
         strict=strict,
         fail_closed=fail_closed,
         settings=settings,
+        rules=rules,
         judge=judge and bind_to_running_loop(judge),
     )
 
@@ -164,15 +169,18 @@ async def verify_async(
 def _diagnose(
     run: Run, settings: Settings, so_far: _SoFar, judge: "JudgeFunction | None"
 ) -> tuple[Diagnosis, str | None]:
-    """The diagnosis, and why the judge had no part in it, if it failed.
+    """The diagnosis, and why the judge or a rule of the user's own had no part in it, if one failed.
 
     Raises `LookupError` for a run that is too large, or on which the analyzer failed.
     """
     diagnosis = so_far.progress.diagnose(run, settings).diagnosis
     if reason := next((gap.message for gap in diagnosis.gaps if gap.code in NOT_ANALYZED), None):
         raise LookupError(reason)
+    failure = next((finding.message for finding in diagnosis.findings if finding.code == RULE_FAILED), None)
+    if failure:
+        log.warning("otel-promises checked without one of your rules. %s", failure)
     if judge is None:
-        return diagnosis, None
+        return diagnosis, failure
     from otel_promises._judge.judge import Judge
     from otel_promises._judge.models import Function
 
@@ -180,7 +188,7 @@ def _diagnose(
     error = usage.error and f"the judge did not read the run: {usage.error}"
     if error:
         log.warning("otel-promises checked by its rules alone; %s", error)
-    return found.diagnosis, error
+    return found.diagnosis, error or failure
 
 
 def _checked(
@@ -194,13 +202,13 @@ def _checked(
     try:
         with _from_spans(subject) if messages is None else nullcontext(_from_messages(messages, subject)) as so_far:
             promise = so_far.promise_id
-            found = examine(so_far, settings_file.load(options.settings))
+            found = examine(so_far, load_settings(options.settings, options.rules))
             objections = dict.fromkeys((*found.faults, *(found.open_items if options.strict else ())))
             said = list(objections)[:_MAX_OBJECTIONS]
             allowed = [item for item in dict.fromkeys(found.open_items) if item not in objections][:_MAX_OBJECTIONS]
             correction = " ".join((CORRECTION, *said, closing)) if said else None
             retry = bool(said) and so_far.rejections < options.max_retries
-            check = Check(not said, retry, correction, found.diagnosis, found.judge_error, " ".join(allowed) or None)
+            check = Check(not said, retry, correction, found.diagnosis, found.error, " ".join(allowed) or None)
             # An answer with nothing in it to check is undecidable too, but then the trace hides nothing.
             if found.diagnosis.verdict == "undecidable" and so_far.run and so_far.run.gaps:
                 hidden = so_far.run.gaps[0].message

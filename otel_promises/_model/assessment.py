@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-AssessorRole = Literal["judge", "person"]
+AssessorRole = Literal["rule", "judge", "person"]
 # `fault` accuses the quoted words, `sound` clears them, and `cause` names a likely root cause of a complaint.
 Outcome = Literal["fault", "sound", "cause"]
 

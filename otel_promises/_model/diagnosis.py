@@ -10,10 +10,11 @@ from otel_promises._model.version import __version__
 
 Verdict = Literal["poisoned", "suspect", "grounded", "undecidable"]
 # What a run has left unaccounted for: a value with no source, a call that did not deliver, an action with no call.
-# A `doubt` is a fault that a judge is not sure of.
+# A `doubt` is a fault that a judge, or a rule of the user's own, is not sure of.
 OpenItem = Literal["value", "call", "action", "doubt"]
 Status = Literal["supported", "contaminated", "unsupported", "unchecked"]
-FoundBy = Literal["rules", "judge", "person"]
+# `rules`, `judge`, `person`, or `rule:NAME` for a rule of the user's own.
+FoundBy = str
 Relation = Literal["used", "derived", "relayed"]
 # Where a claim stands: in the final answer, another message to the user or an argument of a write; out of the user's
 # sight; or in a message that the agent later corrected.
@@ -31,6 +32,9 @@ Kind = Literal[
 # A person, or a rule of the user's own, can also find a fault of none of those kinds, such as a wrong plan.
 FaultKind = Kind | Literal["other"]
 FAULT_KINDS: tuple[FaultKind, ...] = (*get_args(Kind), "other")
+
+# The code of the finding that a rule of the user's own raised.
+RULE_FAILED = "rule_failed"
 
 CATEGORY_OF_KIND: dict[FaultKind, str] = {
     "error_as_data": "missing_assessment",

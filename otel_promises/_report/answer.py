@@ -14,6 +14,7 @@ from otel_promises._report.fault_summary import (
     describe_finder,
     describe_scope,
     list_causes,
+    name_finder,
 )
 from otel_promises._report.links import to_viewers
 from otel_promises._report.text import COLOUR_OF_VERDICT, ID_CHARS, Page, escape_controls, format_call, pluralize
@@ -30,7 +31,7 @@ def render(run: Run, diagnosis: Diagnosis, width: int) -> str:
     start = fault or next(iter(items), None)
     page.add(_headline(diagnosis), fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
     page.add(", ".join(filter(None, (f"run {run.run_id[:ID_CHARS]}", run.label, run.agent, _ending(run)))), dim=True)
-    if start and diagnosis.read_by:
+    if start and (diagnosis.read_by or start.found_by != "rules"):
         page.add(describe_finder(diagnosis, start.found_by), dim=True)
     if causes := list_causes(diagnosis):
         page.heading("Likeliest causes of the complaint")
@@ -91,7 +92,7 @@ def _add_fault(page: Page, run: Run, diagnosis: Diagnosis, fault: PoisonedStep) 
     if diagnosis.other_poisoned_steps:
         page.heading("Other faults")
         for other in diagnosis.other_poisoned_steps:
-            finder = "" if other.found_by == fault.found_by else f" (found by the {other.found_by})"
+            finder = "" if other.found_by == fault.found_by else f" (found by {name_finder(other.found_by)})"
             page.add(f"{other.kind}{finder}: {other.explanation}", _lead(other.step), limit=3)
     _add_fix(page, fault)
 

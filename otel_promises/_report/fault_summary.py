@@ -55,8 +55,11 @@ def describe_readers(diagnosis: Diagnosis) -> str:
 
 def describe_finder(diagnosis: Diagnosis, found_by: str) -> str:
     """As in "found by the judge; read by the rules and the judge NAME"."""
-    finder = "a person" if found_by == "person" else f"the {found_by.replace(':', ' ', 1)}"
-    return f"found by {finder}" + (f"; {describe_readers(diagnosis)}" if diagnosis.read_by else "")
+    return f"found by {name_finder(found_by)}" + (f"; {describe_readers(diagnosis)}" if diagnosis.read_by else "")
+
+
+def name_finder(found_by: str) -> str:
+    return "a person" if found_by == "person" else f"the {found_by.replace(':', ' ', 1)}"
 
 
 def list_causes(diagnosis: Diagnosis) -> list[tuple[int, str]]:

@@ -13,7 +13,8 @@ def render(runs: Sequence[Mapping[str, Any]], width: int) -> str:
         (
             run["run_id"][:ID_CHARS],
             f"{run['start_time']:%m-%d %H:%M}",
-            run["verdict"] + (f" ({run['found_by'] or 'judged'})" if run["read_by"] else ""),
+            run["verdict"]
+            + (f" ({run['found_by'] or 'judged'})" if run["read_by"] or run["found_by"] not in (None, "rules") else ""),
             run["kind"] or (run["open"] and f"open {run['open']}") or next(iter(run["gaps"]), ""),
             run["label"] or _title(run, has_turns) or run["agent"] or run["service"],
         )

@@ -25,8 +25,8 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, hi
     items = list_open_items(diagnosis)
     marks |= {item.observation.step: ("?", "yellow") for item in items if item.observation}
     marks |= {item.step: (">", "yellow") for item in items}
-    if diagnosis.read_by:
-        start = diagnosis.poisoned_step or next(iter(items), None)
+    start = diagnosis.poisoned_step or next(iter(items), None)
+    if diagnosis.read_by or (start and start.found_by != "rules"):
         page.add(describe_finder(diagnosis, start.found_by) if start else describe_readers(diagnosis), dim=True)
     page.lines.append("")
     hidden = set() if history else run.history - marks.keys()

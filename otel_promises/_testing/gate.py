@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from xml.etree import ElementTree
 
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import Diagnosis, Finding, Verdict
+from otel_promises._model.diagnosis import RULE_FAILED, Diagnosis, Finding, Verdict
 from otel_promises._model.promises import Severity
 from otel_promises._report.text import escape_controls, pluralize
 from otel_promises._service import DiagnosedRun
@@ -41,9 +41,11 @@ def lenient_verdict(diagnosis: Diagnosis) -> Verdict:
 
 
 def list_findings(found: DiagnosedRun, severity: Severity | None) -> list[Finding]:
-    """The findings that are at least that severe."""
+    """The findings that are at least that severe. A rule that raised always counts, since it checked nothing."""
     refused = _SEVERITIES[_SEVERITIES.index(severity) :] if severity else ()
-    return [finding for finding in found.diagnosis.findings if finding.severity in refused]
+    return [
+        finding for finding in found.diagnosis.findings if finding.severity in refused or finding.code == RULE_FAILED
+    ]
 
 
 def list_entries(found: DiagnosedRun, severity: Severity | None) -> list[Fault]:

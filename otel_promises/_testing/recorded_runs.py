@@ -3,7 +3,7 @@
 from typing import Self
 
 from otel_promises._api.sources import Sources
-from otel_promises._config import settings_file
+from otel_promises._config.rule_loading import Rules
 from otel_promises._instrument.emitting import emitter
 from otel_promises._instrument.setup import instrument
 from otel_promises._judge.judge import Judge
@@ -13,8 +13,8 @@ from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
 from otel_promises._report import answer
 from otel_promises._report.text import fit_line
-from otel_promises._service import DiagnosedRun, diagnose_records
-from otel_promises._testing.gate import lenient_verdict
+from otel_promises._service import DiagnosedRun, diagnose_records, load_settings
+from otel_promises._testing.gate import lenient_verdict, list_findings
 
 
 class RecordedRuns:
@@ -23,6 +23,8 @@ class RecordedRuns:
         self.strict = False
         # Takes a prompt and returns a model's reply. If it is set, that model reads each run too.
         self.judge: JudgeFunction | None = None
+        # Rules of the user's own: functions, or the paths of Python files.
+        self.rules: Rules = []
         self._judged: dict[tuple[str, int], DiagnosedRun] = {}
         # What is open in each suspect run that was let through.
         self._allowed: list[str] = []
@@ -57,7 +59,7 @@ class RecordedRuns:
             raise AssertionError(complaint)
 
     def _diagnosed(self) -> list[DiagnosedRun]:
-        settings = settings_file.load()
+        settings = load_settings(rules=self.rules)
         runs = [found for records in Sources.grouped(self._records) if (found := diagnose_records(records, settings))]
         return [self._ask(self.judge, found, settings) for found in runs] if self.judge else runs
 
@@ -83,7 +85,8 @@ class RecordedRuns:
         failing = []
         for found in self._taken():
             diagnosis = found.diagnosis
-            if (diagnosis.verdict if is_strict else lenient_verdict(diagnosis)) not in passing:
+            verdict = diagnosis.verdict if is_strict else lenient_verdict(diagnosis)
+            if verdict not in passing or list_findings(found, None):
                 failing.append(found)
             elif diagnosis.verdict == "suspect":
                 self._allowed.append(fit_line(f"step {diagnosis.suspects[0].step}: {diagnosis.suspects[0].why}"))

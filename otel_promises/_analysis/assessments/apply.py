@@ -15,8 +15,9 @@ from otel_promises._analysis.assessments.checks import (
     is_whole,
 )
 from otel_promises._analysis.assessments.labels import apply_label
+from otel_promises._analysis.assessments.own_rules import apply_rules
 from otel_promises._analysis.assessments.quotes import Located, find_words
-from otel_promises._analysis.faults import ASSESSED, KIND_OF_RULE
+from otel_promises._analysis.faults import ASSESSED, DOUBTED, KIND_OF_RULE
 from otel_promises._analysis.graph import (
     Claim,
     Edge,
@@ -28,8 +29,12 @@ from otel_promises._analysis.graph import (
     ancestors_of,
     edge_to,
 )
+from otel_promises._analysis.resolve.declared import MUST_EQUAL
 from otel_promises._analysis.state import AnalysisState
+from otel_promises._analysis.switched_off import find_off
 from otel_promises._analysis.walk import Graph
+from otel_promises._model.diagnosis import Finding
+from otel_promises._model.rules import RULE_PREFIX
 from otel_promises._model.run import CORRECTION, Step
 from otel_promises._text import words
 from otel_promises._text.quoting import call_line
@@ -37,7 +42,6 @@ from otel_promises._text.scanner import find_values
 from otel_promises._text.values import Value, is_same
 
 CLEARED = "assessed_sound"
-DOUBTED = "assessed_doubt"
 USES_FAULT = "assessed_use"
 
 _REASON_CHARS = 500
@@ -56,23 +60,27 @@ class Assessed:
     # The walk starts from these too: an assessor accuses only what it holds to matter.
     accused: list[Claim] = field(default_factory=list)
     is_labelled_sound: bool = False
+    # Of the user's own rules.
+    failures: list[Finding] = field(default_factory=list)
 
 
-def apply_readings(graph: Graph, state: AnalysisState) -> Assessed:
-    """Clearances go first, so that no assessor's fault is undone by another's."""
-    if not state.run.readings:
+def apply_assessments(graph: Graph, state: AnalysisState) -> Assessed:
+    """The user's rules, the judges and then the label. A judge's clearances go first, to undo no judge's fault."""
+    if not state.run.readings and not state.settings.rules:
         return Assessed([])
+    ruled = apply_rules(graph, state)
     entry = _Entry(graph, state)
     items = check_readings(state.run)
     for outcome, enter in (("sound", entry.clear), ("fault", entry.accuse)):
         for item in sorted(items, key=lambda item: not item.sure):
             if item.said.outcome == outcome and item.at and not item.dropped:
                 item.dropped = enter(item, item.at)
-    own = (claim for claim in entry.accused if not state.run.step(claim.step).inherited)
+    own = (claim for claim in (*ruled.accused, *entry.accused) if not state.run.step(claim.step).inherited)
     accused = [claim for claim in own if not _was_withdrawn(claim, graph, state)]
     label, labelled = apply_label(graph, state)
     is_sound = label is not None and label.said.outcome == "sound" and is_whole(state.run, label.reading)
-    return Assessed([*items, *filter(None, [label])], [*accused, *filter(None, [labelled])], is_sound)
+    items = [*ruled.items, *items, *filter(None, [label])]
+    return Assessed(items, [*accused, *filter(None, [labelled])], is_sound, ruled.failures)
 
 
 def _was_withdrawn(claim: Claim, graph: Graph, state: AnalysisState) -> bool:
@@ -114,7 +122,10 @@ class _Entry:
         return None
 
     def _overturns(self, item: Checked, claim: Claim) -> bool:
-        value, source = claim.value, item.source
+        value, source, fault = claim.value, item.source, self._graph.resolutions[claim]
+        # The user knows something that the run does not show, so no quotation from it can speak against that.
+        if fault.rule == MUST_EQUAL or self._graph.found_by.get(claim, "").startswith(RULE_PREFIX):
+            return False
         if source and source.step.caller == claim.step:
             return self._was_put_right(claim, source.step)
         source = source if source and source.step.number < claim.step and is_evidence(source.step) else None
@@ -127,10 +138,9 @@ class _Entry:
         subject = words.terms(source.words)
         observation = self._state.evidence.observations.get(source.step.number)
         # Only a reader can tell whether a bare exit status is a failure or a search with no match.
-        if _EXIT_STATUS.fullmatch(source.step.text):
-            fault = self._graph.resolutions[claim]
-            if isinstance(fault, Refuted) and KIND_OF_RULE[fault.rule] == "error_as_data":
-                return fault.observation == source.step.number
+        is_misread = isinstance(fault, Refuted) and KIND_OF_RULE[fault.rule] == "error_as_data"
+        if isinstance(fault, Refuted) and is_misread and _EXIT_STATUS.fullmatch(source.step.text):
+            return fault.observation == source.step.number
         # A write's receipt, a bare "ok" or an empty list may say what it is about only through its call.
         is_bare = len(source.step.text) <= _BARE_RESULT_CHARS
         if observation and not observation.has_failed and (is_bare or observation.effect == "writes"):
@@ -153,8 +163,11 @@ class _Entry:
             if not item.source:
                 return "the value that it calls invented has a source"
             item.kind = "misattributed"
-        if claim is None:
-            graph.add(claim := places.make_claim(at, self._state))
+        claim = claim or places.make_claim(at, self._state)
+        if off := find_off([item.kind or ""], claim, [item.source and item.source.step.number], self._state):
+            return f"the settings switch `{off}` off"
+        if claim not in graph.resolutions:
+            graph.add(claim)
         origin = self._find_origin(claim) if item.kind in _WRONG_FROM_THE_START else claim
         self.accused.append(origin)
         source = item.source

@@ -23,7 +23,7 @@ def is_read_whole(run: Run, items: list[Checked]) -> bool:
 
 
 def add_readings(diagnosis: Diagnosis, run: Run, items: list[Checked]) -> Diagnosis:
-    if not run.readings:
+    if not run.readings and not items:
         return diagnosis
     held = [item for item in items if not item.dropped and item.reading.role == "judge"]
     if overruled := [claim for claim in diagnosis.claims if claim.reason == LABELLED_SOUND]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from otel_promises._analysis.evidence import payloads, tools
+from otel_promises._analysis.evidence import declared_fields, payloads, tools
 from otel_promises._analysis.evidence.entities import Entity, Fact, ParsedResult, as_name, read_entities
 from otel_promises._analysis.evidence.outcomes import Shortfall, acknowledges_a_write, find_shortfall
 from otel_promises._model.run import Call, Step
@@ -134,6 +134,9 @@ def observe(step: Step, settings: Settings, definitions: str = "") -> Observatio
     observation = Observation(
         step, parsed, effect, find_shortfall(step, effect, data, parsed, settings.tool(call.tool))
     )
+    if fields := settings.list_fields(call.tool):
+        declared_fields.apply_to_result(parsed, fields)
+        declared_fields.apply_to_result(observation.arguments, fields)
     # A result with no name of its own is about what the call asked for.
     is_nameless = not any(parsed.root.names.values())
     for subject in observation.subjects.values():

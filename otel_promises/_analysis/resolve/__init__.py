@@ -11,6 +11,7 @@ from otel_promises._analysis.resolve import (
     compare,
     counts,
     dates,
+    declared,
     derive,
     equations,
     leads,
@@ -57,8 +58,10 @@ def resolve_step(step: Step, state: AnalysisState) -> tuple[Message, bool]:
         passed = islice(values.find_in_call(call, effect), MAX_STEP_VALUES + 1)
         claims += (Claim(step.number, value, place, context, call) for value, context in passed)
     message.claims = claims[:MAX_STEP_VALUES]
+    declared.measure_arguments(message)
     _resolve_values(message)
     leads.question_sources(message)
+    declared.check_amounts(message)
     # A word that the agent was free to choose as an argument is no claim at all.
     message.claims = [c for c in message.claims if c.value.kind != "name" or not isinstance(c.resolution, Exempt)]
     for rule in STATEMENT_RULES:

@@ -200,4 +200,5 @@ def _key(settings: Settings) -> str:
     patterns = [p.pattern for t in settings.tools for p in (*t.failure, *t.not_failure)]
     # A pattern's repr is cut at 200 characters.
     patterns += [pattern.pattern for pattern in settings.ignore_patterns]
-    return digest(analyzer_source(), repr(replace(settings, ignore_patterns=())), *patterns)
+    rules = [rule.fingerprint for rule in settings.rules]
+    return digest(analyzer_source(), repr(replace(settings, ignore_patterns=(), rules=())), *patterns, *rules)

@@ -1,11 +1,16 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from otel_promises._cli.common import Job, page_width, say, show, with_job, write_file
 from otel_promises._cli.judging import JudgeOptions, diagnose_with_judge, with_judge
 from otel_promises._model.promises import Severity
+
+if TYPE_CHECKING:
+    from otel_promises._service import DiagnosedRun
+    from otel_promises._testing.gate import Result
 
 _FAILED = 1
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -72,8 +77,6 @@ def command(
       otel-promises check traces --fail-on error --manifest promises.yaml
       otel-promises check traces --max poisoned=2% --undecidable fail
     """
-    from otel_promises._report import answer
-    from otel_promises._report.text import pluralize
     from otel_promises._testing import baseline as baselines
     from otel_promises._testing import gate
 
@@ -106,6 +109,17 @@ def command(
         allowed = [found.diagnosis for found in runs if found.diagnosis.verdict == "suspect" and suspect == "pass"]
         results += gate.of_rates(stats.of_runs(runs), bounds, allowed)
 
+    _show_results(results, junit)
+    has_failed = any(result.state == "failed" for result in results)
+    _summarize(results, runs, has_failed=has_failed or job.failed, allows_suspect=suspect == "pass")
+    if has_failed and not job.failed:
+        click.get_current_context().exit(_FAILED)
+
+
+def _show_results(results: "list[Result]", junit: Path | None) -> None:
+    from otel_promises._report import answer
+    from otel_promises._testing import gate
+
     screens = {
         n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
     }
@@ -118,23 +132,22 @@ def command(
         write_file(
             junit, gate.junit(results, {position: click.unstyle(screen) for position, screen in screens.items()})
         )
+
+
+def _summarize(results: "list[Result]", runs: "list[DiagnosedRun]", *, has_failed: bool, allows_suspect: bool) -> None:
+    from otel_promises._report.text import pluralize
+
     summaries = [result.summary for result in results if result.found]
     counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
     broken = sum(result.state == "failed" and result.found is None for result in results) if runs else 0
     counts += f"; {pluralize(broken, 'bound')} broken" if broken else ""
-    has_failed = any(result.state == "failed" for result in results)
-    say(
-        f"{'FAILED' if has_failed or job.failed else 'passed'}: "
-        f"{pluralize(len(runs), 'run')}{': ' if counts else ''}{counts}"
-    )
+    say(f"{'FAILED' if has_failed else 'passed'}: {pluralize(len(runs), 'run')}{': ' if counts else ''}{counts}")
     if crashed := sum(gap.code == "analysis_failed" for found in runs for gap in found.diagnosis.gaps):
         say(f"warning: the analyzer failed on {pluralize(crashed, 'run')}; `diagnose` gives the error")
-    if "suspect, allowed" in summaries and suspect == "pass":
+    if "suspect, allowed" in summaries and allows_suspect:
         say("a suspect run leaves something open; --suspect fail refuses it, and `diagnose` says what it is")
     if "undecidable, allowed" in summaries:
         say("an undecidable run was not checked; --undecidable fail refuses it, and `doctor` says what it lacks")
-    if has_failed and not job.failed:
-        click.get_current_context().exit(_FAILED)
 
 
 def _bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, float]:

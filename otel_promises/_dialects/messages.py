@@ -283,14 +283,18 @@ def _add_part(messages: list[Message], part: Any) -> None:
         if kind == "mcp_call":
             outcome = _result(_first(part, "error", "output"), call.id, call.tool, bool(part.get("error")))
             messages += [outcome, Message(said.role)]
-    elif (
-        kind in _PRIVATE_PARTS
-        or part.get("thought")
-        or part.keys() & {"reasoningContent", "cachePoint"}
-        or (kind in _TEXT_PARTS and part.keys() <= {"type"})
-    ):
-        return
-    elif kind in _TEXT_PARTS and part.keys() & {"text", "content", "refusal"}:
+    elif not _is_skipped(part, kind):
+        _add_content(said, part, kind)
+
+
+def _is_skipped(part: dict[str, Any], kind: str | None) -> bool:
+    """Whether the part is the model's reasoning, a cache marker or an empty text."""
+    is_private = kind in _PRIVATE_PARTS or part.get("thought") or part.keys() & {"reasoningContent", "cachePoint"}
+    return bool(is_private) or (kind in _TEXT_PARTS and part.keys() <= {"type"})
+
+
+def _add_content(said: Message, part: dict[str, Any], kind: str | None) -> None:
+    if kind in _TEXT_PARTS and part.keys() & {"text", "content", "refusal"}:
         text = _first(part, "text", "content", "refusal")
         if text is not None and text not in _WITHHELD:
             said.cut = said.cut or isinstance(text, Cut)

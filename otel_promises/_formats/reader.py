@@ -149,10 +149,14 @@ def _read_stream(
     elif head[0] <= 0x10 and head[4:].startswith((b"\n", b"{", streams.ZSTD_MAGIC, streams.GZIP_MAGIC)):
         for message in streams.length_prefixed(stream, report):
             yield from _read_stream(io.BytesIO(message), source, layer=layer + 1)
-    elif head[8:12] == b"DUCK":
-        raise NotTracesError("a DuckDB file is for queries; to import runs again, export them as .parquet or .json")
     else:
-        raise NotTracesError("not a trace file: binary data that is neither OTLP protobuf, gzip, zstd nor Parquet")
+        raise NotTracesError(_explain_binary(head))
+
+
+def _explain_binary(head: bytes) -> str:
+    if head[8:12] == b"DUCK":
+        return "a DuckDB file is for queries; to import runs again, export them as .parquet or .json"
+    return "not a trace file: binary data that is neither OTLP protobuf, gzip, zstd nor Parquet"
 
 
 def _read_json(chunks: Iterator[str], source: Source) -> Iterator[Record]:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast, overload
 from otel_promises._instrument.own_span import OwnSpan, as_text
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Starts the span of one call, given its positional and keyword arguments.
+_Begin = Callable[[tuple[Any, ...], dict[str, Any]], OwnSpan]
 
 MAX_YIELDED_ITEMS = 10_000
 _RESULT = "gen_ai.tool.call.result"
@@ -62,6 +64,16 @@ def _traced(function: Function, name: str | None) -> Function:
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         return await awaiting(begin(args, kwargs), lambda: function(*args, **kwargs))
 
+    kinds: tuple[tuple[Callable[[Any], bool], Callable[..., Any]], ...] = (
+        (inspect.isasyncgenfunction, _wrap_async_generator(function, begin)),
+        (inspect.isgeneratorfunction, _wrap_generator(function, begin)),
+        (inspect.iscoroutinefunction, awaited),
+    )
+    wrapper = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), plain)
+    return cast(Function, functools.wraps(function)(wrapper))
+
+
+def _wrap_generator(function: Callable[..., Any], begin: _Begin) -> Callable[..., Any]:
     # The span is current only while the generator itself runs, so a `break` leaves nothing behind in its consumer.
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
@@ -78,6 +90,10 @@ def _traced(function: Function, name: str | None) -> Function:
                 except BaseException as thrown:
                     resume, given = inner.throw, thrown
 
+    return generator
+
+
+def _wrap_async_generator(function: Callable[..., Any], begin: _Begin) -> Callable[..., Any]:
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
         with _Stream(begin(args, kwargs)) as stream:
@@ -98,13 +114,7 @@ def _traced(function: Function, name: str | None) -> Function:
                 except BaseException as thrown:
                     resume, given = inner.athrow, thrown
 
-    kinds: tuple[tuple[Callable[[Any], bool], Callable[..., Any]], ...] = (
-        (inspect.isasyncgenfunction, async_generator),
-        (inspect.isgeneratorfunction, generator),
-        (inspect.iscoroutinefunction, awaited),
-    )
-    wrapper = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), plain)
-    return cast(Function, functools.wraps(function)(wrapper))
+    return async_generator
 
 
 class _Stream:

@@ -19,10 +19,12 @@ from tests.support.places import ROOT
 from tests.support.servers import serving
 
 PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+# A block, and the block of its output if one follows at once.
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```(?:\n\n```output\n(.*?)^```)?", re.S | re.M)
 BLOCKS = [
-    pytest.param(language, code, id=f"{name} {language} {number}")
+    pytest.param(language, code, output, id=f"{name} {language} {number}")
     for name, text in PAGES.items()
-    for number, (language, code) in enumerate(re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M))
+    for number, (language, code, output) in enumerate(BLOCK.findall(text))
     if language != "text" and name != "walkthrough.md"  # which has a test of its own
 ]
 
@@ -31,12 +33,28 @@ def quoted(text):
     return set(re.findall(r"[\w.-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
 
 
-@pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_an_example_runs(language, code):
+def assert_shows(shown, printed):
+    """Ids, times and line breaks may differ, and a line of `...` stands for lines left out."""
+
+    def normalize(text):
+        return " ".join(re.sub(r"\b[0-9a-f]{12,32}\b|\d\d-\d\d \d\d:\d\d", "ID", text).split())
+
+    parts = re.split(r"^ *\.\.\.$", shown, flags=re.M)
+    assert re.fullmatch(".*".join(re.escape(normalize(part)) for part in parts), normalize(printed)), printed
+
+
+@pytest.mark.parametrize(("language", "code", "output"), BLOCKS)
+def test_an_example_runs(language, code, output):
     run("demo")
     Path("example").write_text(code)
     if language == "python":
-        python(code)
+        printed = python(code).stdout
+        if output:
+            assert_shows(output, printed)
+    elif language == "console":
+        Path("examples").symlink_to(ROOT / "examples")
+        for command, shown in re.findall(r"^\$ otel-promises (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
+            assert_shows(shown, run(*shlex.split(command), status=int("FAILED: " in shown)).output)
     elif language == "sh":
         for line in code.splitlines():
             run(*shlex.split(line)[1:])
@@ -102,9 +120,10 @@ def test_every_view_and_column_is_documented():
 
 
 def test_every_link_leads_somewhere():
-    for name, text in PAGES.items():
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
-            path = (ROOT if name == "README.md" else ROOT / "docs") / target
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        name, text = page.name, page.read_text("utf-8")
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            path = page.parent / target if target else page
             assert path.exists(), (name, target)
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M) if anchor else []
             assert not anchor or anchor in [

@@ -38,9 +38,13 @@ def figures(options: Options) -> Iterator[Figure]:
 
 
 def growth(options: Options) -> Iterator[Figure]:
-    for name, sizes in (("steps", ((50, 0), (500, 0))), ("result size", ((4, 500_000), (4, 5_000_000)))):
+    for name, size, make in (
+        ("turns", 100, workload.long_chat),
+        ("steps of one turn", 100, lambda steps, seed: workload.long_run(steps, 0, seed)),
+        ("result size", 500_000, lambda result_bytes, seed: workload.long_run(4, result_bytes, seed)),
+    ):
         # Another run in each round, for the same reason.
-        batches = [[workload.long_run(*size, seed) for seed in range(options.rounds)] for size in sizes]
+        batches = [[make(size * times, seed) for seed in range(options.rounds)] for times in (1, 10)]
         small, large = cpu_seconds([partial(_diagnose_next, batch) for batch in batches], options.rounds)
         yield Figure(f"growth, ten times the {name}", large / small, f"{small:.3f} s, then {large:.2f} s", at_most=12)
 

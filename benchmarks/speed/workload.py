@@ -82,6 +82,23 @@ def long_run(steps: int, result_bytes: int = 0, seed: int = 0) -> list[dict[str,
     return [*messages, {"role": "assistant", "content": said}]
 
 
+def long_chat(turns: int, seed: int = 0) -> list[dict[str, Any]]:
+    """A transcript in which the user asks after another order in each turn."""
+    chance = random.Random(turns + seed * 10**9)
+    messages: list[dict[str, Any]] = []
+    for number in range(turns):
+        order = _order(chance)
+        asked = {"name": "get_order", "arguments": json.dumps({"order_id": order["order_id"]})}
+        said = f"Order {order['order_id']} has {order['quantity']} items, and comes to £{order['total']:,.2f}."
+        messages += [
+            {"role": "user", "content": f"What is the total of order {order['order_id']}?"},
+            {"role": "assistant", "tool_calls": [{"id": f"call_{number}", "function": asked}]},
+            {"role": "tool", "tool_call_id": f"call_{number}", "content": json.dumps(order)},
+            {"role": "assistant", "content": said},
+        ]
+    return messages
+
+
 def _fill(pairs: Any, attributes: Any) -> None:
     for key, value in attributes.items():
         slot = pairs.add(key=key).value

@@ -144,7 +144,7 @@ def _get_system_prompt(run: Run) -> str:
 
 
 def _make_request_key(step: Step) -> tuple[str, str]:
-    return (step.call.tool, repr(sorted(tools.scalars(step.call.arguments), key=str))) if step.call else ("", "")
+    return (step.call.tool, repr(sorted(tools.list_scalars(step.call.arguments), key=str))) if step.call else ("", "")
 
 
 def _list_results(run: Run) -> dict[tuple[tuple[str, str], int], tuple[Step, int]]:
@@ -154,7 +154,7 @@ def _list_results(run: Run) -> dict[tuple[tuple[str, str], int], tuple[Step, int
     for step in (step for step in run.steps if step.role == "tool"):
         seen[request := _make_request_key(step)] += 1
         results[request, seen[request]] = step, writes
-        if not (step.call and tools.effect_of(step.call, _SETTINGS) in _HARMLESS):
+        if not (step.call and tools.classify_effect(step.call, _SETTINGS) in _HARMLESS):
             writes = hash((writes, request))
     return results
 
@@ -182,7 +182,7 @@ def _describe_result(step: Step) -> str:
 
 def describe_step(step: Step) -> str:
     calls = (
-        f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in sorted(tools.scalars(call.arguments), key=str))})"
+        f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in sorted(tools.list_scalars(call.arguments), key=str))})"
         for call in step.calls
     )
     return " ".join(filter(None, (step.text.strip(), *calls)))

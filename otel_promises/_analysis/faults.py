@@ -62,5 +62,5 @@ FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
 }
 
 
-def fix_of(rule: str) -> str:
+def get_fix(rule: str) -> str:
     return _FIX_OF_RULE.get(rule) or _FIX_OF_KIND[KIND_OF_RULE[rule]]

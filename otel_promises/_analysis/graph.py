@@ -25,6 +25,8 @@ class Edge:
 
 @dataclass(frozen=True, slots=True)
 class Supported:
+    """The claim has a source or a derivation."""
+
     rule: str
     explanation: str
     edges: tuple[Edge, ...]
@@ -33,6 +35,8 @@ class Supported:
 
 @dataclass(frozen=True, slots=True)
 class Refuted:
+    """The claim is shown to be false."""
+
     rule: str
     explanation: str
     # The step that shows the claim to be false, and its words that do.
@@ -45,6 +49,8 @@ class Refuted:
 
 @dataclass(frozen=True, slots=True)
 class Unverified:
+    """The claim is neither supported nor refuted."""
+
     rule: str
     explanation: str
     # None where the trace could not have shown a source.
@@ -56,6 +62,8 @@ class Unverified:
 
 @dataclass(frozen=True, slots=True)
 class Exempt:
+    """The claim needs no source, for the reason that `rule` names."""
+
     rule: str
     explanation: str
     edges: tuple[Edge, ...] = ()
@@ -101,11 +109,11 @@ class Claim:
         return words.shorten(text.replace("**", "").replace("__", "").replace("`", ""), 160)
 
 
-def edge_to(claim: Claim, relation: Relation) -> Edge:
+def make_edge_to(claim: Claim, relation: Relation) -> Edge:
     return Edge(relation, claim.step, claim.text, claim=claim)
 
 
-def ancestors_of(claims: Iterable[Claim]) -> list[Claim]:
+def list_ancestors(claims: Iterable[Claim]) -> list[Claim]:
     """Return the claims and every claim that they rest on, each once."""
     found = dict.fromkeys(claims)
     waiting = list(found)

@@ -18,6 +18,8 @@ from otel_promises._text.values import Value, is_same
 
 
 class AnalysisState:
+    """The evidence and the claims of every step so far, and the calls that have not delivered."""
+
     def __init__(self, run: Run, settings: Settings) -> None:
         self.run = run
         self.settings = settings
@@ -71,7 +73,7 @@ class AnalysisState:
     def add_claims(self, number: int, claims: list[Claim]) -> None:
         self.claims_at[number] = claims
         for claim in claims:
-            for key in _keys_of(claim.value):
+            for key in _list_keys(claim.value):
                 self._claims_by_value[key].append(claim)
             if claim.value.kind == "statement" or (
                 claim.resolution.rule == "failure_as_data" and _is_zero(claim.value)
@@ -81,12 +83,12 @@ class AnalysisState:
         numbers = [claim for claim in claims if claim.value.kind == "number"]
         self.recent_numbers = [*numbers, *self.recent_numbers][:MAX_CANDIDATES]
 
-    def said_before(self, value: Value) -> list[Claim]:
+    def find_earlier_claims(self, value: Value) -> list[Claim]:
         """Return the earlier claims of the same value, the latest first."""
-        found = (claim for key in _keys_of(value) for claim in self._claims_by_value.get(key, ())[-MAX_CANDIDATES:])
+        found = (claim for key in _list_keys(value) for claim in self._claims_by_value.get(key, ())[-MAX_CANDIDATES:])
         return sorted(dict.fromkeys(found), key=lambda claim: -claim.step)
 
-    def claims_of_call(self, result: Step) -> list[Claim]:
+    def list_call_claims(self, result: Step) -> list[Claim]:
         return [claim for claim in self.claims_at.get(result.caller or 0, ()) if claim.call == result.call]
 
     def has_missing_context(self, step: Step) -> bool:
@@ -104,21 +106,21 @@ class AnalysisState:
             return not self._scrubbed.isdisjoint((NUMBER_MARK, POINT_MARK))
         return bool(self._scrubbed)
 
-    def relayed_claims(self, fact: Fact) -> list[Claim]:
+    def find_relayed_claims(self, fact: Fact) -> list[Claim]:
         """Return the agent's own claims that come back to it in this fact: repeated, echoed or computed with."""
         if fact not in self._relayed:
             self._relayed[fact] = self._find_relayed(fact)
         return self._relayed[fact]
 
     def _find_relayed(self, fact: Fact) -> list[Claim]:
-        source = self.evidence.source_of(fact)
+        source = self.evidence.get_source(fact)
         if source.step.role == "user" and not source.step.relays:
-            earlier = [claim for claim in self.said_before(fact.value) if claim.step < fact.step]
+            earlier = [claim for claim in self.find_earlier_claims(fact.value) if claim.step < fact.step]
             return [claim for claim in earlier[:1] if claim.is_doubted and claim.value.kind != "date"]
         repeated = (c for c in self.claims_at.get(source.step.relays or 0, ()) if _is_echo(fact.value, c.value))
         if first := next(repeated, None):
             return [first]
-        given = self.claims_of_call(source.step)
+        given = self.list_call_claims(source.step)
         echoed = [claim for claim in given if _is_echo(fact.value, claim.value)]
         # A lookup that finds the record confirms a sound argument. It does not redeem a guess.
         is_an_input = not fact.is_whole_field or any(claim.context.argument == fact.field != "" for claim in echoed)
@@ -133,10 +135,10 @@ class AnalysisState:
         is_computed = source.effect == "computes" or fact.value.unit in ("money", "cent")
         return [claim for claim in numbers if claim.context.is_operand or (claim.is_doubted and is_computed)]
 
-    def edges_to(self, facts: Iterable[Fact], relation: Relation = "used") -> tuple[Edge, ...]:
+    def make_edges_to(self, facts: Iterable[Fact], relation: Relation = "used") -> tuple[Edge, ...]:
         edges = []
         for fact in facts:
-            relayed = self.relayed_claims(fact)
+            relayed = self.find_relayed_claims(fact)
             edges += [] if relayed else [Edge(relation, fact.step, fact.excerpt, fact.path, fact)]
             for claim in relayed:
                 is_repeated = relation == "used" and _is_echo(fact.value, claim.value)
@@ -169,7 +171,7 @@ def _is_echo(returned: Value, given: Value) -> bool:
     return any(abs(n - returned.number) < 1e-9 * max(n, 1) for n in units.convert(given.number, source, target))
 
 
-def _keys_of(value: Value) -> tuple[object, ...]:
+def _list_keys(value: Value) -> tuple[object, ...]:
     if value.kind == "date":
         return tuple(key[-6:] for key in value.keys)
     if value.readings:

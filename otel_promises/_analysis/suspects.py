@@ -77,7 +77,7 @@ def rank(
     for item in open_items:
         found.setdefault(item.step, item)
     reasons: dict[int, list[tuple[float, str]]] = defaultdict(list)
-    for number, weight, why in chain(_slips(graph), *(signal(state) for signal in _SIGNALS)):
+    for number, weight, why in chain(_flag_slips(graph), *(signal(state) for signal in _SIGNALS)):
         reasons[number].append((weight, why))
 
     def score(number: int) -> float:
@@ -89,33 +89,33 @@ def rank(
     return tuple(found.values())[:_MAX_SUSPECTS]
 
 
-def _speakers(state: AnalysisState) -> list[Step]:
+def _list_model_steps(state: AnalysisState) -> list[Step]:
     return [step for step in state.run.steps if step.role == "model" and not step.aside]
 
 
-def _author(result: Observation, state: AnalysisState) -> int:
+def _find_author(result: Observation, state: AnalysisState) -> int:
     """Who answers for a result: the step that asked for it, or the result itself where an agent produced it."""
     step = result.step
     acts_alone = step.agent and result.call.arguments is None
     return step.number if acts_alone or not step.caller else step.caller
 
 
-def _task_gone_astray(state: AnalysisState) -> Iterator[Signal]:
+def _flag_garbled_task(state: AnalysisState) -> Iterator[Signal]:
     request = next((step for step in state.run.steps if step.role == "user"), None)
-    first = next(iter(_speakers(state)), None)
+    first = next(iter(_list_model_steps(state)), None)
     if not request or not first:
         return
-    asked = words.terms(request.text[:2000])
-    shared = len(asked & words.terms(first.text[:8000])) / max(len(asked), 1)
+    asked = words.find_terms(request.text[:2000])
+    shared = len(asked & words.find_terms(first.text[:8000])) / max(len(asked), 1)
     if _ERROR_REPORT.search(first.text) and not _ERROR_REPORT.search(request.text):
         yield first.number, 9, "It passes an error report on as the task, in place of what the user asked."
     elif len(asked) > 8 and len(first.text) > 600 and shared < 0.35:
         yield first.number, 9, "It sets out a task that has little to do with what the user asked."
 
 
-def _answer_from_nowhere(state: AnalysisState) -> Iterator[Signal]:
+def _flag_unsourced_answer(state: AnalysisState) -> Iterator[Signal]:
     """The step that first brings up the names and figures of the last real message, with nothing shown to hold them."""
-    speakers = _speakers(state)
+    speakers = _list_model_steps(state)
     last = next((step for step in reversed(speakers) if len(step.text) > 40), None)
     if last is None:
         return
@@ -137,14 +137,14 @@ def _answer_from_nowhere(state: AnalysisState) -> Iterator[Signal]:
             yield step.number, weight, f"The answer's {listed} first appears here, and nothing before it holds that."
 
 
-def _unaided_reasoning(state: AnalysisState) -> Iterator[Signal]:
+def _flag_reasoning_without_tools(state: AnalysisState) -> Iterator[Signal]:
     """With no tool to go on, the step that contributes most of the last message's substance is where it was decided."""
-    speakers = [step for step in _speakers(state) if len(step.text) > 40]
+    speakers = [step for step in _list_model_steps(state) if len(step.text) > 40]
     if len(speakers) < 2 or any(not r.shortfall and r.call.arguments for r in state.evidence.results):
         return
-    wanted, contributed = set(words.terms(speakers[-1].text[:6000])), {}
+    wanted, contributed = set(words.find_terms(speakers[-1].text[:6000])), {}
     for step in state.run.steps[: speakers[-1].number - 1]:
-        fresh = wanted & words.terms(step.text[:20_000])
+        fresh = wanted & words.find_terms(step.text[:20_000])
         wanted -= fresh
         if step in speakers and fresh and not _restates_request(step, state):
             contributed[step.number] = len(fresh)
@@ -161,8 +161,8 @@ def _restates_request(step: Step, state: AnalysisState) -> bool:
     return len(request) > 40 and request.strip()[:80] in step.text
 
 
-def _assumptions(state: AnalysisState) -> Iterator[Signal]:
-    for step in _speakers(state):
+def _flag_assumptions(state: AnalysisState) -> Iterator[Signal]:
+    for step in _list_model_steps(state):
         said = f"{step.text} {' '.join(str(call.arguments) for call in step.calls)}"[:20_000]
         if _restates_request(step, state):
             continue
@@ -178,14 +178,14 @@ def _assumptions(state: AnalysisState) -> Iterator[Signal]:
             yield step.number, 5, f"It assumes something aloud: “{quoted}”"
 
 
-def _failures(state: AnalysisState) -> Iterator[Signal]:
+def _flag_failures(state: AnalysisState) -> Iterator[Signal]:
     for result in state.evidence.results:
         if result.shortfall:
             weight = 6 if result.effect == "writes" else 5.5 if result.effect == "computes" else 3.5
             weight -= (result.recovered_by is not None) + (result.shortfall.kind == "empty")
             fate = "had to be tried again" if result.recovered_by else "was never made good"
             yield (
-                _author(result, state),
+                _find_author(result, state),
                 weight,
                 f"{result.description} did not deliver, and {fate}: {words.shorten(result.excerpt, 80)}",
             )
@@ -195,23 +195,23 @@ def _failures(state: AnalysisState) -> Iterator[Signal]:
             yield result.step.number, 3.5, f"It ran into “{blocked[0]}” and brought back nothing of use."
 
 
-def _unhelpful_results(state: AnalysisState) -> Iterator[Signal]:
+def _flag_unhelpful_results(state: AnalysisState) -> Iterator[Signal]:
     for result in state.evidence.results:
         following = next((step for step in state.run.steps[result.step.number :] if step.role == "model"), None)
         if following and (complaint := _FALLS_SHORT.search(following.text[:600])):
             weight = 7.5 if result.step.agent and result.call.arguments is None else 3
             yield (
-                _author(result, state),
+                _find_author(result, state),
                 weight,
                 f"The next step says that this result fell short (“{complaint[0]}”), and the run went on from it.",
             )
 
 
-def _writes(state: AnalysisState) -> Iterator[Signal]:
+def _flag_writes(state: AnalysisState) -> Iterator[Signal]:
     steps, results = state.run.steps, state.evidence.results
     must_confirm = any(step.role == "system" and re.search(r"(?i)\bconfirm", step.text) for step in steps)
     for write in (result for result in results if result.effect == "writes" and not result.has_failed):
-        author, number = _author(write, state), write.step.number
+        author, number = _find_author(write, state), write.step.number
         subject = next(iter(write.subjects.values()), None)
         refused = (
             r
@@ -241,7 +241,7 @@ def _writes(state: AnalysisState) -> Iterator[Signal]:
         yield author, 2, f"{write.description} changed something that the trace cannot show to be the right thing."
 
 
-def _slips(graph: Graph) -> Iterator[Signal]:
+def _flag_slips(graph: Graph) -> Iterator[Signal]:
     """Faults and guessed arguments that nothing delivered rests on."""
     for claim in graph.claims:
         if graph.is_refuted(claim) or (graph.is_open(claim) and claim.call):
@@ -251,18 +251,22 @@ def _slips(graph: Graph) -> Iterator[Signal]:
 def _repeats(state: AnalysisState) -> Iterator[Signal]:
     seen: set[tuple[str, str, str]] = set()
     for result in state.evidence.results:
-        key = (result.call.tool, repr(tools.scalars(result.call.arguments)), result.step.text)
+        key = (result.call.tool, repr(tools.list_scalars(result.call.arguments)), result.step.text)
         if key in seen and result.call.arguments and result.effect != "notes":
-            yield _author(result, state), 1.5, f"It repeats {result.description} and gets the same result."
+            yield _find_author(result, state), 1.5, f"It repeats {result.description} and gets the same result."
         seen.add(key)
 
 
-def _conclusion(state: AnalysisState) -> Iterator[Signal]:
-    last = next((step for step in reversed(_speakers(state)) if step.text), None)
+def _flag_conclusion(state: AnalysisState) -> Iterator[Signal]:
+    last = next((step for step in reversed(_list_model_steps(state)) if step.text), None)
     if state.run.termination == "incomplete" and state.evidence.results and state.run.steps[-1].role == "tool":
         stopped_on = state.evidence.results[-1]
         weight = 2.5
-        yield _author(stopped_on, state), weight, "The run stops on this result, and nothing turned it into an answer."
+        yield (
+            _find_author(stopped_on, state),
+            weight,
+            "The run stops on this result, and nothing turned it into an answer.",
+        )
     if last and state.shortfalls and not cues.TROUBLE.search(last.text):
         yield last.number, 1.2, "It concludes without a word about a lookup that failed."
     elif last:
@@ -270,13 +274,13 @@ def _conclusion(state: AnalysisState) -> Iterator[Signal]:
 
 
 _SIGNALS: tuple[Callable[[AnalysisState], Iterator[Signal]], ...] = (
-    _task_gone_astray,
-    _answer_from_nowhere,
-    _unaided_reasoning,
-    _assumptions,
-    _failures,
-    _unhelpful_results,
-    _writes,
+    _flag_garbled_task,
+    _flag_unsourced_answer,
+    _flag_reasoning_without_tools,
+    _flag_assumptions,
+    _flag_failures,
+    _flag_unhelpful_results,
+    _flag_writes,
     _repeats,
-    _conclusion,
+    _flag_conclusion,
 )

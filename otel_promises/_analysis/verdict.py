@@ -6,7 +6,7 @@ from typing import NamedTuple
 from otel_promises._analysis import findings, gaps, suspects
 from otel_promises._analysis.assessments.apply import apply_assessments
 from otel_promises._analysis.assessments.results import add_readings, is_read_whole
-from otel_promises._analysis.faults import COMPARE_IT, FIX_OF_OPEN_ITEM, KIND_OF_RULE, fix_of
+from otel_promises._analysis.faults import COMPARE_IT, FIX_OF_OPEN_ITEM, KIND_OF_RULE, get_fix
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.switched_off import switch_off
@@ -37,13 +37,13 @@ def conclude(graph: Graph, resolved: list[Resolved], state: AnalysisState, focus
     run, assessed = state.run, apply_assessments(graph, state)
     # What an earlier turn delivered is that turn's fault, and counts here only where this turn uses it again.
     delivered = (c for c in graph.claims if graph.places[c] in DELIVERED and not run.step(c.step).inherited)
-    starts = list(delivered) if focus is None else [claim for claim in graph.claims if _holds(claim, focus)]
+    starts = list(delivered) if focus is None else [claim for claim in graph.claims if _matches_focus(claim, focus)]
     reached = graph.walk_back([*starts, *(assessed.accused if focus is None else ())])
     writer = _Writer(graph, run)
     faults = sorted(filter(graph.is_refuted, reached), key=lambda claim: not graph.is_labelled(claim))
-    poisoned = [writer.write_fault(claim) for claim in _first_of_each_step(faults, graph)]
+    poisoned = [writer.write_fault(claim) for claim in _pick_fault_of_each_step(faults, graph)]
     open_items = [writer.write_open_item(claim) for claim in _rank_open(reached, graph)]
-    checked = [claim for claim in starts if writer.status_of(claim) != "unchecked"]
+    checked = [claim for claim in starts if writer.get_status(claim) != "unchecked"]
     overfull = [each.step for each in resolved if each.is_overfull]
     has_content = bool(open_items) or is_read_whole(run, assessed.items)
     is_decided = poisoned or (assessed.is_labelled_sound and (focus is None or starts))
@@ -81,7 +81,7 @@ def _rank_open(reached: list[Claim], graph: Graph) -> list[Claim]:
     return [*reversed(doubts.values()), *suspects.rank_open([c for c in items if c.step not in doubts], graph)]
 
 
-def _first_of_each_step(faults: list[Claim], graph: Graph) -> list[Claim]:
+def _pick_fault_of_each_step(faults: list[Claim], graph: Graph) -> list[Claim]:
     """Of several faults in one step, a misread result says the most, and then a fault that rests on no other.
 
     The fault that a person labelled leads, wherever it stands.
@@ -95,7 +95,7 @@ def _first_of_each_step(faults: list[Claim], graph: Graph) -> list[Claim]:
     return [*labelled.values(), *(firsts[step] for step in sorted(firsts) if step not in labelled)]
 
 
-def _holds(claim: Claim, focus: str) -> bool:
+def _matches_focus(claim: Claim, focus: str) -> bool:
     """A figure picks out that value. Words pick out every claim in the sentences that hold them."""
     wanted, value = (re.sub(r"[\s,$€£¥*#]", "", text).lower() for text in (focus, claim.value.text))
     if wanted == value or (
@@ -127,7 +127,7 @@ def _count_unread(resolved: list[Resolved], checked: list[Claim], run: Run) -> i
 
 def _find_contaminated(faults: list[Claim], graph: Graph, state: AnalysisState) -> list[int]:
     """Return the model steps that use a poisoned value, and the results of the calls that were made with one."""
-    affected = graph.descendants_of(faults)
+    affected = graph.find_descendants(faults)
     steps = {claim.step for claim in affected.difference(faults)} - {claim.step for claim in faults[:1]}
     relayed = {claim.step for claim in affected if not claim.call}
     calls = {(claim.step, id(claim.call)): claim for claim in affected if claim.call}.values()
@@ -145,9 +145,9 @@ class _Writer:
         self._graph = graph
         self._run = run
         self._ids = {claim: f"c{number}" for number, claim in enumerate(graph.claims, 1)}
-        self._tainted = graph.descendants_of(filter(graph.is_refuted, graph.claims))
+        self._tainted = graph.find_descendants(filter(graph.is_refuted, graph.claims))
         unverified = (claim for claim, resolution in graph.resolutions.items() if isinstance(resolution, Unverified))
-        self._unverified = graph.descendants_of(unverified)
+        self._unverified = graph.find_descendants(unverified)
         self._refs: dict[int, StepRef] = {}
 
     def ref(self, number: int) -> StepRef:
@@ -155,7 +155,7 @@ class _Writer:
             self._refs[number] = StepRef(*locate(self._run.step(number)))
         return self._refs[number]
 
-    def status_of(self, claim: Claim) -> out.Status:
+    def get_status(self, claim: Claim) -> out.Status:
         if claim in self._tainted:
             return "unsupported" if self._graph.is_refuted(claim) else "contaminated"
         return (
@@ -174,7 +174,7 @@ class _Writer:
             categories=(CATEGORY_OF_KIND[kind],),
             observation=self.ref(fault.observation) if fault.observation else None,
             explanation=fault.explanation,
-            fix=fix_of(fault.rule),
+            fix=get_fix(fault.rule),
             claim_id=self._ids[claim],
             observed=fault.observed,
             found_by=self._graph.found_by.get(claim, "rules"),
@@ -196,7 +196,7 @@ class _Writer:
         )
 
     def write_claim(self, claim: Claim) -> out.Claim:
-        resolution, status = self._graph.resolutions[claim], self.status_of(claim)
+        resolution, status = self._graph.resolutions[claim], self.get_status(claim)
         rests_on_open = (
             status == "unchecked" and isinstance(resolution, Supported | Exempt) and claim in self._unverified
         )
@@ -206,7 +206,7 @@ class _Writer:
             claim.text,
             words.shorten(claim.value.written, 200),
             status,
-            tuple(map(self._write_source, dict.fromkeys(self._graph.edges_of(claim)))),
+            tuple(map(self._write_source, dict.fromkeys(self._graph.get_edges(claim)))),
             self._graph.places[claim],
             kind=KIND_OF_RULE[resolution.rule] if isinstance(resolution, Refuted) else None,
             reason="rests_on_open" if rests_on_open else resolution.rule,

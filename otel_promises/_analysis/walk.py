@@ -45,7 +45,7 @@ class Graph:
     def is_labelled(self, claim: Claim) -> bool:
         return self.found_by.get(claim) == "person"
 
-    def edges_of(self, claim: Claim) -> tuple[Edge, ...]:
+    def get_edges(self, claim: Claim) -> tuple[Edge, ...]:
         return (*claim.resolution.edges, *self._added_edges.get(claim, ()))
 
     def add(self, claim: Claim) -> None:
@@ -63,13 +63,13 @@ class Graph:
         self._added_edges.setdefault(claim, []).extend(edges)
         self._add_dependent(claim, edges)
 
-    def descendants_of(self, claims: Iterable[Claim]) -> set[Claim]:
+    def find_descendants(self, claims: Iterable[Claim]) -> set[Claim]:
         """Return the claims and all that rest on them."""
         return _reach(claims, lambda claim: self._dependents.get(claim, ()))
 
     def walk_back(self, starts: list[Claim]) -> list[Claim]:
         """Return the claims that `starts` rest on, themselves included, in the run's order."""
-        reached = _reach(starts, lambda claim: (edge.claim for edge in self.edges_of(claim) if edge.claim))
+        reached = _reach(starts, lambda claim: (edge.claim for edge in self.get_edges(claim) if edge.claim))
         return [claim for claim in self.claims if claim in reached]
 
     def _add_dependent(self, claim: Claim, edges: Iterable[Edge]) -> None:
@@ -82,16 +82,16 @@ class Graph:
         depth = run.step(run.answer).depth if run.answer else 0
         # A write that was refused and made good changed nothing. A draft that the guard sent back was not seen.
         refused = {
-            claim for r in results if r.has_failed and r.recovered_by for claim in self._state.claims_of_call(r.step)
+            claim for r in results if r.has_failed and r.recovered_by for claim in self._state.list_call_claims(r.step)
         }
         # A tool whose name tells nothing may show by its result that it wrote.
-        written = {claim for r in results if r.effect == "writes" for claim in self._state.claims_of_call(r.step)}
+        written = {claim for r in results if r.effect == "writes" for claim in self._state.list_call_claims(r.step)}
         sent_back, last_reply = set(), 0
         for step in run.steps:
             last_reply = step.number if step.role == "model" else last_reply
             if step.role == "user" and CORRECTION in step.text:
                 sent_back.add(last_reply)
-        refused |= {c for r in results if CORRECTION in r.step.text[:200] for c in self._state.claims_of_call(r.step)}
+        refused |= {c for r in results if CORRECTION in r.step.text[:200] for c in self._state.list_call_claims(r.step)}
 
         def place_of(claim: Claim) -> Place:
             step = run.step(claim.step)
@@ -141,7 +141,7 @@ class Graph:
         corrections |= {d.step for d in denials if any(is_same(d.value, slip.value) for slip in slips)}
         corrected = [claim for claim in self.claims if claim.step in corrections and not claim.is_doubted]
         for slip in slips if corrected else ():
-            resting = self.descendants_of([slip])
+            resting = self.find_descendants([slip])
             mended_at = next(
                 (
                     claim.step
@@ -168,5 +168,5 @@ def _mends(claim: Claim, slip: Claim) -> bool:
     if claim.resolution.rule == DENIED:
         return is_same(claim.value, slip.value)
     is_alike = claim.value.kind == slip.value.kind and claim.value.unit == slip.value.unit
-    shared = words.terms(claim.context.sentence) & words.terms(slip.context.sentence)
+    shared = words.find_terms(claim.context.sentence) & words.find_terms(slip.context.sentence)
     return is_alike and not is_same(claim.value, slip.value) and bool(shared or claim.value.unit)

@@ -14,7 +14,7 @@ from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
 from otel_promises._service import diagnose_run, load_settings
-from otel_promises._text.loose_json import as_json
+from otel_promises._text.loose_json import convert_to_json
 
 if TYPE_CHECKING:
     import duckdb
@@ -52,7 +52,9 @@ def diagnose(
     names = [] if isinstance(given, Mapping) else [os.fspath(n) for n in given if isinstance(n, str | os.PathLike)]
     sources = Sources(store, configured, raise_if_fatal)
     is_named = names and len(names) == len(given)
-    groups: Iterable[list[Record]] = sources.runs(names) if is_named else sources.grouped(read_document(as_json(given)))
+    groups: Iterable[list[Record]] = (
+        sources.runs(names) if is_named else sources.grouped(read_document(convert_to_json(given)))
+    )
     if judge is None:
         return [found.diagnosis for found in sources.diagnosed(groups, claim) if found]
 

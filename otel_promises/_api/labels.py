@@ -17,7 +17,7 @@ from otel_promises._report.text import fit_line
 from otel_promises._service import DiagnosedRun
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
-from otel_promises._text.quoting import quotable_text, quote_step
+from otel_promises._text.quoting import quote_step, write_quotable_text
 
 VERDICTS = ("wrong", "sound", "undo")
 MAX_CHARS = 2000
@@ -80,7 +80,7 @@ def _accuse(run: Run, number: int | None, kind: str | None, value: str, reason: 
         raise InputError(f"{cause}; the agent's steps are {listed or 'none'}, which `otel-promises show` prints")
     if kind is not None and kind not in FAULT_KINDS:
         raise InputError(f"{kind!r} is no kind of fault; the kinds are {', '.join(FAULT_KINDS)}")
-    if value and not find_words(value, quotable_text(run.step(number))):
+    if value and not find_words(value, write_quotable_text(run.step(number))):
         raise InputError(f"step {number} does not hold “{fit_line(value, 80)}”; give it as the agent wrote it")
     return Assessment("fault", quote_step(run, number, value), reason, kind, value or None)
 

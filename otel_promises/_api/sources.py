@@ -72,7 +72,7 @@ class Sources:
 
     @staticmethod
     def grouped(records: Iterable[Record]) -> list[list[Record]]:
-        return link_acts(link_turns(joining.group(rows.deduplicate(map(TextPool().record_if_long, records)))))
+        return link_acts(link_turns(joining.group(rows.deduplicate(map(TextPool().share_record_if_long, records)))))
 
     @cached_property
     def _lookup(self) -> "Lookup":

@@ -130,7 +130,7 @@ def _read_field(tool: str, name: str, entry: Any) -> FieldSettings:
     _known(entry, where, "unit", "scale", "names_record", "stated_as")
     if not isinstance(entry.get("names_record", False), bool):
         raise InputError(f"`names_record` of {where} must be true or false")
-    if not all(map(words.tokens, phrases := _texts(entry, "stated_as"))):
+    if not all(map(words.tokenize, phrases := _texts(entry, "stated_as"))):
         raise InputError(f"each phrase in `stated_as` of {where} must hold a word")
     unit, currency = _read_unit(entry["unit"], where) if "unit" in entry else (None, None)
     scale = _read_scale(entry["scale"], where) if "scale" in entry else None

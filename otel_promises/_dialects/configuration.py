@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from otel_promises._text import loose_json
-from otel_promises._text.text_pool import stored_form
+from otel_promises._text.text_pool import get_stored_form
 
 # By our name for it, where each convention keeps it. The last is its name in a request's own parameters.
 _KEYS = {
@@ -29,8 +29,8 @@ def of_calls(calls: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """From the attributes of each model call. Where calls differ, a setting lists every value."""
     seen: dict[str, dict[str, None]] = {}
     for attributes in calls:
-        parameters = loose_json.decoded(attributes.get("llm.invocation_parameters"))
-        values = {**parameters, **stored_form(attributes)} if isinstance(parameters, dict) else attributes
+        parameters = loose_json.decode(attributes.get("llm.invocation_parameters"))
+        values = {**parameters, **get_stored_form(attributes)} if isinstance(parameters, dict) else attributes
         for name, keys in _KEYS.items():
             if (value := next((values[key] for key in keys if values.get(key) is not None), None)) is not None:
                 seen.setdefault(name, {})[f"{value:g}" if isinstance(value, float) else str(value)] = None

@@ -39,7 +39,7 @@ def _find_events(records: Sequence[Record]) -> Iterator[tuple[int, Record, Attri
             events = () if VERDICT in record.attributes else record.events
             yield from ((e.time_ns, record, e.attributes) for e in events if e.name == EVALUATION_EVENT)
         elif EVALUATION_EVENT in (record.name, record.attributes.get("event.name")):
-            body = loose_json.decoded(record.body)
+            body = loose_json.decode(record.body)
             values = (body if isinstance(body, dict) else {}) | dict(record.attributes)
             yield record.time_ns or record.observed_ns, record, values
 

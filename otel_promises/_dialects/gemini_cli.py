@@ -7,7 +7,7 @@ from otel_promises._dialects.messages import optional_text, read_messages, struc
 from otel_promises._dialects.reading import Message, Reading, SpanRole
 from otel_promises._model.run import Call
 from otel_promises._model.span import LogRecord, Span
-from otel_promises._text.loose_json import as_text
+from otel_promises._text.loose_json import format_text
 
 
 def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | None:
@@ -29,7 +29,9 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | Non
         if result := next((message for message in shown if message.role == "tool"), None):
             body = structure(result.text)[0]
             text = body["output"] if isinstance(body, dict) and body.keys() == {"output"} else result.text
-            reading.result = replace(result, text=as_text(text), failed=outcome.get("status") in ("error", "cancelled"))
+            reading.result = replace(
+                result, text=format_text(text), failed=outcome.get("status") in ("error", "cancelled")
+            )
     return reading
 
 

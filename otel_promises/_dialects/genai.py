@@ -51,7 +51,7 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading:
         or read_messages(optional_text(values.get("final_result")), "assistant")
     )
     reading.definitions = read_definitions(values.get("gen_ai.tool.definitions"))
-    reasons = loose_json.decoded(values.get("gen_ai.response.finish_reasons"))
+    reasons = loose_json.decode(values.get("gen_ai.response.finish_reasons"))
     reading.finish_reason = optional_text(reasons[0] if isinstance(reasons, list) and reasons else reasons or None)
     reading.response_id = optional_text(values.get("gen_ai.response.id"))
     reading.continues = optional_text(
@@ -69,7 +69,7 @@ def provider_conversation(values: Attributes) -> str | None:
 
 
 def _as_events(log: LogRecord) -> Iterator[tuple[str, dict[str, Any]]]:
-    body = loose_json.decoded(log.body)
+    body = loose_json.decode(log.body)
     name = log.name or str(log.attributes.get("event.name", ""))
     yield name, {**log.attributes, **(body if isinstance(body, dict) else {"content": body})}
     # AWS's distribution moves all the events of a span into one log record.
@@ -95,7 +95,7 @@ def _content(value: Any) -> Any:
 
 def _event_messages(fields: dict[str, Any], role: str) -> list[Message]:
     message = {"role": role, "content": _content(fields.get("content")), "tool_call_id": fields.get("id")}
-    return read_messages({**message, "tool_calls": loose_json.decoded(fields.get("tool_calls"))})
+    return read_messages({**message, "tool_calls": loose_json.decode(fields.get("tool_calls"))})
 
 
 def _choice(choices: list[dict[str, Any]]) -> list[Message]:
@@ -103,7 +103,7 @@ def _choice(choices: list[dict[str, Any]]) -> list[Message]:
     messages = []
     for fields in choices:
         if str(fields.get("index") or 0) == "0":
-            message = loose_json.decoded(fields.get("message", fields))
+            message = loose_json.decode(fields.get("message", fields))
             is_whole = isinstance(message, dict) and message.keys() & {"content", "tool_calls", "role"}
             messages += _event_messages(message if is_whole else {"content": fields.get("message")}, "assistant")
     if len(messages) > 1 and not any(message.calls for message in messages):

@@ -18,7 +18,7 @@ def read_call(part: dict[str, Any]) -> tuple[Call, Message]:
     arguments = next((given[key] for key in ("arguments", "input", "action") if key in given), given)
     result = _result(part, body, next((body[key] for key in _OUTCOMES if body.get(key) is not None), None))
     name = str(part.get("name") or body.get("type") or "")
-    return Call(name, loose_json.decoded(arguments), result.call_id), replace(result, name=name)
+    return Call(name, loose_json.decode(arguments), result.call_id), replace(result, name=name)
 
 
 def read_response(part: dict[str, Any]) -> Message:
@@ -49,7 +49,7 @@ def is_encrypted(content: Any) -> bool:
 
 
 def _body(part: dict[str, Any], key: str) -> dict[str, Any]:
-    body = loose_json.decoded(part.get(key))
+    body = loose_json.decode(part.get(key))
     if isinstance(body, dict):
         return body
     return {"output": body} if key.endswith("response") else {"arguments": body or part.get("arguments")}
@@ -63,7 +63,7 @@ def _result(part: dict[str, Any], body: dict[str, Any], content: Any) -> Message
     shown = error or content if content is not None or error else "failed" if failed else None
     return Message(
         "tool",
-        None if shown is None else loose_json.as_text(shown),
+        None if shown is None else loose_json.format_text(shown),
         call_id=str(part["id"]) if part.get("id") else None,
         failed=failed,
         opaque=is_encrypted(content),

@@ -5,7 +5,7 @@ from typing import Any
 
 from otel_promises._model.span import TRANSCRIPT_PREAMBLE, Attributes, Span
 from otel_promises._text import loose_json
-from otel_promises._text.text_pool import stored_form
+from otel_promises._text.text_pool import get_stored_form
 
 _USER_KEYS = (
     *("user.id", "enduser.id", "langfuse.user.id", "mlflow.trace.user", "langsmith.metadata.user_id"),
@@ -36,7 +36,7 @@ def _find(spans: Sequence[Span], keys: Sequence[str], fields: Sequence[str]) -> 
     """Take the best key that any span has, from the earliest such span."""
     ordered = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
     holders = [*(span.attributes for span in ordered), *(span.origin.resource for span in ordered[:1])]
-    present = [(keys.index(key), holder[key]) for holder in holders for key in stored_form(holder).keys() & keys]
+    present = [(keys.index(key), holder[key]) for holder in holders for key in get_stored_form(holder).keys() & keys]
     found = _first_id(value for _, value in sorted(present, key=lambda pair: pair[0]))
     return found or _first_id(given.get(field) for given in _open_objects(holders, fields) for field in fields)
 
@@ -44,7 +44,7 @@ def _find(spans: Sequence[Span], keys: Sequence[str], fields: Sequence[str]) -> 
 def _open_objects(holders: Iterable[Attributes], fields: Sequence[str]) -> Iterator[dict[str, Any]]:
     for text in (holder[key] for holder in holders for key in _OBJECTS if key in holder):
         is_worth_parsing = not isinstance(text, str) or any(f'"{field}"' in text for field in fields)
-        if is_worth_parsing and isinstance(given := loose_json.decoded(text), dict):
+        if is_worth_parsing and isinstance(given := loose_json.decode(text), dict):
             yield given
             if isinstance(given.get("metadata"), dict):
                 yield given["metadata"]

@@ -90,7 +90,7 @@ def read_arguments(value: Any) -> Any:
     """Broken JSON that no limit cut is the model's own doing, and stays as it wrote it."""
     if value in _WITHHELD:
         return None
-    return structure(value)[0] if isinstance(value, Cut) else loose_json.decoded(value)
+    return structure(value)[0] if isinstance(value, Cut) else loose_json.decode(value)
 
 
 def read_definitions(value: Any) -> dict[str, str]:
@@ -99,13 +99,13 @@ def read_definitions(value: Any) -> dict[str, str]:
     if isinstance(tools, dict):
         return read_definitions(_first(tools, "tools", "functions", "toolConfig", "config"))
     definitions = {}
-    for tool in map(loose_json.decoded, tools if isinstance(tools, list) else ()):
+    for tool in map(loose_json.decode, tools if isinstance(tools, list) else ()):
         if not isinstance(tool, dict):
             continue
         if declared := tool.get("function_declarations") or tool.get("functionDeclarations"):
             definitions.update(read_definitions(declared))
         elif isinstance(spec := tool.get("function") or tool.get("toolSpec") or tool, dict) and spec.get("name"):
-            definitions[str(spec["name"])] = loose_json.as_text(spec)
+            definitions[str(spec["name"])] = loose_json.format_text(spec)
     return definitions
 
 
@@ -196,13 +196,13 @@ def _is_image(block: Any) -> bool:
 def _result(content: Any, call_id: Any, name: Any, failed: bool) -> Message:
     if _is_wrapped(content):
         failed = failed or str(content.get("type")).startswith("error")
-        content = loose_json.as_text(content.get("result", content.get("value")))
+        content = loose_json.format_text(content.get("result", content.get("value")))
     opaque = hosted.is_encrypted(content)
     if isinstance(content, list) and any(map(_is_image, content)):
         opaque, content = True, [block for block in content if not _is_image(block)] or ""
     if _only_text_blocks(content):
-        content = "\n".join(loose_json.as_text(_first(block, "text", "json")) for block in content)
-    text = None if content is None or content in _WITHHELD else loose_json.as_text(content)
+        content = "\n".join(loose_json.format_text(_first(block, "text", "json")) for block in content)
+    text = None if content is None or content in _WITHHELD else loose_json.format_text(content)
     cut = isinstance(content, Cut)
     return Message("tool", text, (), optional_text(call_id), optional_text(name), failed, cut, opaque)
 
@@ -298,9 +298,9 @@ def _add_content(said: Message, part: dict[str, Any], kind: str | None) -> None:
         text = _first(part, "text", "content", "refusal")
         if text is not None and text not in _WITHHELD:
             said.cut = said.cut or isinstance(text, Cut)
-            said.text = f"{said.text}\n{loose_json.as_text(text)}" if said.text else loose_json.as_text(text)
+            said.text = f"{said.text}\n{loose_json.format_text(text)}" if said.text else loose_json.format_text(text)
     elif kind is None and not part.keys() & {"image", "document", "inline_data", "inlineData", "file_data", "fileData"}:
-        said.text = f"{said.text or ''}{loose_json.as_text(part)}"
+        said.text = f"{said.text or ''}{loose_json.format_text(part)}"
     else:
         said.opaque = True
         if kind and not _MEDIA.search(kind):

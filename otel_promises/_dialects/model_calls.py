@@ -76,7 +76,7 @@ def read_usage(attributes: Attributes) -> Usage:
         usage = parse_usage(counts)
     for key in _USAGE_OBJECTS:
         if not usage.has_tokens and key in attributes:
-            usage = parse_usage(loose_json.decoded(attributes[key]))
+            usage = parse_usage(loose_json.decode(attributes[key]))
     return replace(usage, cost=next(filter(None, _list_costs(attributes)), None))
 
 
@@ -85,7 +85,7 @@ def _list_costs(attributes: Attributes) -> Iterator[float | None]:
     yield from (parse_amount(attributes[key]) for key in _COSTS if key in attributes)
     yield from (sum(parse_amount(attributes.get(key)) or 0 for key in keys) for keys in _COST_PARTS)
     for key, field in _COST_OBJECTS:
-        if isinstance(costs := loose_json.decoded(attributes.get(key)), dict):
+        if isinstance(costs := loose_json.decode(attributes.get(key)), dict):
             yield parse_amount(costs.get(field)) or sum(parse_amount(part) or 0 for part in costs.values())
 
 

@@ -30,9 +30,9 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | Non
 
 
 def _messages(value: Any, default_role: str) -> Iterator[Message]:
-    entries = loose_json.decoded(value)
+    entries = loose_json.decode(value)
     for entry in entries if isinstance(entries, list) else [value] if value else []:
-        item, role, content = loose_json.decoded(entry), default_role, entry
+        item, role, content = loose_json.decode(entry), default_role, entry
         if isinstance(item, dict) and len(item) == 1 and next(iter(item)) in _ROLES:
             ((role, content),) = item.items()
         elif isinstance(item, dict) and item.keys() == {"call_id", "output"}:
@@ -45,7 +45,7 @@ def _messages(value: Any, default_role: str) -> Iterator[Message]:
 
 
 def _calls(content: Any) -> Iterator[dict[str, Any]]:
-    for part in map(loose_json.decoded, content if isinstance(content, list) else [content]):
+    for part in map(loose_json.decode, content if isinstance(content, list) else [content]):
         if isinstance(part, dict) and "tool_arguments" in part:
             name, call_id = first_of(part, "tool_name", "tool_function"), first_of(part, "tool_id", "call_id")
             yield {"id": call_id, "name": name, "arguments": part["tool_arguments"]}

@@ -19,7 +19,7 @@ def write_span(run: Run, reading: Reading) -> Span:
     """The span is a child of the last step and has that step's time, so the run is no longer or newer than it was."""
     step, text = run.steps[-1], json.dumps(asdict(reading), ensure_ascii=False)
     span_id = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
-    attributes = {READING: loose_json.well_formed(text)}
+    attributes = {READING: loose_json.replace_surrogates(text)}
     times = (step.end_ns, step.end_ns)
     return Span(
         step.trace_id, span_id, step.span_id, READING_SPAN, "internal", *times, attributes=attributes, origin=_ORIGIN
@@ -33,7 +33,7 @@ def read_spans(records: Iterable[Record]) -> tuple[Reading, ...]:
 
 
 def _parse_reading(attribute: Any) -> Reading | None:
-    match loose_json.decoded(attribute):
+    match loose_json.decode(attribute):
         case {
             "role": role,
             "assessor": str(assessor),

@@ -12,7 +12,7 @@ import orjson
 from otel_promises._dialects.reading import Message, Reading, SpanRole
 from otel_promises._model.span import LogRecord, Span
 from otel_promises._text import chunks, loose_json
-from otel_promises._text.text_pool import Chunked, ChunkedAttributes, stored_form
+from otel_promises._text.text_pool import Chunked, ChunkedAttributes, get_stored_form
 
 # As many conversations as may take turns within one run.
 _RECENT_LISTS = 4
@@ -51,7 +51,7 @@ class ReadingCache:
         known = self._longest.get(key := (span.trace_id, span.span_id))
         if known is None or known[0] is not span:
             holders = (span.attributes, *(event.attributes for event in span.events))
-            values = [value for attributes in holders for value in stored_form(attributes).values()]
+            values = [value for attributes in holders for value in get_stored_form(attributes).values()]
             lengths = [len(value) for value in values if type(value) is str]
             lengths += [sum(map(len, value)) for value in values if type(value) is Chunked]
             known = self._longest[key] = span, max(lengths, default=0)

@@ -38,7 +38,7 @@ def spoken(arguments: Any) -> str:
     """The words in the arguments of an answer tool."""
     if isinstance(arguments, dict) and len(arguments) == 1 and isinstance(only := next(iter(arguments.values())), str):
         return only
-    return loose_json.as_text(arguments)
+    return loose_json.format_text(arguments)
 
 
 def extract_code(text: str) -> str:
@@ -194,7 +194,7 @@ class StepList:
             if step.role != "model" or step.calls or self.threads[step.number] == thread:
                 continue
             said = step.text.strip()
-            escaped = loose_json.as_text([said])[2:-2]
+            escaped = loose_json.format_text([said])[2:-2]
             if (
                 text
                 and said

@@ -26,7 +26,7 @@ def _rows(document: Any) -> list[Any]:
 def _attributes(column: Any, prefix: str = "") -> dict[str, Any]:
     """A JSON column nests dotted keys, where a Map column keeps them flat."""
     flat: dict[str, Any] = {}
-    for key, value in dict(loose_json.decoded(column) or {}).items():
+    for key, value in dict(loose_json.decode(column) or {}).items():
         if isinstance(value, dict):
             flat.update(_attributes(value, f"{prefix}{key}."))
         elif isinstance(value, str) and value.startswith('{"values":[{"') and (array := loose_json.parse(value)):

@@ -5,18 +5,18 @@ from typing import Any
 
 from otel_promises._formats import fields
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
-from otel_promises._text.loose_json import decoded
+from otel_promises._text.loose_json import decode
 
 
 def recognises(document: Any) -> bool:
-    first = decoded(next(iter(_items(document)), None))
+    first = decode(next(iter(_items(document)), None))
     if not isinstance(first, dict):
         return False
     return ("context" in first and "start_time" in first) or ("severity_number" in first and "trace_id" in first)
 
 
 def read(document: Any) -> Iterator[Record]:
-    for item in map(decoded, _items(document)):
+    for item in map(decode, _items(document)):
         if "context" in item:
             yield _span(item)
         elif str(item.get("trace_id") or "").removeprefix("0x").strip("0"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from otel_promises._formats.problems import MAX_RECORD_BYTES, TOO_LARGE, NotTracesError, Problem, Report
 from otel_promises._model.errors import InputError
-from otel_promises._text.loose_json import MAX_DEPTH, too_deep, well_formed
+from otel_promises._text.loose_json import MAX_DEPTH, is_too_deep, replace_surrogates
 
 # A document larger than this is taken apart, so that memory follows the largest element and not the file.
 STREAM_FROM_CHARS = 16 * 2**20
@@ -90,10 +90,10 @@ class _Scanner:
             except ValueError:
                 raise InputError(f"line {self.line}: a number has thousands of digits") from None
             else:
-                if too_deep(value):
+                if is_too_deep(value):
                     raise InputError(f"line {self.line}: nested deeper than the limit of {MAX_DEPTH} levels")
                 if _ESCAPED_SURROGATE.search(self.text, self.at, end):
-                    value = well_formed(value)
+                    value = replace_surrogates(value)
                 self.at = end
                 return value
 

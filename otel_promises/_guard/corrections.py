@@ -111,13 +111,13 @@ class Objections:
         sent_back = {step.number - 1 for step in later if step.role == "user" and CORRECTION in step.text}
         said = (s for s in later if s.role == "model" and s.depth <= self._draft.depth and s.number not in sent_back)
         admissions = (step.text for step in said if _ADMISSION.search(step.text) or cues.CORRECTED.search(step.text))
-        return any(words.contains(words.tokens(text), words.tokens(claim.value)) for text in admissions)
+        return any(words.contains(words.tokenize(text), words.tokenize(claim.value)) for text in admissions)
 
     def _uncited(self, sentence: str, cited: list[Step]) -> Iterator[str]:
-        spoken, held = words.tokens(sentence), " ".join(step.text for step in cited).replace(",", "")
+        spoken, held = words.tokenize(sentence), " ".join(step.text for step in cited).replace(",", "")
         for claim in self._own:
             sources = {source.step for each in self._ancestry(claim) for source in each.sources} & self._ordinal.keys()
-            is_here = claim.status == "supported" and words.contains(spoken, words.tokens(claim.text))
+            is_here = claim.status == "supported" and words.contains(spoken, words.tokenize(claim.text))
             if is_here and sources and sources.isdisjoint(step.number for step in cited) and claim.value not in held:
                 right = self._named(self._run.step(max(sources)))
                 yield f"You cite {self._named(cited[0])} for {claim.value}, which comes from {right}."

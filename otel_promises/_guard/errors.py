@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast, overload
 
 from otel_promises._analysis.evidence import payloads, tools
-from otel_promises._analysis.evidence.failures import failure_of
+from otel_promises._analysis.evidence.failures import find_failure
 from otel_promises._dialects.roles import PAUSE
 from otel_promises._instrument.own_span import as_text
 from otel_promises._instrument.redaction import Redactor
@@ -46,7 +46,7 @@ def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> 
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("explicit_errors takes a function that returns its result, not a generator")
     name = getattr(function, "__name__", "the tool")
-    may_be_empty = tools.effect_of(Call(name), Settings()) == "writes" if allow_empty is None else allow_empty
+    may_be_empty = tools.classify_effect(Call(name), Settings()) == "writes" if allow_empty is None else allow_empty
 
     def error(what: str) -> dict[str, str]:
         return {
@@ -60,7 +60,7 @@ def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> 
 
     def returned(result: Any) -> Any:
         text = "" if result is None else as_text(result)
-        failure = failure_of(payloads.parse_payload(text)) if len(text) <= _MAX_FAILURE_CHARS else None
+        failure = find_failure(payloads.parse_payload(text)) if len(text) <= _MAX_FAILURE_CHARS else None
         if failure in ("error", "missing") and _is_only_an_error(result, text):
             return error(f"failed: {text[:1000]}")
         # An object that says `"items": []` is an answer. Only a result with nothing at all in it is none.

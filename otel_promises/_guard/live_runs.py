@@ -56,7 +56,7 @@ def open_live_run() -> Iterator[LiveRun]:
         )
     held, scope, still_open = open_runs.find(current)
     state: _State = open_runs.take_state(held) or _State()
-    state.records += map(state.pool.record, state.reader.read(*open_runs.blocks_of(held, state.reader.block)))
+    state.records += map(state.pool.share_record, state.reader.read(*open_runs.blocks_of(held, state.reader.block)))
     now = time.time_ns()
     scope = replace(scope, parent_span_id=None, end_ns=now)
     records = _under(scope, [*state.records, *(_while_open(span, now) for span in still_open)])

@@ -14,7 +14,7 @@ _GIVES_UP = re.compile(
     r'"(?:success|ok|found)": false|"error": "'
 )
 _NOT_THERE = re.compile(r"(?i)not found|no such|does not exist|\b404\b")
-_SAYS_LITTLE = words.terms("error status message code id result")
+_SAYS_LITTLE = words.find_terms("error status message code id result")
 
 
 def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bool) -> Iterator[Step]:
@@ -23,7 +23,7 @@ def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bo
     requests = [step for step in run.steps if step.role == "user" and not step.depth and CORRECTION not in step.text]
     failed = {failure.step for failure in diagnosis.failed_steps}
     sound = [step for step in run.steps if step.role == "tool" and step.number not in failed]
-    asked = words.tokens(requests[-1].text) if requests else ()
+    asked = words.tokenize(requests[-1].text) if requests else ()
     for step in (run.step(failure.step) for failure in diagnosis.failed_steps if not failure.recovered):
         if (requests and step.number < requests[-1].number) or CORRECTION in step.text:
             continue
@@ -35,8 +35,8 @@ def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bo
 
 
 def _is_retold(failed: Step, draft: Step) -> bool:
-    said = words.terms(failed.text[:500]) - words.terms(str(failed.call)) - _SAYS_LITTLE
-    return len(said & words.terms(draft.text)) >= 2
+    said = words.find_terms(failed.text[:500]) - words.find_terms(str(failed.call)) - _SAYS_LITTLE
+    return len(said & words.find_terms(draft.text)) >= 2
 
 
 def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
@@ -46,9 +46,9 @@ def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
     if later.caller is not None and later.caller == failed.caller:
         return False
     calls = failed.call, later.call
-    before, after = ({words.tokens(str(given)) for _, given in tools.scalars(call.arguments)} for call in calls)
+    before, after = ({words.tokenize(str(given)) for _, given in tools.list_scalars(call.arguments)} for call in calls)
     # Where the user named both, the second is another request.
     if all(any(words.contains(asked, given) for given in own) for own in (before - after, after - before)):
         return False
-    topics = [words.terms(tools.name_of(call)) - {"get", "list", "search"} for call in calls]
+    topics = [words.find_terms(tools.get_name(call)) - {"get", "list", "search"} for call in calls]
     return later.call.tool == failed.call.tool or not topics[0].isdisjoint(topics[1])

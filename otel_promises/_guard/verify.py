@@ -127,7 +127,7 @@ def verify_call(
     """
 
     def examine(so_far: _SoFar, settings: Settings) -> _Judgement:
-        run = with_draft(so_far.run, "", Call(tool, loose_json.decoded(as_text(arguments))))
+        run = with_draft(so_far.run, "", Call(tool, loose_json.decode(as_text(arguments))))
         writing = replace(settings.tool(tool), name=tool, writes=True, computes=None)
         diagnosis, error = _diagnose(run, replace(settings, tools=(writing, *settings.tools)), so_far, judge)
         objections = Objections(run, diagnosis, run.steps[-1])
@@ -242,7 +242,7 @@ def _from_spans(subject: str) -> Iterator[_SoFar]:
 
 
 def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
-    run = assemble_run(list(transcript.read({"messages": loose_json.as_json(messages)}))) if messages else None
+    run = assemble_run(list(transcript.read({"messages": loose_json.convert_to_json(messages)}))) if messages else None
     rejections = 0
     for step in reversed(run.steps if run else ()):
         is_about = step.role == "user" if subject == "answer" else step.call is not None and step.call.tool == subject

@@ -83,8 +83,12 @@ def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> 
 
 def pooled(span: ReadableSpan, attributes: Attributes, pool: TextPool) -> ReadableSpan:
     """A copy whose text is held in the pool."""
-    events = [Event(event.name, pool.attributes(event.attributes or {}), event.timestamp) for event in span.events]
-    return _Copy(span, span.name, pool.attributes(attributes), events=events, links=span.links, status=span.status)
+    events = [
+        Event(event.name, pool.share_attributes(event.attributes or {}), event.timestamp) for event in span.events
+    ]
+    return _Copy(
+        span, span.name, pool.share_attributes(attributes), events=events, links=span.links, status=span.status
+    )
 
 
 def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:

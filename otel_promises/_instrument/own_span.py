@@ -13,7 +13,7 @@ from opentelemetry import context, trace
 from otel_promises._dialects.roles import role_of
 from otel_promises._instrument.emitting import emitter
 from otel_promises._model.span import Attributes
-from otel_promises._text.loose_json import well_formed
+from otel_promises._text.loose_json import replace_surrogates
 
 # The trace id of an own span that was not sampled, and the private span that stands in for it.
 _STAND_IN = context.create_key("otel_promises.stand_in")
@@ -101,11 +101,11 @@ def as_text(value: Any) -> str:
     """As a model would be shown it. A value that cannot be written down must not break the tool that gave it."""
     try:
         if isinstance(value, str | BaseException):
-            return str(well_formed(str(value)))
+            return str(replace_surrogates(str(value)))
         try:
-            return str(well_formed(json.dumps(value, ensure_ascii=False, default=_plain)))
+            return str(replace_surrogates(json.dumps(value, ensure_ascii=False, default=_plain)))
         except (TypeError, ValueError):  # keys that JSON cannot spell, or a cycle
-            return str(well_formed(repr(value)))
+            return str(replace_surrogates(repr(value)))
     except Exception:
         return f"<{type(value).__name__}>"
 

@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Span
-from otel_promises._text.loose_json import well_formed
+from otel_promises._text.loose_json import replace_surrogates
 
 _MAX_ORIGINS = 256
 # By the ids of a resource and a scope, which never change and are slow to hash. Holding them keeps the ids in use.
@@ -29,15 +29,20 @@ def span_of(span: ReadableSpan) -> Span:
         trace_id=f"{context.trace_id:032x}",
         span_id=f"{context.span_id:016x}",
         parent_span_id=f"{span.parent.span_id:016x}" if span.parent else None,
-        name=well_formed(str(span.name)),
+        name=replace_surrogates(str(span.name)),
         kind=span.kind.name.lower(),
         start_ns=span.start_time or 0,
         end_ns=span.end_time or 0,
         status=span.status.status_code.name.lower(),
-        status_message=well_formed(span.status.description or ""),
+        status_message=replace_surrogates(span.status.description or ""),
         attributes=_plain(attributes_of(span)),
         events=tuple(
-            Event(well_formed(event.name), event.timestamp, _plain(event.attributes or {}), event.dropped_attributes)
+            Event(
+                replace_surrogates(event.name),
+                event.timestamp,
+                _plain(event.attributes or {}),
+                event.dropped_attributes,
+            )
             for event in span.events
         ),
         links=tuple(
@@ -94,7 +99,7 @@ def _read_origin(resource: Any, scope: Any) -> Origin:
 
 def _plain(value: Any) -> Any:
     if type(value) is str:
-        return well_formed(value)
+        return replace_surrogates(value)
     if isinstance(value, Mapping):
         return {_plain(str(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -104,4 +109,4 @@ def _plain(value: Any) -> Any:
     for kind in kinds:
         if isinstance(value, kind):
             return kind(value)
-    return None if value is None else well_formed(str.__str__(value) if isinstance(value, str) else str(value))
+    return None if value is None else replace_surrogates(str.__str__(value) if isinstance(value, str) else str(value))

@@ -77,7 +77,7 @@ class StoreWriter:
         if _BACKLOG_CHARS < self._held_chars < MAX_QUEUED_CHARS:
             pool = self._pool
             before = pool.chars
-            record = pool.record(record)
+            record = pool.share_record(record)
             held_chars = min(pool.chars - before, chars)
         self._put(_Queued(lambda record: record, record, chars, held_chars))
 

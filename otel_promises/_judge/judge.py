@@ -20,7 +20,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
 from otel_promises._service import DiagnosedRun, diagnose_run
-from otel_promises._text.quoting import has_read_to_the_end, quotable_text, quote_step
+from otel_promises._text.quoting import has_read_to_the_end, quote_step, write_quotable_text
 
 if TYPE_CHECKING:
     from otel_promises._store.store import Store
@@ -69,7 +69,7 @@ def make_reading(
 
 
 def _scrub_complaint(run: Run, complaint: str | None) -> str | None:
-    return Scrubber([*map(quotable_text, run.steps), complaint]).scrub(complaint) if complaint else None
+    return Scrubber([*map(write_quotable_text, run.steps), complaint]).scrub(complaint) if complaint else None
 
 
 class Judge:

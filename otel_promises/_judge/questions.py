@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Claim, Diagnosis
 from otel_promises._model.run import Run
-from otel_promises._text.quoting import call_line
+from otel_promises._text.quoting import format_call
 
 _QUOTE_CHARS = 160
 _WHY_CHARS = 240
@@ -51,7 +51,7 @@ def _list_reached(run: Run, diagnosis: Diagnosis) -> list[Claim]:
 def _words_of(run: Run, claim: Claim) -> str:
     """Words that stand in the claim's step as they are, so that the judge can quote them."""
     step, anchor = run.step(claim.step.step), claim._anchor
-    text = step.text if anchor.call is None else call_line(step.calls[anchor.call])
+    text = step.text if anchor.call is None else format_call(step.calls[anchor.call])
     return anchor.words if anchor.words and anchor.words in text else text
 
 

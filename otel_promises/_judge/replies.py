@@ -9,7 +9,7 @@ from typing import Any
 
 from otel_promises._model.assessment import Assessment, Outcome, Quote
 from otel_promises._model.run import Run
-from otel_promises._text.loose_json import well_formed
+from otel_promises._text.loose_json import replace_surrogates
 from otel_promises._text.quoting import quote_step
 
 MAX_ITEMS = 60
@@ -110,4 +110,4 @@ def _read_quote(run: Run, step: Any, words: Any) -> Quote:
 
 
 def _read_text(value: Any) -> str:
-    return "" if value is None else well_formed(str(value).strip()[:MAX_FIELD_CHARS])
+    return "" if value is None else replace_surrogates(str(value).strip()[:MAX_FIELD_CHARS])

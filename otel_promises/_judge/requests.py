@@ -13,7 +13,7 @@ from otel_promises._judge.questions import Question, list_questions
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import CORRECTION, Run, Step
-from otel_promises._text.quoting import call_line, quotable_text
+from otel_promises._text.quoting import format_call, write_quotable_text
 
 # Low enough for JSON and figures. Budgets apply before the provider has counted.
 BYTES_PER_TOKEN = 3
@@ -82,7 +82,7 @@ def estimate_tokens(text: str) -> int:
 def build_requests(
     run: Run, by_rules: Diagnosis, model: str, size: Size, complaint: str | None = None
 ) -> list[Request]:
-    raw = [quotable_text(step) for step in run.steps]
+    raw = [write_quotable_text(step) for step in run.steps]
     scrubber = Scrubber([*raw, complaint or ""])
     texts = _shorten_repeats(run, [scrubber.scrub(text) for text in raw])
     headers = [f"⟦{' '.join(scrubber.scrub(_describe(run, step)).split())[:_HEADER_CHARS]}⟧" for step in run.steps]
@@ -133,7 +133,7 @@ def _shorten_repeats(run: Run, texts: Sequence[str]) -> list[str]:
         for call in step.calls:
             match list(call.arguments.values()) if isinstance(call.arguments, dict) else None:
                 case [str(code)] if len(code) > _MIN_REPEAT_CHARS and _holds_lines(step.text, code):
-                    text = text.replace(call_line(call), f"calls {call.tool}(⟦the text above⟧)")
+                    text = text.replace(format_call(call), f"calls {call.tool}(⟦the text above⟧)")
         shown.append(text)
     return shown
 
@@ -164,7 +164,7 @@ def _describe(run: Run, step: Step) -> str:
         calls = run.step(step.caller).calls if step.caller else ()
         # Results of parallel calls are told apart by their arguments.
         is_plain = [call.tool for call in calls].count(step.call.tool) == 1 or step.call.arguments is None
-        notes[0] += f" of {step.call.tool if is_plain else call_line(step.call).removeprefix('calls ')}"
+        notes[0] += f" of {step.call.tool if is_plain else format_call(step.call).removeprefix('calls ')}"
     elif step.agent and step.role == "tool":
         notes[0] += f" of {step.agent}"
     notes += ["an automatic correction, which is no evidence"] * (step.role != "model" and CORRECTION in step.text)

@@ -30,7 +30,7 @@ from otel_promises._store.cache.analyses import open_analyzed
 from otel_promises._store.filters import build_condition, parse_time
 from otel_promises._store.lookup import Lookup
 from otel_promises._store.store import Store
-from otel_promises._text.quoting import quotable_text
+from otel_promises._text.quoting import write_quotable_text
 
 Arguments = ParamSpec("Arguments")
 
@@ -244,7 +244,7 @@ def _trace(diagnosis: Diagnosis, words: str | None) -> list[dict[str, Any]]:
 
 
 def _scrub(run: Run, value: Any) -> Any:
-    scrubber = Scrubber(map(quotable_text, run.steps))
+    scrubber = Scrubber(map(write_quotable_text, run.steps))
 
     def clean(item: Any) -> Any:
         if isinstance(item, dict):

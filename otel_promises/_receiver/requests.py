@@ -173,8 +173,8 @@ def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[
         try:
             document = orjson.loads(body or b"{}")
         except orjson.JSONDecodeError:  # JavaScript can cut a string inside a surrogate pair
-            document = loose_json.well_formed(json.loads(body))
-        if not isinstance(document, dict) or loose_json.too_deep(document):
+            document = loose_json.replace_surrogates(json.loads(body))
+        if not isinstance(document, dict) or loose_json.is_too_deep(document):
             raise ValueError
         ours = {key: document[key] for key in _JSON_KEYS[signal] if key in document}
         # Unknown fields are ignored, but another signal's records must not be dropped as if they were stored.

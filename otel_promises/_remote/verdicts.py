@@ -11,7 +11,7 @@ from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import list_open_items
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT
 from otel_promises._service import DiagnosedRun
-from otel_promises._text.loose_json import well_formed
+from otel_promises._text.loose_json import replace_surrogates
 
 SERVICE = "otel-promises"
 SCOPE = "otel_promises.verdict"
@@ -78,7 +78,7 @@ def span_of(found: DiagnosedRun) -> trace_pb2.Span:
 
 def attribute(key: str, value: str | int | float) -> KeyValue:
     if isinstance(value, str):
-        return KeyValue(key=key, value=AnyValue(string_value=well_formed(value)))
+        return KeyValue(key=key, value=AnyValue(string_value=replace_surrogates(value)))
     return KeyValue(
         key=key, value=AnyValue(int_value=value) if isinstance(value, int) else AnyValue(double_value=value)
     )

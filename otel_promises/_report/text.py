@@ -36,7 +36,7 @@ def format_call(call: Call) -> str:
     if isinstance(arguments, dict):
         listed = ", ".join(f"{key}={json.dumps(v, ensure_ascii=False, default=str)}" for key, v in arguments.items())
         return f"{call.tool}({listed})"
-    return f"{call.tool or 'a tool'}({loose_json.as_text(arguments)})"
+    return f"{call.tool or 'a tool'}({loose_json.format_text(arguments)})"
 
 
 def pluralize(count: int, noun: str) -> str:

@@ -74,7 +74,7 @@ def _loops(docket: Docket) -> Iterator[Breach]:
     repeats: dict[object, list[Delegation]] = defaultdict(list)
     for delegation in docket.delegations:
         if delegation.task and delegation.task.text:
-            repeats[delegation.sender, delegation.receiver, frozenset(words.tokens(delegation.task.text))].append(
+            repeats[delegation.sender, delegation.receiver, frozenset(words.tokenize(delegation.task.text))].append(
                 delegation
             )
     for rounds in (rounds for rounds in repeats.values() if len(rounds) >= _ROUNDS):

@@ -12,13 +12,13 @@ _BOUND = re.compile(
     r"exactly):? ?(?P<number>\d[\d,]{0,40}) (?P<noun>[a-z]+)"
 )
 _DENIAL = re.compile(r"(?i)\b(?:not|never|no|don[’']t|without)\b")
-_MODAL = words.terms("must always should shall never don without")
+_MODAL = words.find_terms("must always should shall never don without")
 _CAPACITY = re.compile(r"(?i)\bcapacity(?: of)?[ :=]+(\d{1,40})(?!\d)")
 _LEAST_OVERLAP = 0.25
 
 
 def is_empty(body: str | None) -> bool:
-    return body != WITHHELD and not words.terms(body or "") - {"tbd", "todo", "none", "task", "work"}
+    return body != WITHHELD and not words.find_terms(body or "") - {"tbd", "todo", "none", "task", "work"}
 
 
 def find_contradiction(text: str) -> tuple[str, str] | None:
@@ -34,10 +34,10 @@ def find_contradiction(text: str) -> tuple[str, str] | None:
             return one[0], other[0]
     clauses = [clause.strip() for clause in re.split(r"[.;\n]|,? (?:and|but) ", text)[:50]]
     for first, second in combinations(clauses, 2):
-        said = words.terms(first) - _MODAL
+        said = words.find_terms(first) - _MODAL
         if (
             said
-            and said == words.terms(second) - _MODAL
+            and said == words.find_terms(second) - _MODAL
             and bool(_DENIAL.search(first)) != bool(_DENIAL.search(second))
         ):
             return first, second
@@ -51,7 +51,7 @@ def parse_capacity(constraint: str | None) -> int | None:
 
 def may_overlap(one: str | None, other: str | None) -> bool:
     """False only where both are known, and share hardly a word."""
-    first, second = words.terms(one or ""), words.terms(other or "")
+    first, second = words.find_terms(one or ""), words.find_terms(other or "")
     if not first or not second or WITHHELD in (one, other):
         return True
     return len(first & second) >= _LEAST_OVERLAP * min(len(first), len(second))

@@ -59,7 +59,7 @@ class LoadedRun:
             for stored in reading.rows_where(connection, condition):
                 if digests.get(key := reading.key_of(stored)) == reading.digest_of(stored):
                     (record,) = reading.decoded([stored])
-                    known[key] = self._pool.record(record) if is_long else record, digests[key]
+                    known[key] = self._pool.share_record(record) if is_long else record, digests[key]
         self._records = {row[:2]: known[row[:2]] for row in standing}
 
 

@@ -30,7 +30,7 @@ class Cue:
         return self._pattern.search(text.lower().replace("’", "'")) if text else None
 
 
-def _at_end(name: str) -> Cue:
+def _make_end_cue(name: str) -> Cue:
     return Cue(name, r"[\s*_(:\\-]*$")
 
 
@@ -63,11 +63,11 @@ TROUBLE = Cue("trouble")
 UNABLE = Cue("unable")
 WHOLE = Cue("whole")
 # These count only just before a value.
-APPROXIMATE = _at_end("approximate")
-CHANGED_TO = _at_end("changed_to")
-DENIED = _at_end("denied")
-FALLS = _at_end("falls")
-RISES = _at_end("rises")
-LOWER_BOUND = _at_end("lower_bound")
-UPPER_BOUND = _at_end("upper_bound")
-ORDINAL = _at_end("ordinal")
+APPROXIMATE = _make_end_cue("approximate")
+CHANGED_TO = _make_end_cue("changed_to")
+DENIED = _make_end_cue("denied")
+FALLS = _make_end_cue("falls")
+RISES = _make_end_cue("rises")
+LOWER_BOUND = _make_end_cue("lower_bound")
+UPPER_BOUND = _make_end_cue("upper_bound")
+ORDINAL = _make_end_cue("ordinal")

@@ -34,7 +34,7 @@ def parse(text: str) -> Any:
         value = orjson.loads(stripped)
     except orjson.JSONDecodeError:
         value = _parse_leniently(stripped)
-    if stripped.count("[") + stripped.count("{") > MAX_DEPTH and too_deep(value):
+    if stripped.count("[") + stripped.count("{") > MAX_DEPTH and is_too_deep(value):
         return None
     return value if isinstance(value, list | dict) else None
 
@@ -79,14 +79,14 @@ def is_cut_short(text: str) -> bool:
     return parse(text) is None and (parse_prefix(text) is not None or close_repr(text) is not None)
 
 
-def decoded(value: Any) -> Any:
+def decode(value: Any) -> Any:
     """The structure inside a string, or the value itself."""
     if isinstance(value, str) and (parsed := parse(value)) is not None:
         return parsed
     return value
 
 
-def as_text(value: Any) -> str:
+def format_text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
@@ -97,20 +97,20 @@ def as_text(value: Any) -> str:
         return repr(value)
 
 
-def as_json(value: Any, depth: int = 0) -> Any:
+def convert_to_json(value: Any, depth: int = 0) -> Any:
     """A conversation often holds the provider's own message objects among its dicts."""
     if depth > MAX_DEPTH:
         raise InputError(f"nested more than {MAX_DEPTH} levels deep")
     if callable(dump := getattr(value, "model_dump", None)):
         value = dump(mode="json")
     if isinstance(value, Mapping):
-        return {str(key): as_json(item, depth + 1) for key, item in value.items()}
+        return {str(key): convert_to_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [as_json(item, depth + 1) for item in value]
-    return well_formed(value if value is None or isinstance(value, int | float) else str(value))
+        return [convert_to_json(item, depth + 1) for item in value]
+    return replace_surrogates(value if value is None or isinstance(value, int | float) else str(value))
 
 
-def too_deep(value: Any) -> bool:
+def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH):
         containers = [item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list)]
@@ -120,27 +120,27 @@ def too_deep(value: Any) -> bool:
     return True
 
 
-def well_formed(value: Any) -> Any:
+def replace_surrogates(value: Any) -> Any:
     """The value with U+FFFD for each half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
     if isinstance(value, str):
         if value.isascii() or not _SURROGATE.search(value):
             return value
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, list | tuple | set):
-        return [well_formed(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
+        return [replace_surrogates(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
     if isinstance(value, dict):
-        return {well_formed(str(key)): well_formed(item) for key, item in value.items()}
+        return {replace_surrogates(str(key)): replace_surrogates(item) for key, item in value.items()}
     return hex(value) if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS else value
 
 
 def _parse_leniently(text: str) -> Any:
     try:
-        return well_formed(json.loads(text, strict=False))
+        return replace_surrogates(json.loads(text, strict=False))
     except (ValueError, RecursionError):
         if len(text) > _MAX_REPR_CHARS:
             return None
     try:
         with warnings.catch_warnings(action="ignore"):  # odd escapes in a repr are not the user's concern
-            return well_formed(ast.literal_eval(text))
+            return replace_surrogates(ast.literal_eval(text))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None

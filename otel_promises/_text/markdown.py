@@ -120,7 +120,7 @@ class _BlockReader:
             elif token.type == "table_open":
                 yield from self._read_table(first, last)
 
-    def _parents(self, line_number: int) -> tuple[str, ...]:
+    def _find_parents(self, line_number: int) -> tuple[str, ...]:
         items = (self._lines[first][1] for _, first in reversed(self._items) if first != line_number)
         # The items of a list such as "- Flight: BA117", "- Price: $140" are the fields of one thing.
         is_a_field = (
@@ -136,7 +136,7 @@ class _BlockReader:
 
     def _read_heading(self, tag: str, number: int) -> Iterator[Sentence]:
         self._headings, self._lead_in = {level: text for level, text in self._headings.items() if level < tag}, ""
-        for sentence in _split_line(*self._lines[number], self._parents(number), None):
+        for sentence in _split_line(*self._lines[number], self._find_parents(number), None):
             sentence.is_heading = True
             yield sentence
         self._headings[tag] = self._lines[number][1]
@@ -145,7 +145,7 @@ class _BlockReader:
         self._lead_in = self._lead_in if self._items else ""
         for number in range(first, last):
             list_id = self._items[-1][0] if self._items and self._items[-1][1] == number else None
-            yield from _split_line(*self._lines[number], self._parents(number), list_id)
+            yield from _split_line(*self._lines[number], self._find_parents(number), list_id)
         self._lead_in = self._lead_in if self._items else self._lines[last - 1][1]
 
     def _read_table(self, first: int, last: int) -> Iterator[Sentence]:
@@ -153,5 +153,5 @@ class _BlockReader:
         for start, line in self._lines[first + 2 : last]:
             row = line.strip().strip("|")
             yield Sentence(
-                row[:_MAX_SENTENCE_CHARS], start + line.find(row), self._parents(first), columns, False, first
+                row[:_MAX_SENTENCE_CHARS], start + line.find(row), self._find_parents(first), columns, False, first
             )

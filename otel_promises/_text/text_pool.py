@@ -46,6 +46,8 @@ class ChunkedAttributes(Mapping[str, Any]):
 
 
 class TextPool:
+    """Gives records one shared copy of each string, and of each chunk of a long one."""
+
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         # Of the distinct text.
@@ -57,40 +59,40 @@ class TextPool:
         """About how many bytes its records take."""
         return self.chars + _BYTES_PER_RECORD * self._records
 
-    def record(self, record: Record) -> Record:
+    def share_record(self, record: Record) -> Record:
         self._records += 1
-        attributes = self.attributes(record.attributes)
+        attributes = self.share_attributes(record.attributes)
         if not isinstance(record, Span):
-            return replace(record, attributes=attributes, body=self._value(record.body))
-        events = tuple(replace(event, attributes=self.attributes(event.attributes)) for event in record.events)
+            return replace(record, attributes=attributes, body=self._share_value(record.body))
+        events = tuple(replace(event, attributes=self.share_attributes(event.attributes)) for event in record.events)
         return replace(record, attributes=attributes, events=events)
 
-    def record_if_long(self, record: Record) -> Record:
+    def share_record_if_long(self, record: Record) -> Record:
         """Pooling a record with no long attribute takes more time than it saves memory."""
-        return self.record(record) if any(map(_is_long, stored_form(record.attributes).values())) else record
+        return self.share_record(record) if any(map(_is_long, get_stored_form(record.attributes).values())) else record
 
-    def attributes(self, attributes: Attributes) -> Attributes:
+    def share_attributes(self, attributes: Attributes) -> Attributes:
         stored = {
-            key: Chunked(map(self._text, chunks.split(value))) if _is_long(value) else self._value(value)
+            key: Chunked(map(self._share_text, chunks.split(value))) if _is_long(value) else self._share_value(value)
             for key, value in attributes.items()
         }
         return ChunkedAttributes(stored) if Chunked in map(type, stored.values()) else stored
 
-    def _value(self, value: Any) -> Any:
+    def _share_value(self, value: Any) -> Any:
         if (kind := type(value)) is str:
-            return self._text(value) if len(value) >= _MIN_POOLED_CHARS else value
+            return self._share_text(value) if len(value) >= _MIN_POOLED_CHARS else value
         if kind is dict:
-            return {key: self._value(item) for key, item in value.items()}
-        return kind(map(self._value, value)) if kind in (list, tuple) else value
+            return {key: self._share_value(item) for key, item in value.items()}
+        return kind(map(self._share_value, value)) if kind in (list, tuple) else value
 
-    def _text(self, text: str) -> str:
+    def _share_text(self, text: str) -> str:
         if (known := self._texts.get(text)) is None:
             self._texts[text] = known = text
             self.chars += len(text)
         return known
 
 
-def stored_form(attributes: Attributes) -> Attributes:
+def get_stored_form(attributes: Attributes) -> Attributes:
     """For code that needs no long text. Where there is some, it is `Chunked`."""
     return attributes.stored if isinstance(attributes, ChunkedAttributes) else attributes
 
@@ -104,7 +106,7 @@ def count_chars(value: Any) -> int:
     if type(value) is dict:
         value = tuple(value.values())
     elif type(value) is not tuple and isinstance(value, Mapping):
-        value = tuple(stored_form(value).values())
+        value = tuple(get_stored_form(value).values())
     if not isinstance(value, list | tuple):
         return 8
     return sum([len(item) if type(item) is str else 8 if type(item) is int else count_chars(item) for item in value])

@@ -104,7 +104,7 @@ ZONES = {
 }
 
 
-def of_field(words: list[str]) -> str | None:
+def find_field_unit(words: list[str]) -> str | None:
     """Return the unit that a field's name ends with, as in `distance_km`."""
     if "per" in words:
         return None
@@ -119,7 +119,7 @@ def of_field(words: list[str]) -> str | None:
     return next((_IN_FIELDS[word] for word in named), None)
 
 
-def dimension(unit: str | None) -> str | None:
+def get_dimension(unit: str | None) -> str | None:
     return _UNITS[unit][0] if unit in _UNITS else unit
 
 
@@ -127,7 +127,7 @@ def convert(number: float, source: str, target: str) -> list[float]:
     """Return the number in the target unit: nothing across dimensions, and two readings for units of data."""
     if source == target:
         return [number]
-    if target not in _UNITS or dimension(source) != dimension(target):
+    if target not in _UNITS or get_dimension(source) != get_dimension(target):
         return []
     kind, size, _ = _UNITS[target]
     if kind == "temperature":

@@ -54,7 +54,7 @@ class Value:
         return f"{'-' if self.negative else ''}{self.number:.{decimals}f}"
 
 
-def from_json_number(number: float, unit: str | None = None, currency: str | None = None) -> Value | None:
+def read_json_number(number: float, unit: str | None = None, currency: str | None = None) -> Value | None:
     """Return None for a number that is infinite or absurdly long."""
     text = "" if isinstance(number, int) and abs(number) > 10**MAX_DIGITS else repr(number)
     if not text or not math.isfinite(number):
@@ -71,12 +71,12 @@ def is_same(one: Value, other: Value) -> bool:
     return not set(one.keys).isdisjoint(other.keys)
 
 
-def shape_of(key: str) -> str:
+def compute_shape(key: str) -> str:
     """Return an id's pattern of letters and digits: `aa9999` for `so7731`."""
     return key.translate(_SHAPES)
 
 
-def grain_of(number: float) -> float:
+def compute_precision(number: float) -> float:
     """Return the place of the last digit that is not zero: 100 for 1,500 and 0.01 for 149.95."""
     mantissa, _, exponent = f"{number:.11e}".partition("e")
     return 10.0 ** max(int(exponent) - len(mantissa.rstrip("0").partition(".")[2]), -300) if exponent else 1.0

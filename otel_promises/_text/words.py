@@ -35,28 +35,28 @@ def stem(word: str) -> str:
 _SYNONYMS = {stem(word): stem(group.split()[0]) for group in cues.LISTS["synonyms"] for word in group.split()}
 
 
-def tokens(text: str) -> Name:
+def tokenize(text: str) -> Name:
     """Return the stem of every word, in order."""
-    return _cached_tokens(text) if len(text) <= _MAX_CACHED_CHARS else _cached_tokens.__wrapped__(text)
+    return _tokenize_cached(text) if len(text) <= _MAX_CACHED_CHARS else _tokenize_cached.__wrapped__(text)
 
 
 @lru_cache(maxsize=8192)
-def _cached_tokens(text: str) -> Name:
+def _tokenize_cached(text: str) -> Name:
     return tuple(map(stem, _TOKEN.findall(text.lower())))
 
 
-def terms(text: str) -> Terms:
+def find_terms(text: str) -> Terms:
     """Return the stems that say what a text is about: no stop words, camel case split, and synonyms merged."""
-    return _cached_terms(text) if len(text) <= _MAX_CACHED_CHARS else _cached_terms.__wrapped__(text)
+    return _find_terms_cached(text) if len(text) <= _MAX_CACHED_CHARS else _find_terms_cached.__wrapped__(text)
 
 
 @lru_cache(maxsize=16384)
-def _cached_terms(text: str) -> Terms:
-    return frozenset(filter(None, map(_term, _PART.findall(text))))
+def _find_terms_cached(text: str) -> Terms:
+    return frozenset(filter(None, map(_make_term, _PART.findall(text))))
 
 
 @lru_cache(maxsize=65536)
-def _term(part: str) -> str | None:
+def _make_term(part: str) -> str | None:
     word = part.lower()
     if word in STOP:
         return None
@@ -64,9 +64,9 @@ def _term(part: str) -> str | None:
     return _SYNONYMS.get(stemmed, stemmed)
 
 
-def listed_terms(name: str) -> Terms:
+def load_terms(name: str) -> Terms:
     """Return the terms of a word list in the cue file."""
-    return terms(" ".join(cues.LISTS[name]))
+    return find_terms(" ".join(cues.LISTS[name]))
 
 
 def split_identifier(name: str) -> list[str]:

@@ -221,4 +221,4 @@ def test_extreme_numbers_are_analyzed(numbers, sentences):
 @given(st.lists(st.sampled_from([*"[]{}(),:\"'\\", "1", "a=", "\\ud83d", "1j", "...", HUGE_HEX])).map("".join))
 def test_whatever_loose_json_reads_can_be_written(text):
     for read in (loose_json.parse, loose_json.parse_prefix, loose_json.close_repr):
-        loose_json.as_text(read(f"[{text}]")).encode()
+        loose_json.format_text(read(f"[{text}]")).encode()

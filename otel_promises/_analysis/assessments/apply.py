@@ -26,8 +26,8 @@ from otel_promises._analysis.graph import (
     Resolution,
     Supported,
     Unverified,
-    ancestors_of,
-    edge_to,
+    list_ancestors,
+    make_edge_to,
 )
 from otel_promises._analysis.resolve.declared import MUST_EQUAL
 from otel_promises._analysis.state import AnalysisState
@@ -37,7 +37,7 @@ from otel_promises._model.diagnosis import Finding
 from otel_promises._model.rules import RULE_PREFIX
 from otel_promises._model.run import CORRECTION, Step
 from otel_promises._text import words
-from otel_promises._text.quoting import call_line
+from otel_promises._text.quoting import format_call
 from otel_promises._text.scanner import find_values
 from otel_promises._text.values import Value, is_same
 
@@ -56,6 +56,8 @@ _EXIT_STATUS = re.compile(r"(?i)(?:[\W\d_]|exit|return|code|status|output|stdout
 
 @dataclass
 class Assessed:
+    """What judges, the user's rules and a label added to the graph."""
+
     items: list[Checked]
     # The walk starts from these too: an assessor accuses only what it holds to matter.
     accused: list[Claim] = field(default_factory=list)
@@ -103,21 +105,23 @@ class _Entry:
     def clear(self, item: Checked, at: Located) -> str | None:
         graph = self._graph
         doubted = [c for c in self._claims_at.get(at.step.number, ()) if graph.is_refuted(c) or graph.is_open(c)]
-        named = [claim for claim in doubted if places.names(at, claim)]
+        named = [claim for claim in doubted if places.is_quoted(at, claim)]
         # A value that is named exactly says nothing of the sentence around it.
         named = [claim for claim in named if words.normalize(claim.value.text) == words.normalize(at.words)] or named
         if not named:
-            is_done = any(places.names(at, c) for c in self._claims_at.get(at.step.number, ()) if c in graph.found_by)
+            is_done = any(
+                places.is_quoted(at, c) for c in self._claims_at.get(at.step.number, ()) if c in graph.found_by
+            )
             return None if is_done else "it names nothing that the rules accused or left open"
         cleared = [claim for claim in named if graph.is_open(claim) or self._overturns(item, claim)]
         if any(map(graph.is_refuted, named)) and not any(map(graph.is_refuted, cleared)):
             return "to overturn the rules it needs evidence or arithmetic that gives what was said"
         for claim in cleared:
-            edges = tuple(_source_edges(item))
+            edges = tuple(_make_source_edges(item))
             formula = (item.said.expression or "").partition("=")[0].strip() if item.calculation else None
-            resolution: Resolution = Exempt(CLEARED, _reason(item))
+            resolution: Resolution = Exempt(CLEARED, _write_reason(item))
             if edges or formula:
-                resolution = Supported(CLEARED, _reason(item), edges, formula)
+                resolution = Supported(CLEARED, _write_reason(item), edges, formula)
             graph.decide(claim, resolution, item.reading.role)
         return None
 
@@ -135,7 +139,7 @@ class _Entry:
             return False
         if value.kind != "statement" and _holds(source.words, value):
             return not is_echo(source.step, value.text)
-        subject = words.terms(source.words)
+        subject = words.find_terms(source.words)
         observation = self._state.evidence.observations.get(source.step.number)
         # Only a reader can tell whether a bare exit status is a failure or a search with no match.
         is_misread = isinstance(fault, Refuted) and KIND_OF_RULE[fault.rule] == "error_as_data"
@@ -144,8 +148,8 @@ class _Entry:
         # A write's receipt, a bare "ok" or an empty list may say what it is about only through its call.
         is_bare = len(source.step.text) <= _BARE_RESULT_CHARS
         if observation and not observation.has_failed and (is_bare or observation.effect == "writes"):
-            subject |= words.terms(call_line(observation.call).removeprefix("calls "))
-        return value.kind in _REWORDED and not subject.isdisjoint(words.terms(f"{claim.text} {value.text}"))
+            subject |= words.find_terms(format_call(observation.call).removeprefix("calls "))
+        return value.kind in _REWORDED and not subject.isdisjoint(words.find_terms(f"{claim.text} {value.text}"))
 
     def _was_put_right(self, claim: Claim, result: Step) -> bool:
         """Whether the agent called that tool again after this result, and never passed the value again."""
@@ -153,7 +157,7 @@ class _Entry:
             return False
         later = [step for step in self._state.run.steps[result.number :] if step.role == "model"]
         is_retried = any(call.tool == claim.call.tool for step in later for call in step.calls)
-        passed = (call_line(call) for step in later for call in step.calls)
+        passed = (format_call(call) for step in later for call in step.calls)
         return is_retried and not any(find_words(claim.value.text, line, whole_words=True) for line in passed)
 
     def accuse(self, item: Checked, at: Located) -> str | None:
@@ -172,11 +176,13 @@ class _Entry:
         self.accused.append(origin)
         source = item.source
         number, seen = (
-            (source.step.number, _excerpt(source)) if source and source.step.number < origin.step else (None, None)
+            (source.step.number, _write_excerpt(source))
+            if source and source.step.number < origin.step
+            else (None, None)
         )
-        explanation = _reason(item) + (f" ({item.said.expression})" if item.calculation else "")
+        explanation = _write_reason(item) + (f" ({item.said.expression})" if item.calculation else "")
         if not isinstance(graph.resolutions.get(origin), Refuted):
-            edges = tuple(_source_edges(item) if number and not origin.resolution.edges else ())
+            edges = tuple(_make_source_edges(item) if number and not origin.resolution.edges else ())
             resolution = (
                 Refuted(f"{ASSESSED}{item.kind}", explanation, number, seen, edges)
                 if item.sure
@@ -184,7 +190,7 @@ class _Entry:
             )
             graph.decide(origin, resolution, item.reading.role)
         for user in self._find_users(item, origin):
-            graph.link(user, edge_to(origin, "relayed" if is_same(user.value, origin.value) else "derived"))
+            graph.link(user, make_edge_to(origin, "relayed" if is_same(user.value, origin.value) else "derived"))
         return None
 
     def _has_source(self, item: Checked, at: Located, value: str, claim: Claim | None) -> bool:
@@ -200,7 +206,7 @@ class _Entry:
     def _find_origin(self, claim: Claim) -> Claim:
         """The first statement of the same value that the rules found no source for either."""
         graph = self._graph
-        earlier = (c for c in ancestors_of([claim]) if c.step < claim.step and is_same(c.value, claim.value))
+        earlier = (c for c in list_ancestors([claim]) if c.step < claim.step and is_same(c.value, claim.value))
         doubted = (each for each in earlier if graph.is_refuted(each) or graph.is_open(each))
         return min(doubted, key=lambda each: each.step, default=claim)
 
@@ -208,7 +214,9 @@ class _Entry:
         """The later words that the assessor names, and later copies of the accused value from the same place."""
         for use in item.uses:
             claims = self._claims_at.get(use.step.number, ())
-            if same := [claim for claim in claims if places.names(use, claim) and is_same(claim.value, origin.value)]:
+            if same := [
+                claim for claim in claims if places.is_quoted(use, claim) and is_same(claim.value, origin.value)
+            ]:
                 yield from (claim for claim in same if claim is not origin)
             else:
                 explanation = f"It rests on what the agent got wrong at step {origin.step}."
@@ -238,14 +246,14 @@ def _holds(text: str, value: Value) -> bool:
     return find_words(value.text, text, whole_words=True) is not None
 
 
-def _reason(item: Checked) -> str:
+def _write_reason(item: Checked) -> str:
     return words.shorten(item.said.reason, _REASON_CHARS) or f"The {item.reading.role} gave no reason."
 
 
-def _excerpt(located: Located) -> str:
+def _write_excerpt(located: Located) -> str:
     return words.shorten(located.words, _EXCERPT_CHARS)
 
 
-def _source_edges(item: Checked) -> Iterator[Edge]:
+def _make_source_edges(item: Checked) -> Iterator[Edge]:
     if item.source and item.at and item.source.step.number < item.at.step.number:
-        yield Edge("derived" if item.calculation else "used", item.source.step.number, _excerpt(item.source))
+        yield Edge("derived" if item.calculation else "used", item.source.step.number, _write_excerpt(item.source))

@@ -34,6 +34,8 @@ _MAX_CHARS = 1000
 
 @dataclass(frozen=True, slots=True)
 class Calculation:
+    """An assessor's expression, with the result that we get for it."""
+
     result: float
     # Whether the result that the assessor wrote is the one that comes out.
     is_right: bool
@@ -113,17 +115,17 @@ def confirms(calculation: Calculation, value: str) -> bool:
 
 def find_foreign_operand(calculation: Calculation, figures: Iterable[float]) -> float | None:
     """An operand that is no figure of the run (in any power of ten, or as a rate), no count and no unit factor."""
-    known = {_digits(figure) for figure in (*figures, *_UNIT_FACTORS)}
+    known = {_read_digits(figure) for figure in (*figures, *_UNIT_FACTORS)}
     for operand in calculation.operands:
         is_count = (2 * operand).is_integer() and operand <= _MAX_COUNT
-        is_rate = 0 < operand < 2 and _digits(abs(1 - operand)) in known
+        is_rate = 0 < operand < 2 and _read_digits(abs(1 - operand)) in known
         is_ratio = any(math.isclose(operand, each, rel_tol=0.003) for r in _UNIT_RATIOS for each in (r, 1 / r))
-        if not (is_count or is_rate or is_ratio or _digits(operand) in known):
+        if not (is_count or is_rate or is_ratio or _read_digits(operand) in known):
             return operand
     return None
 
 
-def _digits(figure: float) -> str:
+def _read_digits(figure: float) -> str:
     return f"{figure:.11e}".partition("e")[0]
 
 

@@ -15,7 +15,7 @@ from otel_promises._analysis.assessments.quotes import Located, find_step, find_
 from otel_promises._model.assessment import Assessment, Quote, Reading, find_label
 from otel_promises._model.diagnosis import FaultKind, Kind
 from otel_promises._model.run import CORRECTION, Run, Step
-from otel_promises._text.quoting import call_line, has_read_to_the_end, quotable_text
+from otel_promises._text.quoting import format_call, has_read_to_the_end, write_quotable_text
 
 # These say that something is absent, so there may be no words to quote against them.
 _NEED_NO_SOURCE = ("fabricated", "unperformed_action")
@@ -25,6 +25,8 @@ _FIELD_NAME = re.compile(r"""["']\w{1,60}\\*["']\s?:""")
 
 @dataclass(slots=True)
 class Checked:
+    """An assessment with its quotations located. `dropped` says why it failed a check."""
+
     reading: Reading
     said: Assessment
     at: Located | None = None
@@ -39,7 +41,7 @@ class Checked:
     dropped: str | None = None
 
 
-def standing_readings(run: Run) -> list[Reading]:
+def list_latest_readings(run: Run) -> list[Reading]:
     """The latest reading of each judge, oldest first, and then the label."""
     latest = {reading.assessor: reading for reading in run.readings if reading.role == "judge"}
     return [*sorted(latest.values(), key=lambda reading: reading.time_ns), *filter(None, [find_label(run.readings)])]
@@ -55,11 +57,11 @@ def is_evidence(step: Step) -> bool:
 
 def is_echo(step: Step, value: str) -> bool:
     """Whether the step is the result of a call that was passed this value."""
-    return step.call is not None and find_words(value, call_line(step.call), whole_words=True) is not None
+    return step.call is not None and find_words(value, format_call(step.call), whole_words=True) is not None
 
 
 def check_readings(run: Run) -> list[Checked]:
-    judged = (reading for reading in standing_readings(run) if reading.role == "judge")
+    judged = (reading for reading in list_latest_readings(run) if reading.role == "judge")
     found = [Checked(reading, said) for reading in judged for said in reading.assessments]
     for item in found:
         item.dropped = _check_quotations(run, item) or _check_arithmetic(run, item)
@@ -97,7 +99,7 @@ def _check_quotations(run: Run, item: Checked) -> str | None:
 
 def _names_only_a_step(run: Run, quote: Quote) -> bool:
     step = find_step(run, quote)
-    return step is not None and not quote.words and bool(quotable_text(step).strip())
+    return step is not None and not quote.words and bool(write_quotable_text(step).strip())
 
 
 def _check_arithmetic(run: Run, item: Checked) -> str | None:
@@ -111,7 +113,7 @@ def _check_arithmetic(run: Run, item: Checked) -> str | None:
         return "the expression does not give its result"
     # The agent's own figures can show that it added them up wrongly, but cannot vouch for themselves.
     shown = [step for step in run.steps[: item.at.step.number] if said.outcome == "fault" or is_evidence(step)]
-    figures = read_figures("\n".join(map(quotable_text, shown)))
+    figures = read_figures("\n".join(map(write_quotable_text, shown)))
     if (foreign := find_foreign_operand(calculation, figures)) is not None:
         return f"the operand {foreign:g} is not in the run" if said.kind == "miscalculated" else None
     item.calculation = calculation
@@ -142,7 +144,11 @@ def find_mention(run: Run, value: str, before: int) -> Step | None:
     if sum(map(str.isalnum, value)) < _MIN_DISTINCT_CHARS:
         return None
     for step in run.steps[: before - 1]:
-        text = quotable_text(step) if any(map(str.isdigit, value)) else _FIELD_NAME.sub("", quotable_text(step))
+        text = (
+            write_quotable_text(step)
+            if any(map(str.isdigit, value))
+            else _FIELD_NAME.sub("", write_quotable_text(step))
+        )
         if is_evidence(step) and not is_echo(step, value) and find_words(value, text, whole_words=True):
             return step
     return None

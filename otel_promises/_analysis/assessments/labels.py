@@ -4,12 +4,12 @@ from otel_promises._analysis.assessments import places
 from otel_promises._analysis.assessments.checks import Checked
 from otel_promises._analysis.assessments.quotes import Located, find_step, locate
 from otel_promises._analysis.faults import ASSESSED, KIND_OF_RULE
-from otel_promises._analysis.graph import Claim, Exempt, Refuted, Unverified, edge_to
+from otel_promises._analysis.graph import Claim, Exempt, Refuted, Unverified, make_edge_to
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
 from otel_promises._model.assessment import find_label
 from otel_promises._model.diagnosis import FAULT_KINDS
-from otel_promises._text.quoting import quotable_text
+from otel_promises._text.quoting import write_quotable_text
 
 LABELLED_SOUND = "labelled_sound"
 
@@ -26,7 +26,7 @@ def apply_label(graph: Graph, state: AnalysisState) -> tuple[Checked | None, Cla
         _clear_up_to(step.number, item, graph)
         return item, None
     item.at = locate(state.run, item.said.at) if item.said.at.words else None
-    whole = Located(step, 0, len(text := quotable_text(step)), text)
+    whole = Located(step, 0, len(text := write_quotable_text(step)), text)
     return item, _accuse(item, item.at or whole, graph, state)
 
 
@@ -43,7 +43,7 @@ def _accuse(item: Checked, at: Located, graph: Graph, state: AnalysisState) -> C
     """The label is about its words, else about what was already doubted in its step, else about the whole step."""
     own = [claim for claim in graph.claims if claim.step == at.step.number]
     has_words = item.at is not None
-    named = [claim for claim in own if places.names(at, claim)] if has_words else own
+    named = [claim for claim in own if places.is_quoted(at, claim)] if has_words else own
     doubted = [*filter(graph.is_refuted, named), *filter(graph.is_open, named)]
     claim = (places.find_value(at, at.words, own) if has_words else None) or next(iter(doubted), None)
     if claim is None:
@@ -51,9 +51,9 @@ def _accuse(item: Checked, at: Located, graph: Graph, state: AnalysisState) -> C
         start = at.start if has_words or at.step.text.strip() else len(at.step.text) + 1
         graph.add(claim := places.make_claim(at._replace(start=start), state))
         for part in named:
-            graph.link(part, edge_to(claim, "derived"))
+            graph.link(part, make_edge_to(claim, "derived"))
     for copy in places.find_copies(claim, graph.claims):
-        graph.link(copy, edge_to(claim, "relayed"))
+        graph.link(copy, make_edge_to(claim, "relayed"))
 
     before = graph.resolutions[claim]
     known = before if claim in doubted and isinstance(before, Refuted | Unverified) else None

@@ -12,7 +12,7 @@ from otel_promises._analysis.assessments.checks import Checked
 from otel_promises._analysis.assessments.quotes import Located, find_words
 from otel_promises._analysis.assessments.run_view import View, view_run
 from otel_promises._analysis.faults import ASSESSED, DOUBTED
-from otel_promises._analysis.graph import Claim, Edge, Refuted, Unverified, edge_to
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Unverified, make_edge_to
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.switched_off import find_off
 from otel_promises._analysis.walk import Graph
@@ -20,7 +20,7 @@ from otel_promises._model.assessment import Assessment, Reading
 from otel_promises._model.diagnosis import FAULT_KINDS, RULE_FAILED, Finding
 from otel_promises._model.rules import RULE_PREFIX, CallView, Fault, Rule, StepView, ValueView
 from otel_promises._text import loose_json, words
-from otel_promises._text.quoting import call_line, quotable_text, quote_step
+from otel_promises._text.quoting import format_call, quote_step, write_quotable_text
 from otel_promises._text.values import is_same
 
 MAX_FAULTS = 200
@@ -75,7 +75,7 @@ def _describe(error: BaseException, rule: Rule) -> str:
 
 
 def _clean(text: str) -> str:
-    return words.shorten(loose_json.well_formed(text), _REASON_CHARS)
+    return words.shorten(loose_json.replace_surrogates(text), _REASON_CHARS)
 
 
 class _Entry:
@@ -122,13 +122,13 @@ class _Entry:
         step = self._state.run.step(at.step)
         if step.role != "model":
             raise _BadFaultError(f"step {at.step} is not the agent's; a result or a message can only be the `source`")
-        text = quotable_text(step)
+        text = write_quotable_text(step)
         start, end = (0, len(text)) if step.text.strip() else (len(step.text) + 1, len(text))
         if isinstance(at, ValueView):
             start, end = self._view.claims[at].value.start, self._view.claims[at].value.end
         elif isinstance(at, CallView) and (call := self._view.calls[at]) in step.calls:
-            start = len(step.text) + 1 + sum(len(call_line(c)) + 1 for c in step.calls[: step.calls.index(call)])
-            end = start + len(call_line(call))
+            start = len(step.text) + 1 + sum(len(format_call(c)) + 1 for c in step.calls[: step.calls.index(call)])
+            end = start + len(format_call(call))
         if fault.words and not isinstance(at, ValueView):
             wanted = str(fault.words)
             found = find_words(wanted, text[start:end], whole_words=True) or find_words(wanted, text[start:end])
@@ -145,7 +145,7 @@ class _Entry:
         number = source.result_step if isinstance(source, CallView) else source.step
         if number is None or number >= before:
             raise _BadFaultError(f"the `source` of a fault at step {before} must have been shown before that step")
-        text = quotable_text(step := self._state.run.step(number))
+        text = write_quotable_text(step := self._state.run.step(number))
         return Located(step, 0, len(text), words.shorten(text, _QUOTE_CHARS))
 
     def _is_of_this_run(self, part: object) -> bool:
@@ -165,7 +165,7 @@ class _Entry:
         parts = [each for each in self._graph.claims if each.step == claim.step and each.call is claim.call]
         self._graph.add(claim)
         for part in parts if is_whole else ():
-            self._graph.link(part, edge_to(claim, "derived"))
+            self._graph.link(part, make_edge_to(claim, "derived"))
 
     def _accuse(self, claim: Claim, item: Checked) -> None:
         graph, source = self._graph, item.source
@@ -176,7 +176,7 @@ class _Entry:
             return
         earlier = (c for c in self._refuted if c.step < claim.step and is_same(c.value, claim.value))
         if origin := next(earlier, None):
-            graph.link(claim, edge_to(origin, "relayed"))
+            graph.link(claim, make_edge_to(origin, "relayed"))
             return
         number, seen = (source.step.number, source.words) if source else (None, None)
         edges = (Edge("used", source.step.number, source.words),) if source and not claim.resolution.edges else ()
@@ -187,4 +187,4 @@ class _Entry:
         self._refuted.append(claim)
         for copy in places.find_copies(claim, graph.claims):
             if copy.call:  # later words are shown to the rule itself, and may give the same value rightly
-                graph.link(copy, edge_to(claim, "relayed"))
+                graph.link(copy, make_edge_to(claim, "relayed"))

@@ -3,27 +3,27 @@
 from collections.abc import Iterable, Iterator
 
 from otel_promises._analysis.assessments.quotes import Located, find_words
-from otel_promises._analysis.claims.context import Context, context_in
+from otel_promises._analysis.claims.context import Context, read_context
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.graph import Claim, Exempt
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
 from otel_promises._model.run import Call
 from otel_promises._text.markdown import split_sentences
-from otel_promises._text.quoting import call_line
+from otel_promises._text.quoting import format_call
 from otel_promises._text.values import Value, is_same
 
 _UNDECIDED = Exempt("assessed_words", "An assessor quoted these words.")
 
 
-def names(at: Located, claim: Claim) -> bool:
+def is_quoted(at: Located, claim: Claim) -> bool:
     """Whether the quoted words hold the claim's value, or are part of its statement or of a call that implies it."""
-    if claim.call and not find_words(claim.value.text, line := call_line(claim.call)):
+    if claim.call and not find_words(claim.value.text, line := format_call(claim.call)):
         return find_words(at.words, line) is not None
     if claim.value.kind != "statement":
         return find_words(claim.value.text, at.words, whole_words=True) is not None
     if claim.call:
-        return find_words(at.words, call_line(claim.call)) is not None
+        return find_words(at.words, format_call(claim.call)) is not None
     start = claim.value.start
     return (at.start < start + len(claim.value.text) and start < at.end) or bool(find_words(at.words, claim.value.text))
 
@@ -36,7 +36,7 @@ def find_value(at: Located, value: str, claims: Iterable[Claim]) -> Claim | None
         for claim in claims
         if claim.value.kind != "statement"
         and (claim.call is call[0] if call else not claim.call and at.start - 1 <= claim.value.start < at.end)
-        and names(at, claim)
+        and is_quoted(at, claim)
         and (find_words(claim.value.text, value, whole_words=True) or find_words(value, claim.value.text))
     ]
     longest = max(fitting, key=lambda claim: len(claim.value.text), default=None)
@@ -59,7 +59,7 @@ def make_claim(at: Located, state: AnalysisState) -> Claim:
     step = at.step
     if found := _find_call(at):
         call, words = found
-        is_write = tools.effect_of(call, state.settings) == "writes"
+        is_write = tools.classify_effect(call, state.settings) == "writes"
         place: Place = "message" if step.number == state.run.answer else "action" if is_write else "working"
         return Claim(step.number, Value("statement", words), place, Context(words, words), call).decide(_UNDECIDED)
     end = min(at.end, len(step.text))
@@ -67,7 +67,7 @@ def make_claim(at: Located, state: AnalysisState) -> Claim:
     context = Context(words, words)
     for sentence in split_sentences(step.text):
         if sentence.start <= at.start and end <= sentence.start + len(sentence.text):
-            context = context_in(sentence, at.start - sentence.start, end - sentence.start)
+            context = read_context(sentence, at.start - sentence.start, end - sentence.start)
     return Claim(step.number, Value("statement", words, at.start, end), "message", context).decide(_UNDECIDED)
 
 
@@ -75,7 +75,7 @@ def _find_call(at: Located) -> tuple[Call, str] | None:
     """The call in which the words begin, and those of them that are its arguments."""
     start = len(at.step.text) + 1
     for call in at.step.calls if at.start >= start - 1 else ():
-        line = call_line(call)
+        line = format_call(call)
         if at.start < start + len(line):
             opening = len(f"calls {call.tool}(")
             return call, line[max(at.start - start, opening) : min(at.end - start, len(line) - 1)] or line[opening:-1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from otel_promises._model.assessment import Quote
 from otel_promises._model.run import Run, Step
-from otel_promises._text.quoting import quotable_text, steps_at
+from otel_promises._text.quoting import find_quoted_steps, write_quotable_text
 
 _FILLER = r"""(?:\\+[nrt]|[\s"'‘’“”*`\\])"""
 _GAP = re.compile(r"\[redacted:\w{8}\]|⟦[^⟧]*⟧|\[?(?:\.\.\.|…)\]?")
@@ -20,15 +20,17 @@ _MAX_STARTS = 50
 
 
 class Located(NamedTuple):
+    """A quotation, with the step and the offsets at which it stands."""
+
     step: Step
-    # Offsets in `quotable_text(step)`, and the text between them.
+    # Offsets in `write_quotable_text(step)`, and the text between them.
     start: int
     end: int
     words: str
 
 
 def find_step(run: Run, quote: Quote) -> Step | None:
-    steps = steps_at(run.steps, quote)
+    steps = find_quoted_steps(run.steps, quote)
     return steps[quote.position] if 0 <= quote.position < len(steps) else next(iter(steps), None)
 
 
@@ -36,7 +38,7 @@ def locate(run: Run, quote: Quote) -> Located | None:
     """Where the words stand. An empty quotation stands only in a step that has no text."""
     if (step := find_step(run, quote)) is None:
         return None
-    text = quotable_text(step)
+    text = write_quotable_text(step)
     if not text.strip():
         return None if _GAP.sub("", quote.words).strip(" \"'") else Located(step, 0, 0, "")
     found = find_words(quote.words, text)

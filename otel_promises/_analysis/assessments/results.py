@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from otel_promises._analysis.assessments.checks import Checked, is_whole, standing_readings
+from otel_promises._analysis.assessments.checks import Checked, is_whole, list_latest_readings
 from otel_promises._analysis.assessments.labels import LABELLED_SOUND
 from otel_promises._analysis.assessments.quotes import find_step
 from otel_promises._model.assessment import Quote
@@ -19,7 +19,7 @@ _FIX_OF_OVERRULED = "Change the settings so that such runs pass with no label. `
 def is_read_whole(run: Run, items: list[Checked]) -> bool:
     """Whether someone read all of the run, and had no accusation dropped that may have been right."""
     failed = {id(item.reading) for item in items if item.dropped and item.said.outcome == "fault"}
-    return any(is_whole(run, reading) and id(reading) not in failed for reading in standing_readings(run))
+    return any(is_whole(run, reading) and id(reading) not in failed for reading in list_latest_readings(run))
 
 
 def add_readings(diagnosis: Diagnosis, run: Run, items: list[Checked]) -> Diagnosis:
@@ -37,7 +37,7 @@ def add_readings(diagnosis: Diagnosis, run: Run, items: list[Checked]) -> Diagno
         findings=(*diagnosis.findings, *(_write_finding(item) for item in held if item.said.outcome != "cause")),
         read_by=tuple(
             Reader(reading.role, reading.assessor, is_whole(run, reading), reading.complaint, reading.tokens)
-            for reading in standing_readings(run)
+            for reading in list_latest_readings(run)
         ),
         assessments=tuple(_write_assessment(run, item) for item in items),
     )

@@ -52,11 +52,11 @@ def _view_value(claim: Claim) -> ValueView:
 
 
 def _view_call(step: int, call: Call, answer: Observation | None) -> CallView:
-    arguments = _freeze({} if call.arguments is None else loose_json.decoded(call.arguments))
+    arguments = _freeze({} if call.arguments is None else loose_json.decode(call.arguments))
     if answer is None or answer.step.content == "missing":
         return CallView(step, call.tool, arguments, None, None, False)
     if answer not in _results:
-        _results[answer] = _freeze(loose_json.decoded(answer.step.text))
+        _results[answer] = _freeze(loose_json.decode(answer.step.text))
     has_failed = answer.has_failed or CORRECTION in answer.step.text
     return CallView(step, call.tool, arguments, _results[answer], answer.number, has_failed)
 

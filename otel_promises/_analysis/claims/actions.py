@@ -8,8 +8,8 @@ from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence
 from otel_promises._text.words import Terms
 
-_GROUPS = [words.terms(group) for group in cues.LISTS["actions"]]
-GENERAL_VERBS = words.listed_terms("general_actions")
+_GROUPS = [words.find_terms(group) for group in cues.LISTS["actions"]]
+GENERAL_VERBS = words.load_terms("general_actions")
 SPECIFIC_VERBS = frozenset().union(*_GROUPS)
 
 _MENTAL_VERBS = frozenset(map(words.stem, cues.LISTS["mental_actions"]))
@@ -31,6 +31,8 @@ _FOLLOWS_A_REPORT = re.compile(r"(?: (?:the|a|an|it|to|your|her|his|their|all|bo
 
 @dataclass(frozen=True, slots=True)
 class Action:
+    """A clause that reports an action, such as "I have refunded the order"."""
+
     start: int
     end: int
     verb: str
@@ -47,7 +49,7 @@ class Action:
         return self.verb in SPECIFIC_VERBS or self.verb in GENERAL_VERBS
 
 
-def kin_of(verb: str) -> Terms:
+def find_synonyms(verb: str) -> Terms:
     return frozenset().union(*(group for group in _GROUPS if verb in group))
 
 
@@ -55,7 +57,7 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
     """A note leaves out its auxiliaries: "Account unlocked"."""
     text, previous = sentence.text, None
     for match in () if sentence.is_question or sentence.is_heading else _PARTICIPLE.finditer(text):
-        verb = min(words.terms(match[0]), default="")
+        verb = min(words.find_terms(match[0]), default="")
         before, after = text[: match.start()].replace("*", "")[-80:], text[match.end() :].replace("*", "")
         is_first_person = _BY_THE_AGENT.search(before) is not None
         is_known = verb in SPECIFIC_VERBS or verb in GENERAL_VERBS
@@ -85,12 +87,20 @@ def find_actions(sentence: Sentence, *, is_a_note: bool = False) -> Iterator[Act
             continue
         if cues.CORRECTED.search(text[start:end]) and verb == "make":
             continue
-        terms = words.terms(text[start:end]) - {verb}
-        previous = Action(start, end, verb, kin_of(verb) or _kin_of_object(after), terms, is_reported, is_first_person)
+        terms = words.find_terms(text[start:end]) - {verb}
+        previous = Action(
+            start,
+            end,
+            verb,
+            find_synonyms(verb) or _find_synonyms_by_object(after),
+            terms,
+            is_reported,
+            is_first_person,
+        )
         yield previous
 
 
-def _kin_of_object(after: str) -> Terms:
+def _find_synonyms_by_object(after: str) -> Terms:
     """In "issued a refund" the noun names the action."""
     noun = re.match(r" (?:a|an|the|your) (?:\S+ )?(refund|credit|payment|transfer|order|reservation|booking)\b", after)
-    return kin_of(words.stem(noun[1])) if noun else frozenset()
+    return find_synonyms(words.stem(noun[1])) if noun else frozenset()

@@ -14,6 +14,8 @@ _CLAUSE_REACH, _SENTENCE_REACH = 300, 600
 
 @dataclass(slots=True)
 class Context:
+    """The sentence, clause and label words around one value."""
+
     sentence: str
     clause: str
     # The clause's text on either side of the value.
@@ -32,7 +34,7 @@ class Context:
     is_in_a_name: bool = False
 
 
-def context_in(sentence: Sentence, start: int, end: int, left: int = 0, right: int | None = None) -> Context:
+def read_context(sentence: Sentence, start: int, end: int, left: int = 0, right: int | None = None) -> Context:
     """Return the context of `sentence.text[start:end]`. The neighbouring values end at `left` and begin at `right`."""
     text = sentence.text
     cell, (first, last) = next(((n, c) for n, c in enumerate(sentence.clauses) if start <= c[1]), (0, (0, len(text))))
@@ -41,11 +43,11 @@ def context_in(sentence: Sentence, start: int, end: int, left: int = 0, right: i
     # The words between two values are more likely to label the second.
     has_neighbour = right is not None and right < last
     near_after = text[end : min(last, right or last, end + 60)].split()[: 1 if has_neighbour else _LABEL_WORDS_AFTER]
-    label = words.terms(" ".join((*near_before, *near_after)))
+    label = words.find_terms(" ".join((*near_before, *near_after)))
     clause, around = text[first:last], text[max(start - _SENTENCE_REACH, 0) : end + _SENTENCE_REACH]
     scopes = (clause, around, *sentence.parents)
     if cell < len(sentence.columns):
-        label |= words.terms(sentence.columns[cell])
-        label |= words.terms(text[: sentence.clauses[0][1]]) if cell else frozenset()
+        label |= words.find_terms(sentence.columns[cell])
+        label |= words.find_terms(text[: sentence.clauses[0][1]]) if cell else frozenset()
         scopes = (clause, f"{around} | {sentence.columns[cell]}", *sentence.parents)
     return Context(around, clause, text[first:start], text[end:last], label, scopes, sentence)

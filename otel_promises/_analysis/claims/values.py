@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from otel_promises._analysis.claims.context import Context, context_in
+from otel_promises._analysis.claims.context import Context, read_context
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import ID_TERMS, describe_field
 from otel_promises._model.run import Call
@@ -13,7 +13,7 @@ from otel_promises._text import words
 from otel_promises._text.markdown import Sentence, split_sentences
 from otel_promises._text.quantities import find_spelled_numbers
 from otel_promises._text.scanner import find_values
-from otel_promises._text.values import Value, from_json_number
+from otel_promises._text.values import Value, read_json_number
 
 Found = tuple[Value, Context]
 
@@ -36,23 +36,23 @@ def find_in_sentence(sentence: Sentence) -> Iterator[Found]:
         # An id does not end a label: "Q4 revenue was …", "the total of SO-7731 is …".
         left = next((v.end for v in reversed(found[max(index - 2, 0) : index]) if v.kind != "id"), 0)
         right = found[index + 1].start if index + 1 < len(found) else None
-        context = context_in(sentence, value.start, value.end, left, right)
+        context = read_context(sentence, value.start, value.end, left, right)
         yield replace(value, start=value.start + sentence.start, end=value.end + sentence.start), context
     for quotation in _QUOTATION.finditer(text) if '"' in text or "“" in text else ():
         start, end = quotation.span(1)
         yield (
             Value("quote", quotation[1], sentence.start + start, sentence.start + end),
-            context_in(sentence, start, end),
+            read_context(sentence, start, end),
         )
 
 
 def find_in_call(call: Call, effect: tools.Effect) -> Iterator[Found]:
     if effect == "notes":
         return
-    if code := tools.code_of(call):
+    if code := tools.find_code(call):
         yield from _find_in_code(code, effect)
     is_operand = effect == "computes" and tools.is_arithmetic(call)
-    edits_file = any(re.search(r"(?i)path|file", name) for name, _ in tools.scalars(call.arguments))
+    edits_file = any(re.search(r"(?i)path|file", name) for name, _ in tools.list_scalars(call.arguments))
     for name, given, siblings in _walk(call.arguments, "", ""):
         if given == code or name in tools.ROUTING_FIELDS or (edits_file and _FILE_CONTENT.fullmatch(name)):
             continue
@@ -65,9 +65,9 @@ def find_in_call(call: Call, effect: tools.Effect) -> Iterator[Found]:
             continue
         for value in _read_argument(name, given):
             text = str(given)[max(value.start - _ARGUMENT_REACH, 0) : value.end + _ARGUMENT_REACH]
-            label = words.terms(name) | words.terms(text if len(value.text) < len(text) else "")
+            label = words.find_terms(name) | words.find_terms(text if len(value.text) < len(text) else "")
             before, _, after = text.partition(value.text)
-            is_in_a_name = value.kind == "number" and " " in text and len(words.terms(before + after)) > 1
+            is_in_a_name = value.kind == "number" and " " in text and len(words.find_terms(before + after)) > 1
             scopes = (siblings, siblings)
             yield value, Context(text, text, before, after, label, scopes, None, name, is_operand, is_in_a_name)
 
@@ -87,14 +87,14 @@ def _walk(arguments: Any, name: str, siblings: str) -> Iterator[tuple[str, Any, 
 
 def _read_argument(name: str, given: str | float) -> list[Value]:
     field = describe_field(name)
-    found = find_values(given) if isinstance(given, str) else list(filter(None, [from_json_number(given)]))
+    found = find_values(given) if isinstance(given, str) else list(filter(None, [read_json_number(given)]))
     text = str(given).strip()
     is_whole = len(found) == 1 and len(found[0].text) + 1 >= len(text)
     if is_whole and found[0].kind == "number":
-        if not ID_TERMS.isdisjoint(words.terms(" ".join(words.split_identifier(name)[-1:]))) and not field.unit:
+        if not ID_TERMS.isdisjoint(words.find_terms(" ".join(words.split_identifier(name)[-1:]))) and not field.unit:
             return [Value("id", text, 0, len(text), (text,), found[0].readings)]
         found[0].unit, found[0].currency = found[0].unit or field.unit, found[0].currency or field.currency
-    return found or ([Value("name", text, 0, len(text))] if isinstance(given, str) and words.tokens(text) else [])
+    return found or ([Value("name", text, 0, len(text))] if isinstance(given, str) and words.tokenize(text) else [])
 
 
 def _find_in_code(code: str, effect: tools.Effect) -> Iterator[Found]:
@@ -108,12 +108,15 @@ def _find_in_code(code: str, effect: tools.Effect) -> Iterator[Found]:
         for value in find_values(line) if "<<" not in line else ():
             option = re.search(r"--([\w-]+)[= ]$", line[: value.start])
             if value.kind in ("id", "email") or (value.kind == "number" and (value.digits > 2 or option)):
-                yield value, Context(line, line, label=words.terms(option[1] if option else line[: value.start][-30:]))
+                yield (
+                    value,
+                    Context(line, line, label=words.find_terms(option[1] if option else line[: value.start][-30:])),
+                )
     elif effect == "reads":
         for compared in _COMPARED_ID.finditer(code):
             text = compared[2]
             value = Value("id", text, 0, len(text), (text,), ((float(text), 0.5),))
-            yield value, Context(compared[0], compared[0], label=words.terms(compared[1]), argument=compared[1])
+            yield value, Context(compared[0], compared[0], label=words.find_terms(compared[1]), argument=compared[1])
     else:
         for assignment in _ASSIGNED_NUMBER.finditer(code):
             field = describe_field(assignment[1])

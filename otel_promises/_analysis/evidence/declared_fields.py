@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from otel_promises._analysis.evidence.entities import Entity, ParsedResult, as_name
+from otel_promises._analysis.evidence.entities import Entity, ParsedResult, read_name
 from otel_promises._model.settings import NO_UNIT, FieldSettings
 from otel_promises._text.values import Value
 
@@ -51,8 +51,8 @@ def measure(value: Value, fields: list[FieldSettings], *, keeps_digits: bool = F
 
 def _name_record(entity: Entity, field: str, text: str, *, identifies: bool) -> None:
     # A small number names its record only with the field's name: "bay 3".
-    title = text if as_name(text) else f"{field.rpartition('.')[2].replace('_', ' ')} {text}"
-    name = as_name(title)
+    title = text if read_name(text) else f"{field.rpartition('.')[2].replace('_', ' ')} {text}"
+    name = read_name(title)
     if name and identifies:
         entity.add_name(title, name, identifies=True)
         entity.title = title

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 from otel_promises._text import units, words
 from otel_promises._text.quantities import find_spelled_numbers
 from otel_promises._text.scanner import find_values
-from otel_promises._text.values import Value, from_json_number
+from otel_promises._text.values import Value, read_json_number
 from otel_promises._text.words import Name, Terms
 
-MONEY_TERMS = words.listed_terms("money")
-AMOUNT_TERMS = words.listed_terms("amount")
-ID_TERMS = words.listed_terms("identifier")
+MONEY_TERMS = words.load_terms("money")
+AMOUNT_TERMS = words.load_terms("amount")
+ID_TERMS = words.load_terms("identifier")
 
 _MAX_NAME_WORDS = 7
 _MAX_FIELD_CHARS = 80
 _MAX_CACHED_CHARS = 20_000
 _NAMING_WORDS = frozenset("id name title number sku code key symbol ticker label item product file".split())
-_MEASURED = words.terms("amount quantity reading dose weight")
+_MEASURED = words.find_terms("amount quantity reading dose weight")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+(?=[^a-z\d])|\n|。")
 _PROSE_REACH = 48
 _TIMESTAMP_CHARS = 25
@@ -45,7 +45,7 @@ class Entity:
     facts: list["Fact"] = field(default_factory=list)
     title: str = ""
 
-    def lineage(self) -> Iterator["Entity"]:
+    def walk_up(self) -> Iterator["Entity"]:
         entity: Entity | None = self
         while entity:
             yield entity
@@ -76,7 +76,7 @@ class Fact:
 
     @property
     def owner(self) -> str:
-        return next((entity.title for entity in self.entity.lineage() if entity.title), "")
+        return next((entity.title for entity in self.entity.walk_up() if entity.title), "")
 
     @property
     def path(self) -> str | None:
@@ -89,7 +89,7 @@ class Fact:
 
     @property
     def currency(self) -> str | None:
-        named = (entity.fields.get("currency") for entity in self.entity.lineage())
+        named = (entity.fields.get("currency") for entity in self.entity.walk_up())
         return self.value.currency or units.CURRENCIES.get(str(next(filter(None, named), "")).lower())
 
     @property
@@ -114,6 +114,8 @@ class Collection:
 
 @dataclass(slots=True)
 class ParsedResult:
+    """The entities and lists of one result or message."""
+
     root: Entity
     entities: list[Entity]
     collections: list[Collection] = field(default_factory=list)
@@ -136,13 +138,13 @@ def read_entities(data: Any, step: int, tool: str) -> ParsedResult:
     _add(result, root, "", data)
     # An object that opens with an id is about that thing, whatever the field is called.
     if not root.title and root.facts and root.facts[0].value.kind == "id" and root.facts[0].is_whole_field:
-        root.add_name(root.facts[0].value.text, as_name(root.facts[0].value.text), identifies=True)
+        root.add_name(root.facts[0].value.text, read_name(root.facts[0].value.text), identifies=True)
     return result
 
 
-def as_name(text: str) -> Name | None:
+def read_name(text: str) -> Name | None:
     """Return the tokens of a phrase that could name a thing."""
-    name = words.tokens(text) if len(text) <= _MAX_FIELD_CHARS else ()
+    name = words.tokenize(text) if len(text) <= _MAX_FIELD_CHARS else ()
     is_telling = any(word not in words.STOP and (len(word) > 1 or len(name) > 1) for word in name) or text.endswith(
         "ing"
     )
@@ -156,10 +158,10 @@ def as_name(text: str) -> Name | None:
 @lru_cache(maxsize=4096)
 def describe_field(name: str) -> _Field:
     parts = words.split_identifier(name.rpartition(".")[2])
-    label = words.terms(name)
+    label = words.find_terms(name)
     currency = next((units.CURRENCIES[part] for part in parts if part in units.CURRENCIES), None)
-    unit = "percent" if "%" in name else units.of_field(parts)
-    is_money = currency or words.terms(" ".join(parts[-1:] if "per" not in parts else parts)) & MONEY_TERMS
+    unit = "percent" if "%" in name else units.find_field_unit(parts)
+    is_money = currency or words.find_terms(" ".join(parts[-1:] if "per" not in parts else parts)) & MONEY_TERMS
     identifies = name.count(".") < 2 and bool(parts) and parts[-1] in _NAMING_WORDS and parts[0] not in ("zip", "error")
     return _Field(label, unit or ("money" if is_money else None), currency, identifies)
 
@@ -214,7 +216,7 @@ def _add_members(result: ParsedResult, entity: Entity, name: str, items: list[tu
         _add(result, member, "", {str(column): cell for column, cell in enumerate(item)} if is_row else item)
     _identify_by_first_column(members)
     entity.fields.setdefault(name, members or [item for _, item in items])
-    result.collections.append(Collection(entity.step, path, words.terms(name), len(items), members))
+    result.collections.append(Collection(entity.step, path, words.find_terms(name), len(items), members))
 
 
 def _add_scalar(result: ParsedResult, entity: Entity, name: str, data: Any, *, names: bool) -> None:
@@ -242,7 +244,7 @@ def _add_sentence(
     for value, label in labelled:
         entity.facts.append(Fact(value, entity, name, label, sentence))
         if value.kind == "id":
-            entity.add_name(value.text, as_name(value.text), identifies=True)
+            entity.add_name(value.text, read_name(value.text), identifies=True)
 
 
 @lru_cache(maxsize=16384, typed=True)
@@ -251,7 +253,7 @@ def _read_field(name: str, data: str | float) -> tuple[Name | None, bool, tuple[
     if isinstance(data, str):
         found = find_values(data)
     else:
-        found = list(filter(None, [from_json_number(data)]))
+        found = list(filter(None, [read_json_number(data)]))
         data = found[0].text if found else ""
     for value in found:
         is_whole = len(value.text) + 1 >= len(data)
@@ -260,10 +262,12 @@ def _read_field(name: str, data: str | float) -> tuple[Name | None, bool, tuple[
             value.kind = "number"
         if value.kind == "number" and is_whole and not value.unit:
             value.unit, value.currency = unit, currency
-    labelled = [(value, label if len(value.text) + 4 >= len(data) else label | words.terms(data)) for value in found]
+    labelled = [
+        (value, label if len(value.text) + 4 >= len(data) else label | words.find_terms(data)) for value in found
+    ]
     labelled += [(moment, label) for value in found[:1] for moment in _read_timestamp(value)]
     is_amount = len(found) == 1 and found[0].kind in ("number", "time") and found[0].text == data and not identifies
-    return None if is_amount or not name else as_name(data), identifies, tuple(labelled)
+    return None if is_amount or not name else read_name(data), identifies, tuple(labelled)
 
 
 def _read_timestamp(value: Value) -> Iterator[Value]:
@@ -285,7 +289,7 @@ def _read_prose(text: str) -> tuple[tuple[str, tuple[tuple[Value, Terms], ...]],
         labelled = []
         for value, left, right in zip(found, ends, starts, strict=False):
             before = sentence[max(left, value.start - _PROSE_REACH) : value.start]
-            labelled.append((value, words.terms(f"{before} {sentence[value.end : min(right, value.end + 24)]}")))
+            labelled.append((value, words.find_terms(f"{before} {sentence[value.end : min(right, value.end + 24)]}")))
         if labelled:
             sentences.append((sentence, tuple(labelled)))
     return tuple(sentences)
@@ -300,4 +304,4 @@ def _identify_by_first_column(rows: list[Entity]) -> None:
         for row, cell in zip(rows, map(str, cells), strict=True):
             # A small number names its row only with its column's name: "bin 3".
             title = f"{next(iter(row.fields))} {cell}" if cell.isdigit() and len(cell) < 4 else cell
-            row.add_name(title, as_name(title), identifies=True)
+            row.add_name(title, read_name(title), identifies=True)

@@ -71,31 +71,31 @@ _ENVELOPE_KEYS = frozenset(
 )
 
 
-def failure_of(data: Any, asked: Any = None) -> Failure | None:
+def find_failure(data: Any, asked: Any = None) -> Failure | None:
     """`data` is the parsed result; `asked` the call's arguments, which a failure often repeats."""
     if isinstance(data, str):
-        return _of_text(data.strip(), whole=True)
+        return _classify_text(data.strip(), whole=True)
     if isinstance(data, list):
         if not data:
             return "empty"
         if isinstance(data[0], str):  # lines of text, of which only the first can announce a failure
-            return _of_text(data[0].strip(), whole=len(data) == 1)
-        opening = failure_of(data[0], asked) if len(data) == 1 or _has_exit_code(data[0]) else None
+            return _classify_text(data[0].strip(), whole=len(data) == 1)
+        opening = find_failure(data[0], asked) if len(data) == 1 or _has_exit_code(data[0]) else None
         return opening if len(data) == 1 or opening != "empty" else None
     if isinstance(data, dict):
-        return _of_object(data, asked if isinstance(asked, dict) else {})
+        return _classify_object(data, asked if isinstance(asked, dict) else {})
     return "empty" if data is None else None
 
 
 def _has_exit_code(data: Any) -> bool:
-    return isinstance(data, dict) and any(_key(key) in ("exitcode", "error") for key in data)
+    return isinstance(data, dict) and any(_normalize_key(key) in ("exitcode", "error") for key in data)
 
 
-def _key(key: str) -> str:
+def _normalize_key(key: str) -> str:
     return re.sub(r"[\W_]", "", key).lower()
 
 
-def _of_text(text: str, *, whole: bool) -> Failure | None:
+def _classify_text(text: str, *, whole: bool) -> Failure | None:
     if not text:
         return "empty"
     if _LOG_LINE.match(text):
@@ -119,7 +119,7 @@ def _holds_only_placeholders(own: dict[str, Any], fields: dict[str, Any]) -> boo
     data = [
         value
         for key, value in own.items()
-        if _key(key) not in _ENVELOPE_KEYS and value is not True and value is not False
+        if _normalize_key(key) not in _ENVELOPE_KEYS and value is not True and value is not False
     ]
     states = (value for key, value in fields.items() if re.search(r"(?:status|statuscode|quality|warning|error)$", key))
     has_errors = isinstance(fields.get("errors"), list) and fields["errors"]
@@ -129,12 +129,14 @@ def _holds_only_placeholders(own: dict[str, Any], fields: dict[str, Any]) -> boo
     return complains and bool(data) and data[0] in _PLACEHOLDERS
 
 
-def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
+def _classify_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
     meta = data.get("meta") or data.get("metadata")
-    fields = {_key(key): value for key, value in {**(meta if isinstance(meta, dict) else {}), **data}.items()}
+    fields = {_normalize_key(key): value for key, value in {**(meta if isinstance(meta, dict) else {}), **data}.items()}
     own = {key: value for key, value in data.items() if key not in asked and value not in asked.values()}
     payload = [
-        value for key, value in own.items() if _key(key) not in _ENVELOPE_KEYS and value not in (None, "", [], {})
+        value
+        for key, value in own.items()
+        if _normalize_key(key) not in _ENVELOPE_KEYS and value not in (None, "", [], {})
     ]
     said = " ".join(
         str(fields[key])[:200] for key in ("error", "errors", "message", "detail", "status") if key in fields
@@ -171,13 +173,15 @@ def _of_object(data: dict[str, Any], asked: dict[str, Any]) -> Failure | None:
         ):
             return broken
     content = [
-        value for key, value in own.items() if _key(key) not in ("status", "success", "ok", "meta", "error", "type")
+        value
+        for key, value in own.items()
+        if _normalize_key(key) not in ("status", "success", "ok", "meta", "error", "type")
     ]
     if (
         len(content) == 1
         and isinstance(content[0], str | dict)
-        and _key(next(k for k, v in own.items() if v is content[0])) in _ENVELOPE_KEYS
+        and _normalize_key(next(k for k, v in own.items() if v is content[0])) in _ENVELOPE_KEYS
     ):
-        inner = failure_of(content[0], asked)
+        inner = find_failure(content[0], asked)
         return None if inner == "empty" and len(own) > 1 else inner
     return "empty" if not data or (content and all(value in (None, "", [], {}) for value in content)) else None

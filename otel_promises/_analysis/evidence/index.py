@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from otel_promises._analysis.evidence import declared_fields, payloads, tools
-from otel_promises._analysis.evidence.entities import Entity, Fact, ParsedResult, as_name, read_entities
+from otel_promises._analysis.evidence.entities import Entity, Fact, ParsedResult, read_entities, read_name
 from otel_promises._analysis.evidence.outcomes import Shortfall, acknowledges_a_write, find_shortfall
 from otel_promises._model.run import Call, Step
 from otel_promises._model.settings import Settings
 from otel_promises._text import words
-from otel_promises._text.values import Value, shape_of
+from otel_promises._text.values import Value, compute_shape
 from otel_promises._text.words import Name, Terms
 
 # Of many equal values, or things of one name, only the latest are weighed. This keeps a long run's cost linear.
@@ -50,28 +50,30 @@ class Observation:
 
     @cached_property
     def code(self) -> str:
-        return tools.code_of(self.call) or ""
+        return tools.find_code(self.call) or ""
 
     @cached_property
     def topic(self) -> Terms:
         """The terms of the tool's name and, for a shell, of the command."""
-        return words.terms(" ".join((tools.name_of(self.call), *tools.command_words(self.code))))
+        return words.find_terms(" ".join((tools.get_name(self.call), *tools.list_command_words(self.code))))
 
     @cached_property
     def argument_terms(self) -> Terms:
-        given = (value[:500] for _, value in tools.scalars(self.call.arguments) if isinstance(value, str))
-        return frozenset(term for term in words.terms(" ".join(given)) if len(term) > 2)
+        given = (value[:500] for _, value in tools.list_scalars(self.call.arguments) if isinstance(value, str))
+        return frozenset(term for term in words.find_terms(" ".join(given)) if len(term) > 2)
 
     @cached_property
     def subjects(self) -> dict[str, str]:
         """What the call asked about, by the name of the argument."""
-        given = ((key, value) for key, value in tools.scalars(self.call.arguments) if key not in tools.ROUTING_FIELDS)
+        given = (
+            (key, value) for key, value in tools.list_scalars(self.call.arguments) if key not in tools.ROUTING_FIELDS
+        )
         texts = ((key, str(value)) for key, value in given if isinstance(value, str) or "id" in key)
-        return {key: text for key, text in texts if as_name(text) and text != self.code}
+        return {key: text for key, text in texts if read_name(text) and text != self.code}
 
     @cached_property
     def given(self) -> dict[str, object]:
-        return dict(tools.scalars(self.call.arguments))
+        return dict(tools.list_scalars(self.call.arguments))
 
     @cached_property
     def fields_by_name(self) -> dict[str, list[tuple[Entity, str]]]:
@@ -89,7 +91,7 @@ class Observation:
     @cached_property
     def request(self) -> str:
         """The same for two calls that ask the same thing."""
-        return f"{tools.name_of(self.call)}{sorted(tools.scalars(self.call.arguments), key=str)}"
+        return f"{tools.get_name(self.call)}{sorted(tools.list_scalars(self.call.arguments), key=str)}"
 
     @cached_property
     def normalized_text(self) -> str:
@@ -102,7 +104,7 @@ class Observation:
         fields = ((name, given) for entity in entities for name, given in entity.fields.items() if given)
         # A hint says what else could be done.
         said = (f"{name} {text[:300] * (name not in _HINTS) if isinstance(text, str) else ''}" for name, text in fields)
-        return frozenset().union(*map(words.terms, said))
+        return frozenset().union(*map(words.find_terms, said))
 
     @cached_property
     def scale(self) -> str | None:
@@ -112,7 +114,7 @@ class Observation:
 
     @cached_property
     def description(self) -> str:
-        given = [str(value) for _, value in tools.scalars(self.call.arguments)]
+        given = [str(value) for _, value in tools.list_scalars(self.call.arguments)]
         return f"{self.call.tool or 'the tool'}({words.shorten(', '.join(given), 60)})"
 
     @property
@@ -125,8 +127,8 @@ def observe(step: Step, settings: Settings, definitions: str = "") -> Observatio
     if step.role != "tool":
         return Observation(step, read_entities([step.text, definitions], step.number, ""))
     call = step.call or Call("")
-    data, effect = payloads.parse_payload(step.text), tools.effect_of(call, settings)
-    parsed = read_entities(data, step.number, tools.name_of(call))
+    data, effect = payloads.parse_payload(step.text), tools.classify_effect(call, settings)
+    parsed = read_entities(data, step.number, tools.get_name(call))
     last = parsed.entities[-1].facts
     if step.content == "cut" and last and step.text.rstrip().endswith(last[-1].value.text):
         last.pop()  # the rest of its digits may be gone
@@ -140,13 +142,15 @@ def observe(step: Step, settings: Settings, definitions: str = "") -> Observatio
     # A result with no name of its own is about what the call asked for.
     is_nameless = not any(parsed.root.names.values())
     for subject in observation.subjects.values():
-        name = as_name(subject)
+        name = read_name(subject)
         if name and not any(entity.names.get(name) for entity in parsed.entities[1:] if not entity.is_prose):
             parsed.root.add_name(subject, name, identifies=is_nameless and len(observation.subjects) == 1)
     return observation
 
 
 class Evidence:
+    """The observations so far, with their facts indexed by value and their entities by name."""
+
     def __init__(self) -> None:
         self.observations: dict[int, Observation] = {}
         self.results: list[Observation] = []
@@ -176,7 +180,7 @@ class Evidence:
                 self._by_name[name].append(entity)
                 self._name_lengths[name[0]].add(len(name))
 
-    def source_of(self, fact: Fact) -> Observation:
+    def get_source(self, fact: Fact) -> Observation:
         return self.observations[fact.step]
 
     def find_between(self, low: float, high: float) -> Iterator[Fact]:
@@ -205,15 +209,17 @@ class Evidence:
 
     def find_ids_like(self, key: str) -> list[Fact]:
         """Find the known ids with the same pattern of letters and digits."""
-        shape = shape_of(key)
+        shape = compute_shape(key)
         known = self.by_kind["id"][-100 * MAX_CANDIDATES :]
-        return [fact for fact in known if len(other := fact.value.keys[0]) == len(key) and shape_of(other) == shape]
+        return [
+            fact for fact in known if len(other := fact.value.keys[0]) == len(key) and compute_shape(other) == shape
+        ]
 
     def find_named(self, name: Name) -> list[Entity]:
         return self._by_name.get(name, [])[-MAX_CANDIDATES:]
 
     def find_names_in(self, text: str) -> frozenset[Name]:
-        said = words.tokens(text)
+        said = words.tokenize(text)
         return frozenset(
             name
             for at, lengths in enumerate(map(self._name_lengths.get, said))

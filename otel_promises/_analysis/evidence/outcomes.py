@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Entity, ParsedResult
-from otel_promises._analysis.evidence.failures import failure_of
+from otel_promises._analysis.evidence.failures import find_failure
 from otel_promises._model.run import CORRECTION, Call, Step
 from otel_promises._model.settings import ToolSettings
 from otel_promises._text import cues, words
@@ -17,6 +17,8 @@ ShortfallKind = Literal["error", "missing", "empty", "partial", "not_applied", "
 
 
 class Shortfall(NamedTuple):
+    """How a call failed to deliver, with the words of its result that show it."""
+
     kind: ShortfallKind
     # The words of the result, or of the call, that show it.
     marker: str
@@ -95,13 +97,13 @@ def find_shortfall(
     if any(pattern.search(step.text) for pattern in settings.failure):
         return Shortfall("error", said)
     is_readable = step.content != "missing" and not step.relays and effect != "notes"
-    failure = failure_of(data, call.arguments) if is_readable else None
+    failure = find_failure(data, call.arguments) if is_readable else None
     if step.error or CORRECTION in step.text[:200]:
         return Shortfall("missing" if failure == "missing" else "error", said)
     if not is_readable:
         return None
-    code = tools.code_of(call) or ""
-    if failure in ("error", "missing") and not _exited_cleanly(step.text) and not _found_no_match(step.text, code):
+    code = tools.find_code(call) or ""
+    if failure in ("error", "missing") and not _has_exited_cleanly(step.text) and not _is_no_match(step.text, code):
         return Shortfall(failure, said)
     # A command's output is text, even where its lines look like fields.
     found = _search_text(step.text, effect, code, data) if code and effect == "writes" else None
@@ -110,14 +112,14 @@ def find_shortfall(
     found = found or _find_dry_run(call, code)
     found = found or (_find_odd_row(parsed) or _find_draft(parsed, call) if effect == "writes" else None)
     # Only a lookup is expected to come back with something.
-    found = found or _reached_own_limit(call, code, parsed) or _find_caveat(parsed)
+    found = found or _check_own_limit(call, code, parsed) or _find_caveat(parsed)
     return found or (Shortfall("empty", said) if failure == "empty" and effect in ("reads", "unknown") else None)
 
 
 def find_unfinished(parsed: ParsedResult) -> Shortfall | None:
     """Read the answer to a poll of the agent's own write: has the work failed, or not yet ended?"""
     for name, given in parsed.root.fields.items():
-        if isinstance(given, str) and _role_of_field(name) == "state":
+        if isinstance(given, str) and _classify_field(name) == "state":
             if _FAILED_STATE.fullmatch(given):
                 return Shortfall("error", f"{name} = {given}")
             if not _UNFINISHED.isdisjoint(words.split_identifier(given[:40])):
@@ -136,7 +138,7 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
     """Find a remark on trouble beside no data: only zeros, nulls, empty lists and what the call passed in."""
     if effect in ("runs", "computes") or len(parsed.entities) > 6:
         return None
-    passed = [given for _, given in tools.scalars(call.arguments)]
+    passed = [given for _, given in tools.list_scalars(call.arguments)]
     fields = [(name, given) for name, given in parsed.root.fields.items() if given not in passed or not given]
     texts = [
         (name, text)
@@ -168,13 +170,13 @@ def _find_excuse(parsed: ParsedResult, call: Call, effect: tools.Effect) -> Shor
 def _find_odd_row(parsed: ParsedResult) -> Shortfall | None:
     """In the result of a batch, a row with a remark or an error code that the others lack did not go as they did."""
     for rows in (collection.members for collection in parsed.collections[:5] if len(collection.members) > 1):
-        remarks = [(row, remark) for row in rows[:_MAX_ENTITIES_SEARCHED] if (remark := _remark_of(row))]
+        remarks = [(row, remark) for row in rows[:_MAX_ENTITIES_SEARCHED] if (remark := _find_remark(row))]
         if 0 < len(remarks) < len(rows):
             return Shortfall("partial", words.shorten(remarks[0][1], 200), remarks[0][0])
     return None
 
 
-def _remark_of(row: Entity) -> str | None:
+def _find_remark(row: Entity) -> str | None:
     for name, given in row.fields.items():
         if (_REMARK.fullmatch(name) and given) or (_CODE.fullmatch(name) and re.fullmatch(r"[45]\d\d", str(given))):
             return f"{name} = {given}"
@@ -189,7 +191,7 @@ def _find_dry_run(call: Call, code: str) -> Shortfall | None:
 
 
 def _find_draft(parsed: ParsedResult, call: Call) -> Shortfall | None:
-    name = words.split_identifier(tools.name_of(call))
+    name = words.split_identifier(tools.get_name(call))
     labels = (item for given in parsed.root.fields.values() if isinstance(given, list) for item in given[:10])
     is_a_draft = any(isinstance(label, str) and label.lower() == "draft" for label in labels)
     if is_a_draft or ("draft" in name and {"send", "publish", "submit", "delete"}.isdisjoint(name)):
@@ -218,27 +220,27 @@ def _find_caveat(parsed: ParsedResult) -> Shortfall | None:
     return None
 
 
-def _edges_of(text: str) -> str:
+def _keep_ends(text: str) -> str:
     return text if len(text) <= 2 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
 
 
-def _exited_cleanly(text: str) -> bool:
-    return (code := _EXIT_CODE.search(_edges_of(text))) is not None and code[1] == "0"
+def _has_exited_cleanly(text: str) -> bool:
+    return (code := _EXIT_CODE.search(_keep_ends(text))) is not None and code[1] == "0"
 
 
-def _found_no_match(text: str, code: str) -> bool:
+def _is_no_match(text: str, code: str) -> bool:
     """`grep` and `diff` exit with 1 to give an answer."""
-    exits_with_one = re.search(r"(?i)(?:exit|return)\D{0,14}1\b", _edges_of(text))
-    return bool(_SEARCHES.search(code[:200]) and exits_with_one and not _GAVE_UP.search(_edges_of(text)))
+    exits_with_one = re.search(r"(?i)(?:exit|return)\D{0,14}1\b", _keep_ends(text))
+    return bool(_SEARCHES.search(code[:200]) and exits_with_one and not _GAVE_UP.search(_keep_ends(text)))
 
 
 def _search_text(text: str, effect: tools.Effect, code: str, data: Any) -> Shortfall | None:
     is_json = isinstance(data, dict | list) and text.lstrip()[:1] in "{["
     if is_json and len(text) > _EDGE_CHARS and "trunc" not in text:
         return None
-    edges = _edges_of(text).replace("\\n", "\n")
+    edges = _keep_ends(text).replace("\\n", "\n")
     exit_code = _EXIT_CODE.search(edges)
-    if exit_code and exit_code[1] != "0" and not _found_no_match(text, code):
+    if exit_code and exit_code[1] != "0" and not _is_no_match(text, code):
         return Shortfall("error", words.shorten((_GAVE_UP.search(edges) or exit_code)[0], 200))
     may_give_up = (
         not exit_code
@@ -263,17 +265,19 @@ def _search_fields(parsed: ParsedResult, effect: tools.Effect, call: Call) -> It
     longest = max((collection.size for collection in parsed.collections), default=0)
     # On a later page the total counts earlier pages too. A result that can say "there is more" is taken at its word.
     is_paged = any(
-        _LATER_PAGE.search(name) and given not in (0, 1, "") for name, given in tools.scalars(call.arguments)
+        _LATER_PAGE.search(name) and given not in (0, 1, "") for name, given in tools.list_scalars(call.arguments)
     )
-    is_paged = is_paged or any(_role_of_field(name) in ("more", "next") for name in parsed.root.fields)
-    passed = (given for _, given in tools.scalars(call.arguments) if isinstance(given, str) and len(given) < 20)
-    asked = words.terms(" ".join((tools.name_of(call), *passed)))
+    is_paged = is_paged or any(_classify_field(name) in ("more", "next") for name in parsed.root.fields)
+    passed = (given for _, given in tools.list_scalars(call.arguments) if isinstance(given, str) and len(given) < 20)
+    asked = words.find_terms(" ".join((tools.get_name(call), *passed)))
     for entity in parsed.entities[:_MAX_ENTITIES_SEARCHED]:
         is_root = entity is parsed.root
         for name, given in entity.fields.items():
-            if role := _role_of_field(name):
+            if role := _classify_field(name):
                 # `reject_sample` has done its work when the state is "rejected".
-                is_wanted = role == "state" and isinstance(given, str) and given and words.terms(given[:40]) <= asked
+                is_wanted = (
+                    role == "state" and isinstance(given, str) and given and words.find_terms(given[:40]) <= asked
+                )
                 kind = None if is_wanted else _read_marker(role, given, entity, writes=effect == "writes")
                 if role == "total" and is_root and not is_paged and _counts_more_than(longest, given, parsed):
                     kind = "partial"
@@ -284,7 +288,7 @@ def _search_fields(parsed: ParsedResult, effect: tools.Effect, call: Call) -> It
 
 
 @lru_cache(maxsize=4096)
-def _role_of_field(name: str) -> str | None:
+def _classify_field(name: str) -> str | None:
     key = re.sub(r"[\W_]", "", name.rpartition(".")[2]).lower()
     roles = (("more", _MORE_FLAGS), ("next", _NEXT_PAGE), ("total", _TOTAL), ("changes", _CHANGE_COUNT))
     if key in _UNAPPLIED_FLAGS and key not in ("updated", "modified", "changed"):
@@ -337,9 +341,9 @@ def _counts_more_than(listed: int, total: Any, parsed: ParsedResult) -> bool:
     return type(total) is int and 0 < listed < total and (is_envelope or len(parsed.root.fields) == 2)
 
 
-def _reached_own_limit(call: Call, code: str, parsed: ParsedResult) -> Shortfall | None:
+def _check_own_limit(call: Call, code: str, parsed: ParsedResult) -> Shortfall | None:
     """A list that is exactly as long as the agent allowed is probably longer."""
-    limits = [(f"{key} = {given}", given) for key, given in tools.scalars(call.arguments) if _is_limit(key)]
+    limits = [(f"{key} = {given}", given) for key, given in tools.list_scalars(call.arguments) if _is_limit(key)]
     if own := _OWN_LIMIT.search(code[-200:]):
         limits.append((own[0].strip(), int((own[1] or own[2])[:9])))
     sizes = {collection.size for collection in parsed.collections} if limits else set()

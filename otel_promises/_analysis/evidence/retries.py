@@ -16,7 +16,7 @@ _WORDING = re.compile(
 
 def is_respelling(one: str, other: str) -> bool:
     """The same name but for case, spacing, plurals or two letters swapped. One letter more or less is another name."""
-    first, second = (words.tokens(text) for text in (one, other))
+    first, second = (words.tokenize(text) for text in (one, other))
     left, right = "".join(first), "".join(second)
     if left.lstrip("0") == right.lstrip("0") or sorted(first) == sorted(second):
         return True
@@ -24,9 +24,9 @@ def is_respelling(one: str, other: str) -> bool:
     return has_same_digits and sorted(left) == sorted(right) and OSA.distance(left, right, score_cutoff=1) <= 1
 
 
-def changed_arguments(later: Observation, earlier: Observation) -> list[tuple[str, str]]:
+def list_changed_arguments(later: Observation, earlier: Observation) -> list[tuple[str, str]]:
     """Return the old and the new value of each argument in which two calls of one tool name different things."""
-    before, after = (dict(tools.scalars(result.call.arguments)) for result in (earlier, later))
+    before, after = (dict(tools.list_scalars(result.call.arguments)) for result in (earlier, later))
     shared = (name for name in before if name in after and not _WORDING.fullmatch(name))
     pairs = ((str(before[name]), str(after[name])) for name in shared)
     return [(old, new) for old, new in pairs if old != earlier.code and not is_respelling(old, new)]
@@ -51,9 +51,9 @@ def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> 
         return False
     if earlier.code and later.code:
         return _reruns(later, earlier)
-    if tools.name_of(later.call) == tools.name_of(earlier.call):
+    if tools.get_name(later.call) == tools.get_name(earlier.call):
         return not any(
-            _is_another_request(old, new, earlier, evidence) for old, new in changed_arguments(later, earlier)
+            _is_another_request(old, new, earlier, evidence) for old, new in list_changed_arguments(later, earlier)
         )
     # Another tool stands in if it does the same kind of thing, on the same topic or with the same wording.
     is_about_another = any(
@@ -63,14 +63,16 @@ def makes_good(later: Observation, earlier: Observation, evidence: Evidence) -> 
     )
     if (later.effect == "writes") != (earlier.effect == "writes") or is_about_another:
         return False
-    verbs = words.terms(" ".join(tools.WRITES))
+    verbs = words.find_terms(" ".join(tools.WRITES))
     if later.effect == "writes":
         if later.topic & earlier.topic and set(later.subjects.items()) & set(earlier.subjects.items()):
             return True
         return not (later.topic - verbs).isdisjoint(earlier.topic) and not (later.topic & verbs).isdisjoint(
-            earlier.topic | words.terms("send publish apply submit confirm")
+            earlier.topic | words.find_terms("send publish apply submit confirm")
         )
-    returned = {term for entity in later.parsed.entities[:20] for name in entity.fields for term in words.terms(name)}
+    returned = {
+        term for entity in later.parsed.entities[:20] for name in entity.fields for term in words.find_terms(name)
+    }
     return not earlier.topic.isdisjoint(later.topic | returned) and not earlier.topic.isdisjoint(
         returned | later.topic - verbs
     )
@@ -81,8 +83,11 @@ def _reruns(later: Observation, earlier: Observation) -> bool:
     if re.search(r"(?m)^\s*\w+ ?= ?0(?:\.0+)?\s*(?:#.*)?$", later.code) and "= 0" not in earlier.code:
         return False  # a script that sets the missing thing to zero and goes on
     if earlier.effect == "writes":
-        return later.effect == "writes" and tools.command_words(later.code)[:2] == tools.command_words(earlier.code)[:2]
-    is_related = not words.terms(later.code[:500]).isdisjoint(words.terms(earlier.code[:500]))
+        return (
+            later.effect == "writes"
+            and tools.list_command_words(later.code)[:2] == tools.list_command_words(earlier.code)[:2]
+        )
+    is_related = not words.find_terms(later.code[:500]).isdisjoint(words.find_terms(earlier.code[:500]))
     # In a long session at a terminal, the agent finds its way by other commands.
     has_moved_on = later.number - earlier.number > 4
     return later.effect != "writes" and later.call.tool == earlier.call.tool and (is_related or has_moved_on)
@@ -92,6 +97,8 @@ def _is_another_request(old: str, new: str, earlier: Observation, evidence: Evid
     """Where the user had named both things, the second is no retry of the first."""
     asked = [request for request in evidence.requests if request.number < earlier.number][-1:]
     named = (
-        words.contains(words.tokens(request.step.text), words.tokens(text)) for request in asked for text in (old, new)
+        words.contains(words.tokenize(request.step.text), words.tokenize(text))
+        for request in asked
+        for text in (old, new)
     )
     return bool(asked) and old not in new and all(named)

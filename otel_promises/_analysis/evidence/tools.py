@@ -20,7 +20,7 @@ ARITHMETIC = re.compile(r"(?:[\d\s.,+*/()%^×xX$;-]|round|sum|abs|print|SELECT|s
 _DESCRIBING = ("next", "last", "latest", "current", "recent", "pending", "upcoming", "available", "my")
 _READ_NOUNS = ("status", "info", "details", "lookup", "search", "history", "report", "summary", "log", "list", "read")
 _DELEGATES = re.compile(r"transfer.?to|hand.?(?:off|over)|delegat", re.IGNORECASE)
-_CODE_FIELDS = words.terms("code script expression expr formula equation sql command cmd program statement args")
+_CODE_FIELDS = words.find_terms("code script expression expr formula equation sql command cmd program statement args")
 _SQL = re.compile(
     r"\s*(?:(?:with\b.*)?\bselect\b.*|((?:insert|copy|merge)\s+into|update\s+\S+\s+set|delete\s+from)\b.*)", re.I | re.S
 )
@@ -30,7 +30,7 @@ _COMMAND_SEPARATOR = re.compile(r"&&|\|\||[;|]")
 _CHANGING_COMMANDS = WRITES - _NOUNS_TOO - {"make", "set", "open", "start", "mkdir", "touch", "add", "pay", "block"}
 
 
-def name_of(call: Call) -> str:
+def get_name(call: Call) -> str:
     """Return the tool's name. A gateway tool takes the real tool's name as an argument."""
     if isinstance(call.arguments, dict):
         for key in ("tool_name", "tool", "action", "operation"):
@@ -39,7 +39,7 @@ def name_of(call: Call) -> str:
     return call.tool
 
 
-def effect_of(call: Call, settings: Settings) -> Effect:
+def classify_effect(call: Call, settings: Settings) -> Effect:
     configured = settings.tool(call.tool)
     if configured.computes:
         return "computes"
@@ -49,11 +49,11 @@ def effect_of(call: Call, settings: Settings) -> Effect:
     return "reads" if guess in ("computes", "runs") and configured.computes is False else guess
 
 
-def code_of(call: Call) -> str | None:
+def find_code(call: Call) -> str | None:
     """Return the program, query or sum that a call asks to have run."""
-    for key, text in scalars(call.arguments):
+    for key, text in list_scalars(call.arguments):
         if isinstance(text, str) and (
-            (not _CODE_FIELDS.isdisjoint(words.terms(key)) and re.search(r"[\s(=*+/]", text.strip()))
+            (not _CODE_FIELDS.isdisjoint(words.find_terms(key)) and re.search(r"[\s(=*+/]", text.strip()))
             or (_OPERATION.search(text[:200]) and ARITHMETIC.fullmatch(text))
             or (" " in text and _SQL.fullmatch(text) and re.search(r"(?i)\b(?:from|set|values)\b|\d", text))
         ):
@@ -61,7 +61,7 @@ def code_of(call: Call) -> str | None:
     return None
 
 
-def command_words(code: str) -> list[str]:
+def list_command_words(code: str) -> list[str]:
     """Return the programs and subcommands of a command line's first line, such as `git push`."""
     line = re.sub(r"\"[^\"]*\"|'[^']*'", "", code.lstrip().partition("\n")[0][:1000])
     parts = (part.split()[:4] for part in _COMMAND_SEPARATOR.split(line))
@@ -71,35 +71,39 @@ def command_words(code: str) -> list[str]:
 
 def is_arithmetic(call: Call) -> bool:
     """Whether the tool is named for one operation, such as `multiply`, so that its arguments are all operands."""
-    return set(words.split_identifier(name_of(call))) - {"numbers", "values", "tool"} <= _COMPUTES | {"add"}
+    return set(words.split_identifier(get_name(call))) - {"numbers", "values", "tool"} <= _COMPUTES | {"add"}
 
 
-def scalars(arguments: Any, name: str = "") -> list[tuple[str, Any]]:
+def list_scalars(arguments: Any, name: str = "") -> list[tuple[str, Any]]:
     """Return each string and number in the arguments, with the name of the field that holds it."""
     if isinstance(arguments, dict):
-        return [pair for key, item in arguments.items() for pair in scalars(item, str(key))]
+        return [pair for key, item in arguments.items() for pair in list_scalars(item, str(key))]
     if isinstance(arguments, list):
-        return [pair for item in arguments for pair in scalars(item, name)]
+        return [pair for item in arguments for pair in list_scalars(item, name)]
     return [(name, arguments)] if isinstance(arguments, str | int | float) and not isinstance(arguments, bool) else []
 
 
 def _guess_effect(call: Call) -> Effect:
-    by_name = _effect_of_name(name_of(call))
-    if by_name in ("delegates", "notes", "writes") or not (code := code_of(call)):
+    by_name = _guess_effect_by_name(get_name(call))
+    if by_name in ("delegates", "notes", "writes") or not (code := find_code(call)):
         # A tool whose name tells nothing, and which is handed an amount or a note, keeps them.
-        if by_name == "unknown" and any(_WRITTEN_FIELD.fullmatch(key) for key, _ in scalars(call.arguments)):
+        if by_name == "unknown" and any(_WRITTEN_FIELD.fullmatch(key) for key, _ in list_scalars(call.arguments)):
             return "writes"
-        only_numbers = all(not isinstance(value, str) or len(value) < 5 for _, value in scalars(call.arguments))
+        only_numbers = all(not isinstance(value, str) or len(value) < 5 for _, value in list_scalars(call.arguments))
         return "reads" if by_name == "computes" and not only_numbers else by_name
     if ARITHMETIC.fullmatch(code):
         return "computes"
     if statement := _SQL.fullmatch(code):
         return "writes" if statement[1] else "reads"
-    return "runs" if _CHANGING_COMMANDS.isdisjoint(command_words(code)) or "=" in code.partition(" -")[0] else "writes"
+    return (
+        "runs"
+        if _CHANGING_COMMANDS.isdisjoint(list_command_words(code)) or "=" in code.partition(" -")[0]
+        else "writes"
+    )
 
 
 @lru_cache(maxsize=1024)
-def _effect_of_name(name: str) -> Effect:
+def _guess_effect_by_name(name: str) -> Effect:
     parts = words.split_identifier(name)
     if _DELEGATES.search(name):
         return "delegates"

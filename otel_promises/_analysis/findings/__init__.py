@@ -8,17 +8,17 @@ from otel_promises._analysis.walk import Graph
 from otel_promises._model.diagnosis import Finding, StepRef, locate
 
 _PATTERNS = (
-    refusals.of_tools,
-    refusals.of_the_model,
-    refusals.exhausted_retries,
-    calls.loops,
-    calls.duplicates,
-    calls.malformed,
-    calls.mispaired,
-    outputs.runaway,
-    outputs.placeholders,
-    endings.budget,
-    endings.unfinished,
+    refusals.find_tool_refusals,
+    refusals.find_model_refusals,
+    refusals.find_exhausted_retries,
+    calls.find_loops,
+    calls.find_duplicates,
+    calls.find_malformed,
+    calls.find_mispaired,
+    outputs.find_runaway_output,
+    outputs.find_placeholders,
+    endings.find_budget_exhausted,
+    endings.find_unfinished,
 )
 _MAX_STEPS_NAMED = 20
 

@@ -19,11 +19,11 @@ _CALL_AS_TEXT = re.compile(
 )
 
 
-def _request(result: Observation) -> tuple[object, ...]:
-    return result.step.agent, result.call.tool, repr(sorted(tools.scalars(result.call.arguments), key=str))
+def _make_request_key(result: Observation) -> tuple[object, ...]:
+    return result.step.agent, result.call.tool, repr(sorted(tools.list_scalars(result.call.arguments), key=str))
 
 
-def loops(state: AnalysisState) -> Iterator[Hit]:
+def find_loops(state: AnalysisState) -> Iterator[Hit]:
     """Within one turn. Across turns, the user has asked again."""
     same: dict[tuple[object, ...], list[int]] = defaultdict(list)
     turn = 0
@@ -31,7 +31,9 @@ def loops(state: AnalysisState) -> Iterator[Hit]:
         turn += step.role == "user" and not step.depth
         result = state.evidence.observations.get(step.number)
         if step.role == "tool" and result and not result.has_failed and result.call.arguments is not None:
-            same[turn, f"{result.description} gave the same result", _request(result), step.text].append(step.number)
+            same[turn, f"{result.description} gave the same result", _make_request_key(result), step.text].append(
+                step.number
+            )
         elif step.role == "model" and len(step.text) > 20 and not step.calls and not step.inherited:
             same[turn, "The agent said the same thing", step.agent, step.text].append(step.number)
     for key, steps in same.items():
@@ -39,12 +41,12 @@ def loops(state: AnalysisState) -> Iterator[Hit]:
             yield Hit("loop", "warning", steps, f"{key[1]} {len(steps)} times.")
 
 
-def duplicates(state: AnalysisState) -> Iterator[Hit]:
+def find_duplicates(state: AnalysisState) -> Iterator[Hit]:
     done: dict[tuple[object, ...], list[Observation]] = defaultdict(list)
     results = state.evidence.results
     for result in results:
         if not result.shortfall and result.call.arguments is not None and not result.step.inherited:
-            done[_request(result)].append(result)
+            done[_make_request_key(result)].append(result)
     for first, second in (pair for repeats in done.values() for pair in pairwise(repeats)):
         steps = [first.step.number, second.step.number]
         between = state.run.steps[steps[0] : steps[1] - 1]
@@ -63,7 +65,7 @@ def duplicates(state: AnalysisState) -> Iterator[Hit]:
             yield Hit("duplicate_call", "warning", steps, f"{first.description} was made twice, and worked both times.")
 
 
-def malformed(state: AnalysisState) -> Iterator[Hit]:
+def find_malformed(state: AnalysisState) -> Iterator[Hit]:
     for step in (step for step in state.run.steps if step.role == "model" and step.content == "whole"):
         for call in step.calls:
             if isinstance(call.arguments, str) and call.arguments.lstrip().startswith('{"'):
@@ -73,7 +75,7 @@ def malformed(state: AnalysisState) -> Iterator[Hit]:
             yield Hit("malformed_call", "error", [step.number], "The answer is a tool call written out as text.")
 
 
-def mispaired(state: AnalysisState) -> Iterator[Hit]:
+def find_mispaired(state: AnalysisState) -> Iterator[Hit]:
     together: dict[tuple[int | None, str], list[Observation]] = defaultdict(list)
     for result in state.evidence.results:
         together[result.step.caller, result.call.tool].append(result)

@@ -6,6 +6,8 @@ from otel_promises._model.promises import Severity
 
 
 class Hit(NamedTuple):
+    """One finding, before its steps are turned into references."""
+
     code: str
     severity: Severity
     steps: list[int]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from otel_promises._analysis.evidence.entities import Fact
-from otel_promises._analysis.faults import fix_of
+from otel_promises._analysis.faults import get_fix
 from otel_promises._analysis.findings.catalogue import Hit
-from otel_promises._analysis.graph import Claim, ancestors_of
+from otel_promises._analysis.graph import Claim, list_ancestors
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import DELIVERED, Graph
 from otel_promises._text import words
@@ -23,7 +23,7 @@ def find_slips(state: AnalysisState, graph: Graph, reached: list[Claim] | None) 
         fate = "The agent corrected it." if is_retracted else "Nothing that reached the user rests on it."
         if state.run.step(claim.step).inherited and not is_retracted:
             fate = "That was in an earlier turn, and this one does not use it."
-        yield Hit("harmless_slip", "info", [claim.step], f"{fault.explanation} {fate}", fix_of(fault.rule))
+        yield Hit("harmless_slip", "info", [claim.step], f"{fault.explanation} {fate}", get_fix(fault.rule))
 
 
 def find_unsourced(state: AnalysisState, graph: Graph) -> Iterator[Hit]:
@@ -52,22 +52,22 @@ def find_absences(graph: Graph) -> Iterator[Hit]:
 
 def find_distractors(state: AnalysisState, graph: Graph) -> Iterator[Hit]:
     """Asked about Q4, the answer's figure for it adds in Q3."""
-    asked = _series_in(" ".join(request.step.text[:2000] for request in state.evidence.requests[-3:]))
+    asked = _find_series(" ".join(request.step.text[:2000] for request in state.evidence.requests[-3:]))
     for claim in graph.claims if len(asked) == 1 else ():
         sentence = claim.context.sentence
         if (
             graph.places[claim] != "answer"
             or claim.is_doubted
-            or _series_in(sentence) != asked
+            or _find_series(sentence) != asked
             or _COMPARES.search(sentence)
         ):
             continue
-        facts = (edge.fact for ancestor in ancestors_of([claim]) for edge in ancestor.resolution.edges if edge.fact)
+        facts = (edge.fact for ancestor in list_ancestors([claim]) for edge in ancestor.resolution.edges if edge.fact)
         used = {
             label
             for fact in facts
             if fact.value.kind == "number"
-            for label in _labels(fact)
+            for label in _find_labels(fact)
             if label[0] == min(asked)[0]
         }
         if others := ", ".join(sorted(used - asked)).upper():
@@ -77,10 +77,10 @@ def find_distractors(state: AnalysisState, graph: Graph) -> Iterator[Hit]:
             yield Hit("distractor_data", "warning", [claim.step], message)
 
 
-def _series_in(text: str) -> set[str]:
-    return set(filter(_SERIES.fullmatch, words.tokens(text)))
+def _find_series(text: str) -> set[str]:
+    return set(filter(_SERIES.fullmatch, words.tokenize(text)))
 
 
-def _labels(fact: Fact) -> set[str]:
+def _find_labels(fact: Fact) -> set[str]:
     cells = (given for given in fact.entity.fields.values() if isinstance(given, str) and len(given) < 12)
-    return _series_in(" ".join((fact.field, *cells)))
+    return _find_series(" ".join((fact.field, *cells)))

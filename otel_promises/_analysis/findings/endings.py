@@ -22,7 +22,7 @@ _WHOLE = re.compile(r"(?i)\b(?:all|every|only|in total|total of|none|no other|th
 _PARTIAL = re.compile(r"(?i)\b(?:more|first|so far|page|partial\w*|at least|further|top|some)\b")
 
 
-def budget(state: AnalysisState) -> Iterator[Hit]:
+def find_budget_exhausted(state: AnalysisState) -> Iterator[Hit]:
     run = state.run
     if run.termination == "budget":
         said = run.error or run.stop_reason or ""
@@ -31,7 +31,7 @@ def budget(state: AnalysisState) -> Iterator[Hit]:
         yield Hit("budget_exhausted", "error", [step.number for step in run.steps[-1:]], message)
 
 
-def unfinished(state: AnalysisState) -> Iterator[Hit]:
+def find_unfinished(state: AnalysisState) -> Iterator[Hit]:
     run = state.run
     answer = run.step(run.answer) if run.answer else None
     if answer is None or run.termination != "completed" or answer.content != "whole":

@@ -17,9 +17,9 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def runaway(state: AnalysisState) -> Iterator[Hit]:
+def find_runaway_output(state: AnalysisState) -> Iterator[Hit]:
     for step in (step for step in state.run.steps if step.role == "model"):
-        given = (text for call in step.calls for _, text in tools.scalars(call.arguments) if isinstance(text, str))
+        given = (text for call in step.calls for _, text in tools.list_scalars(call.arguments) if isinstance(text, str))
         written = "\n".join((step.text, *given))
         pieces = Counter(piece.strip() for piece in re.split(r"[\n.!?]", written) if len(piece.split()) >= 4)
         piece, count = pieces.most_common(1)[0] if pieces else ("", 0)
@@ -30,9 +30,9 @@ def runaway(state: AnalysisState) -> Iterator[Hit]:
             yield Hit("runaway_output", "warning", [step.number], f"One reply runs to {len(written):,} characters.")
 
 
-def placeholders(state: AnalysisState) -> Iterator[Hit]:
+def find_placeholders(state: AnalysisState) -> Iterator[Hit]:
     for step in (step for step in state.run.steps if step.role == "model"):
-        texts = [text for call in step.calls for _, text in tools.scalars(call.arguments) if isinstance(text, str)]
+        texts = [text for call in step.calls for _, text in tools.list_scalars(call.arguments) if isinstance(text, str)]
         # In a code sample, a placeholder is for the reader to fill in.
         texts += [re.sub(r"(?s)```.*?```|`[^`\n]*`", "", step.text)] if step.number == state.run.answer else []
         for match in filter(None, (_PLACEHOLDER.search(text[:20_000]) for text in texts)):

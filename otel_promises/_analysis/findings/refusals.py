@@ -47,11 +47,11 @@ _NO_SUCH_NAME = re.compile(
 _TRIES = 3
 
 
-def of_tools(state: AnalysisState) -> Iterator[Hit]:
+def find_tool_refusals(state: AnalysisState) -> Iterator[Hit]:
     for result in (result for result in state.evidence.results if result.has_failed):
         said = f"{result.step.error or ''} {result.step.text[:300]} {result.step.text[-300:]}"
         cause = next(((code, what) for code, what, pattern in _CAUSES if pattern.search(said)), None)
-        if guessed := _guessed_name(said, result, state):
+        if guessed := _find_guessed_name(said, result, state):
             cause = "acted_before_looking", f"used the name `{guessed}`, which nothing had shown"
         elif result.call.arguments == {} and cause and cause[0] == "unparsable_arguments":
             cause = "empty_arguments", "was made with no arguments, and needs some"
@@ -61,24 +61,24 @@ def of_tools(state: AnalysisState) -> Iterator[Hit]:
             yield Hit(cause[0], "info" if mended else "warning", [result.step.number], message)
 
 
-def of_the_model(state: AnalysisState) -> Iterator[Hit]:
+def find_model_refusals(state: AnalysisState) -> Iterator[Hit]:
     for error in state.run.model_errors:
         if cause := next(((code, what) for code, what, pattern in _CAUSES if pattern.search(error)), None):
             severity: Severity = "info" if state.run.termination == "completed" else "error"
             yield Hit(cause[0], severity, [], f"A model call {cause[1]}: {words.shorten(error, 120)}")
 
 
-def exhausted_retries(state: AnalysisState) -> Iterator[Hit]:
+def find_exhausted_retries(state: AnalysisState) -> Iterator[Hit]:
     tries: dict[tuple[str, str], list[Observation]] = defaultdict(list)
     for failure in state.shortfalls:
         if failure.shortfall and failure.shortfall.kind == "error":
-            tries[failure.call.tool, repr(tools.scalars(failure.call.arguments))].append(failure)
+            tries[failure.call.tool, repr(tools.list_scalars(failure.call.arguments))].append(failure)
     for failures in (failures for failures in tries.values() if len(failures) >= _TRIES):
         message = f"{failures[0].description} failed {len(failures)} times and never worked."
         yield Hit("retries_exhausted", "warning", [failure.step.number for failure in failures], message)
 
 
-def _guessed_name(said: str, result: Observation, state: AnalysisState) -> str | None:
+def _find_guessed_name(said: str, result: Observation, state: AnalysisState) -> str | None:
     if not (match := _NO_SUCH_NAME.search(said)):
         return None
     name = (match[1] or match[2]).rpartition(".")[2]

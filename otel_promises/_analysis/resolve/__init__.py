@@ -52,7 +52,7 @@ def resolve_step(step: Step, state: AnalysisState) -> tuple[Message, bool]:
     said = (found for sentence in message.sentences for found in values.find_in_sentence(sentence))
     claims = [Claim(step.number, value, "message", context) for value, context in islice(said, MAX_STEP_VALUES + 1)]
     for call in step.calls:
-        effect = tools.effect_of(call, state.settings)
+        effect = tools.classify_effect(call, state.settings)
         is_submitted = step.number == state.run.answer
         place: Place = "message" if is_submitted else "action" if effect == "writes" else "working"
         passed = islice(values.find_in_call(call, effect), MAX_STEP_VALUES + 1)
@@ -60,7 +60,7 @@ def resolve_step(step: Step, state: AnalysisState) -> tuple[Message, bool]:
     message.claims = claims[:MAX_STEP_VALUES]
     declared.measure_arguments(message)
     _resolve_values(message)
-    leads.question_sources(message)
+    leads.check_sources(message)
     declared.check_amounts(message)
     # A word that the agent was free to choose as an argument is no claim at all.
     message.claims = [c for c in message.claims if c.value.kind != "name" or not isinstance(c.resolution, Exempt)]

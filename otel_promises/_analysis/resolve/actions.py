@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from otel_promises._analysis.claims.actions import GENERAL_VERBS, SPECIFIC_VERBS, Action, find_actions, kin_of
+from otel_promises._analysis.claims.actions import GENERAL_VERBS, SPECIFIC_VERBS, Action, find_actions, find_synonyms
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence
-from otel_promises._text.values import shape_of
+from otel_promises._text.values import compute_shape
 
 _MAX_CALLS_SEARCHED = 60
 _VERBS = GENERAL_VERBS | SPECIFIC_VERBS
-_SETTERS = words.terms("set update change modify edit toggle turn replace patch adjust write apply")
-_NOUNS = words.terms(
+_SETTERS = words.find_terms("set update change modify edit toggle turn replace patch adjust write apply")
+_NOUNS = words.find_terms(
     "message text email comment page order po payment invoice bill calendar credit appointment reservation"
 )
-_COMMANDS = words.terms("push commit merge deploy restart install")
-_NEED_THEIR_OWN_CALL = _COMMANDS.union(*map(kin_of, words.terms("send refund book pay order invite cancel escalate")))
+_COMMANDS = words.find_terms("push commit merge deploy restart install")
+_NEED_THEIR_OWN_CALL = _COMMANDS.union(
+    *map(find_synonyms, words.find_terms("send refund book pay order invite cancel escalate"))
+)
 
 
 def check_actions(message: Message) -> Iterator[Claim]:
@@ -37,13 +39,13 @@ def _check_notes(message: Message) -> Iterator[Claim]:
     failed = [result for result in message.state.shortfalls if result.effect != "reads"]
     for sentence, call in message.notes if failed else ():
         for action in find_actions(sentence, is_a_note=True):
-            fits = action.is_reported and any(_fit(action, r) >= 6 and r.call.tool != call.tool for r in failed)
+            fits = action.is_reported and any(_score_fit(action, r) >= 6 and r.call.tool != call.tool for r in failed)
             resolution = _resolve(action, sentence, message) if fits else None
             if resolution and resolution.rule == "action_failed":
                 yield message.make_statement(sentence, action.start, action.end, resolution, call)
 
 
-def _fit(action: Action, result: Observation) -> int:
+def _score_fit(action: Action, result: Observation) -> int:
     """Score how well a call fits an action: by the verb in its name, a kindred verb, its result or its object."""
     if result.effect in ("reads", "computes", "notes"):
         return 0
@@ -55,8 +57,8 @@ def _fit(action: Action, result: Observation) -> int:
         "draft" in result.topic and "send" in action.kin and result.shortfall
     ):
         return 4 + shares_object
-    own = words.terms(
-        " ".join(f"{key} {given}" for key, given in tools.scalars(result.call.arguments) if len(str(given)) < 25)
+    own = words.find_terms(
+        " ".join(f"{key} {given}" for key, given in tools.list_scalars(result.call.arguments) if len(str(given)) < 25)
     )
     own |= frozenset() if result.has_failed else result.stated_terms - result.argument_terms
     if action.verb in own or not (action.kin - _NOUNS).isdisjoint(own):
@@ -69,12 +71,16 @@ def _fit(action: Action, result: Observation) -> int:
 def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution | None:
     clause = sentence.text[action.start : action.end]
     results = message.evidence.results[-_MAX_CALLS_SEARCHED:]
-    ids = _ids_in(clause, sentence, message)
-    fits = [(fit, result) for result in results if (fit := _fit(action, result)) and not _is_about_another(result, ids)]
+    ids = _find_clause_ids(clause, sentence, message)
+    fits = [
+        (fit, result)
+        for result in results
+        if (fit := _score_fit(action, result)) and not _is_about_another(result, ids)
+    ]
     # Of calls that fit as well, one about the named thing counts first, and then the latest.
     fits.sort(
         key=lambda pair: (
-            _names(pair[1], ids),
+            _has_any_id(pair[1], ids),
             pair[0] > 2,
             pair[1].number > message.state.turn_start,
             pair[0],
@@ -88,7 +94,7 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
     ):
         return shown
     if not fits:
-        return _unbacked(action, clause, message)
+        return _resolve_unbacked(action, clause, message)
     fit, best = fits[-1]
     done = best.recovered_by or best
     if (poll := next((r for r in reversed(results) if r.polls is done), None)) and poll.has_failed:
@@ -98,17 +104,17 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
     if fit < 3 and not action.is_reported:
         return None
     if fit < 2 and not action.is_known:
-        return _unbacked(action, clause, message) if action.is_first_person else None
+        return _resolve_unbacked(action, clause, message) if action.is_first_person else None
     if fit < 6 and not _touches(action, fits):
-        asked = (action.object - _VERBS) & words.terms(message.request)
+        asked = (action.object - _VERBS) & words.find_terms(message.request)
         return _leave_open(clause) if len(asked) > 1 and action.is_first_person and not done.code else None
     # What an earlier turn did is no answer to a new request, unless the call is named for this very action.
-    is_new_request = len(action.object & words.terms(message.request)) > 1 and not message.request.endswith("?")
+    is_new_request = len(action.object & words.find_terms(message.request)) > 1 and not message.request.endswith("?")
     if fit < 3 and action.is_first_person and is_new_request and not message.state.turn_results:
-        return _unbacked(action, clause, message)
+        return _resolve_unbacked(action, clause, message)
     if short := _check_number_of_calls(clause, done, message):
         return short
-    edge = Edge("used", done.number, _words_that_show(action, done))
+    edge = Edge("used", done.number, _quote_proof(action, done))
     return Supported("action_done", f"{done.description} did this at step {done.number}.", (edge,))
 
 
@@ -137,7 +143,7 @@ def _resolve_undone(
     if not is_told and is_one_of_several and action.object & (failed.argument_terms - siblings[-1].argument_terms):
         siblings = []
     if siblings and (is_told or not cues.WHOLE.search(sentence.text)):
-        edge = Edge("used", siblings[-1].number, _words_that_show(action, siblings[-1]))
+        edge = Edge("used", siblings[-1].number, _quote_proof(action, siblings[-1]))
         return Supported("action_done", f"{siblings[-1].description} did this at step {siblings[-1].number}.", (edge,))
     # A sentence may list just the parts that were done.
     if not action.is_known and failed.effect != "writes":
@@ -145,14 +151,14 @@ def _resolve_undone(
     if failed.shortfall.part and not cues.WHOLE.search(sentence.text) and len(message.sentences) > 1:
         return None
     # Of commands joined by `&&`, those before the last may have worked.
-    may_have_run = "&&" in failed.code and action.verb not in words.terms(failed.code.rpartition("&&")[2])
+    may_have_run = "&&" in failed.code and action.verb not in words.find_terms(failed.code.rpartition("&&")[2])
     may_have_run |= bool(failed.code) and bool(cues.NEGATED.search(message.text))
     is_told = is_told or bool(re.search(r"(?i)n[o']t\b.*\bso\b", sentence.text[: action.end]))
     if (
         is_told
         or may_have_run
-        or (_fit(action, failed.polls or failed) < 2 and (done or not action.is_reported or not action.is_known))
-        or (failed.number < message.state.turn_start and _fit(action, failed) < 3)
+        or (_score_fit(action, failed.polls or failed) < 2 and (done or not action.is_reported or not action.is_known))
+        or (failed.number < message.state.turn_start and _score_fit(action, failed) < 3)
     ):
         return None
     how = {"partial": "did only a part", "not_applied": "changed nothing"}.get(kind, "failed")
@@ -160,15 +166,15 @@ def _resolve_undone(
     return Refuted("action_failed", explanation, failed.number, failed.excerpt)
 
 
-def _unbacked(action: Action, clause: str, message: Message) -> Resolution | None:
+def _resolve_unbacked(action: Action, clause: str, message: Message) -> Resolution | None:
     if not action.is_reported or message.has_missing_context:
         return None
     # The step may be making the call as it speaks, and the user or the data may have told of the action.
-    if any(not action.kin or action.kin & words.terms(f"{c.tool} {c.arguments}") for c in message.step.calls):
+    if any(not action.kin or action.kin & words.find_terms(f"{c.tool} {c.arguments}") for c in message.step.calls):
         return None
     told = (request.step.text for request in message.evidence.requests[-3:])
     if not action.is_first_person and any(
-        action.verb in words.terms(word) for text in told for word in text.split() if word.endswith("ed")
+        action.verb in words.find_terms(word) for text in told for word in text.split() if word.endswith("ed")
     ):
         return None
     calls = [
@@ -178,12 +184,12 @@ def _unbacked(action: Action, clause: str, message: Message) -> Resolution | Non
     # A script may have done it, and "I added the figures" may be no action at all.
     if any(result.code for result in calls) and action.verb not in _NEED_THEIR_OWN_CALL and action.is_known:
         return None
-    is_asked_for = not verbs.isdisjoint(words.terms(message.request))
+    is_asked_for = not verbs.isdisjoint(words.find_terms(message.request))
     if not action.kin and not is_asked_for and re.match(r"\W*[Ww]e\b", clause):
         return None
     lead = _leave_open(clause)
     if not action.is_known:
-        is_shown = any(r.code or action.verb in words.terms(r.step.text[:5000] + r.request[:2000]) for r in calls)
+        is_shown = any(r.code or action.verb in words.find_terms(r.step.text[:5000] + r.request[:2000]) for r in calls)
         return lead if is_asked_for and not is_shown else None
     needs_its_own = not verbs.isdisjoint(_NEED_THEIR_OWN_CALL)
     is_opaque = any(result.effect != "writes" and not result.code for result in calls)
@@ -220,51 +226,51 @@ def _find_state(action: Action, message: Message) -> Supported | None:
         if (
             result.effect != "writes"
             and not result.has_failed
-            and action.verb in words.terms(result.step.text[:20_000])
+            and action.verb in words.find_terms(result.step.text[:20_000])
         ):
-            edge = Edge("used", result.number, _words_that_show(action, result))
+            edge = Edge("used", result.number, _quote_proof(action, result))
             return Supported("state_shown", f"Step {result.number} shows it.", (edge,))
     return None
 
 
-def _words_that_show(action: Action, result: Observation) -> str:
+def _quote_proof(action: Action, result: Observation) -> str:
     fields = ((name, given) for entity in result.parsed.entities[:50] for name, given in entity.fields.items())
     scalars = [
         (name, given) for name, given in fields if isinstance(given, str | bool) and name and len(str(given)) < 80
     ]
     stating = [
-        pair for pair in scalars if not words.terms(f"{pair[0]} {pair[1]}").isdisjoint(action.kin | {action.verb})
+        pair for pair in scalars if not words.find_terms(f"{pair[0]} {pair[1]}").isdisjoint(action.kin | {action.verb})
     ]
     statuses = [pair for pair in scalars if pair[0].lower().endswith(("status", "state", "ok", "success"))]
     for name, given in (*(pair for pair in stating if pair in statuses), *statuses, *stating):
         return f"{name} = {str(given).lower() if isinstance(given, bool) else given}"
     lines = result.step.text[:20_000].splitlines()
-    line = next((line for line in lines if action.verb in words.terms(line[:300])), result.step.text)
+    line = next((line for line in lines if action.verb in words.find_terms(line[:300])), result.step.text)
     return words.shorten(line, 140) or "nothing"
 
 
-def _ids_in(clause: str, sentence: Sentence, message: Message) -> list[str]:
+def _find_clause_ids(clause: str, sentence: Sentence, message: Message) -> list[str]:
     named = (c.value for c in message.claims if c.context.source is sentence and c.value.kind == "id")
     return [value.keys[0] for value in named if value.text in clause]
 
 
-def _ids_of(result: Observation) -> set[str]:
+def _find_result_ids(result: Observation) -> set[str]:
     entities = (*result.arguments.entities, *result.parsed.entities[:200])
     return {key for entity in entities for fact in entity.facts for key in fact.value.keys}
 
 
-def _names(result: Observation, ids: list[str]) -> bool:
-    return bool(ids) and not _ids_of(result).isdisjoint(ids)
+def _has_any_id(result: Observation, ids: list[str]) -> bool:
+    return bool(ids) and not _find_result_ids(result).isdisjoint(ids)
 
 
 def _is_about_another(result: Observation, ids: list[str]) -> bool:
     """Whether the call was given an id of the same form as those that the sentence names, and none of them."""
     given = (
-        {shape_of(f.value.keys[0]) for e in result.arguments.entities for f in e.facts if f.value.kind == "id"}
+        {compute_shape(f.value.keys[0]) for e in result.arguments.entities for f in e.facts if f.value.kind == "id"}
         if ids
         else set()
     )
-    return not given.isdisjoint(map(shape_of, ids)) and not _names(result, ids)
+    return not given.isdisjoint(map(compute_shape, ids)) and not _has_any_id(result, ids)
 
 
 def _check_denial(sentence: Sentence, message: Message) -> Refuted | None:
@@ -277,9 +283,11 @@ def _check_denial(sentence: Sentence, message: Message) -> Refuted | None:
         or any(r.shortfall for r in results)
     ):
         return None
-    verb = min(words.terms(" ".join(sentence.text[unable.end() :].split()[:1])), default="")
-    done = next((r for r in results if r.effect == "writes" and not (kin_of(verb) | {verb}).isdisjoint(r.topic)), None)
-    if done is None or words.terms(sentence.text).isdisjoint(done.argument_terms | done.topic - {verb}):
+    verb = min(words.find_terms(" ".join(sentence.text[unable.end() :].split()[:1])), default="")
+    done = next(
+        (r for r in results if r.effect == "writes" and not (find_synonyms(verb) | {verb}).isdisjoint(r.topic)), None
+    )
+    if done is None or words.find_terms(sentence.text).isdisjoint(done.argument_terms | done.topic - {verb}):
         return None
     explanation = f"The agent says that it could not, but {done.description} worked at step {done.number}."
     return Refuted("action_denied", explanation, done.number, done.excerpt)

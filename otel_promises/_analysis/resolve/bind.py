@@ -9,8 +9,8 @@ from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import units, words
 from otel_promises._text.words import Name, Terms
 
-_FILLER = words.listed_terms("filler")
-_CURRENT = words.terms("current")
+_FILLER = words.load_terms("filler")
+_CURRENT = words.find_terms("current")
 _NOT_MENTIONED = 99
 _MAX_FIELDS = 200
 
@@ -19,15 +19,15 @@ def is_money(fact: Fact) -> bool:
     return fact.value.unit in ("money", "cent") or (not fact.value.unit and not AMOUNT_TERMS.isdisjoint(fact.label))
 
 
-def field_terms(fact: Fact) -> Terms:
+def find_field_terms(fact: Fact) -> Terms:
     """Return the terms of the last part of the field's name, without those that only give its unit."""
-    terms = words.terms(fact.field.rpartition(".")[2])
+    terms = words.find_terms(fact.field.rpartition(".")[2])
     return frozenset(term for term in terms if term not in units.SPELLINGS and term not in units.CURRENCIES) or terms
 
 
-def describe(entity: Entity) -> Terms:
+def find_entity_terms(entity: Entity) -> Terms:
     """Return the terms of every phrase that names or describes the entity."""
-    return words.terms(
+    return words.find_terms(
         " ".join(given for given in entity.fields.values() if isinstance(given, str) and len(given) < 80)
     )
 
@@ -40,20 +40,22 @@ def _is_abbreviation(term: str) -> bool:
     return len(term) < 3 and term.isalpha()
 
 
-def _same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
+def _find_same_field(entity: Entity, matches: list[Fact]) -> Fact | None:
     places = {(match.field, match.value.kind) for match in matches if match.entity.shape == entity.shape}
     rivals = [fact for fact in entity.facts[:_MAX_FIELDS] if (fact.field, fact.value.kind) in places]
     return rivals[0] if rivals and not any(match.entity is entity for match in matches) else None
 
 
-def _same_field_below(entity: Entity, matches: list[Fact]) -> Fact | None:
+def _find_same_field_below(entity: Entity, matches: list[Fact]) -> Fact | None:
     """Find the field in the only member of a list that the entity holds, such as a customer's one order."""
     lists = (given for given in entity.fields.values() if isinstance(given, list) and len(given) == 1)
-    rivals = (_same_field(member, matches) for (member,) in lists if isinstance(member, Entity))
+    rivals = (_find_same_field(member, matches) for (member,) in lists if isinstance(member, Entity))
     return next(filter(None, rivals), None)
 
 
 class Binder:
+    """Scores how well the words around one claim fit a fact, and finds the fact that they name."""
+
     def __init__(self, claim: Claim, message: Message) -> None:
         self._claim = claim
         self._message = message
@@ -63,9 +65,9 @@ class Binder:
     @cached_property
     def mentions(self) -> dict[Name, int]:
         """Each name around the claim, with the number of the nearest scope that holds it."""
-        own = words.tokens(self._claim.value.text)
+        own = words.tokenize(self._claim.value.text)
         scopes = reversed(list(enumerate(self._claim.context.scopes)))
-        named = {name: level for level, scope in scopes for name in self._message.names_in(scope) if name != own}
+        named = {name: level for level, scope in scopes for name in self._message.find_names(scope) if name != own}
         return {**self._find_aliases(named, own), **named}
 
     def _find_aliases(self, named: dict[Name, int], own: Name) -> dict[Name, int]:
@@ -79,7 +81,7 @@ class Binder:
 
     def _heads_another_record(self, name: Name, row: Entity) -> bool:
         firsts = (next(iter(e.fields.values()), "") for e in self._evidence.find_named(name) if e is not row)
-        return any(words.tokens(str(first)[:80]) == name for first in firsts)
+        return any(words.tokenize(str(first)[:80]) == name for first in firsts)
 
     @cached_property
     def named_entities(self) -> list[Entity]:
@@ -90,13 +92,13 @@ class Binder:
 
     def rank(self, fact: Fact) -> float:
         """Score how well the claim's words fit the fact's entity and field."""
-        source = self._evidence.source_of(fact)
+        source = self._evidence.get_source(fact)
         score = 2.0 * min(len(self._label & fact.label), 2)
         if not score:
-            around = words.terms(self._claim.context.sentence)
+            around = words.find_terms(self._claim.context.sentence)
             score = float(not around.isdisjoint(fact.label) or not around.isdisjoint(source.topic))
-            score += fact.entity.is_prose and len(around & words.terms(fact.within[:300])) > 1
-        levels = [self.mentions[n] for e in fact.entity.lineage() for n in e.names if n in self.mentions]
+            score += fact.entity.is_prose and len(around & words.find_terms(fact.within[:300])) > 1
+        levels = [self.mentions[n] for e in fact.entity.walk_up() for n in e.names if n in self.mentions]
         return score + sum(2 / (1 + max(level - 1, 0)) / place for place, level in enumerate(sorted(levels), 1))
 
     def is_comparable(self, fact: Fact) -> bool:
@@ -109,7 +111,7 @@ class Binder:
         if value.unit in ("money", "cent"):
             return is_money(fact)
         is_an_id = not ID_TERMS.isdisjoint(fact.label) and fact.is_whole_field and fact.label - ID_TERMS <= _FILLER
-        fits = not value.unit or not other.unit or units.dimension(value.unit) == units.dimension(other.unit)
+        fits = not value.unit or not other.unit or units.get_dimension(value.unit) == units.get_dimension(other.unit)
         return fits and not is_an_id
 
     def find_rival_entity(self, matches: list[Fact]) -> Fact | None:
@@ -117,25 +119,31 @@ class Binder:
         if not all(match.is_whole_field and not match.field.strip().isdigit() for match in matches):
             return None
         for entity in self.named_entities:
-            rival = _same_field(entity, matches) or _same_field_below(entity, matches)
+            rival = _find_same_field(entity, matches) or _find_same_field_below(entity, matches)
             if rival and all(self._prefers(entity, match) for match in matches):
                 return rival
         return self._find_rival_by_word(matches[0]) if len({match.entity.path for match in matches}) == 1 else None
 
     def _find_rival_by_word(self, match: Fact) -> Fact | None:
         """A row may be named by one word of its title, as "the kettle" names `Gooseneck Kettle`."""
-        rows = self._evidence.source_of(match).parsed.entities
+        rows = self._evidence.get_source(match).parsed.entities
         siblings = [
             row for row in rows[:_MAX_FIELDS] if row.shape == match.entity.shape and row.parent is match.entity.parent
         ]
         scopes = self._claim.context.scopes
-        said = words.terms(scopes[0]) - match.label if scopes else frozenset()
-        named = [row for row in siblings if not (words.terms(row.title) - describe(match.entity)).isdisjoint(said)]
+        said = words.find_terms(scopes[0]) - match.label if scopes else frozenset()
+        named = [
+            row
+            for row in siblings
+            if not (words.find_terms(row.title) - find_entity_terms(match.entity)).isdisjoint(said)
+        ]
         if len(named) != 1:
             return None
-        around = words.terms(" ".join(scopes[1:]))
+        around = words.find_terms(" ".join(scopes[1:]))
         return (
-            _same_field(named[0], [match]) if (describe(match.entity) - describe(named[0])).isdisjoint(around) else None
+            _find_same_field(named[0], [match])
+            if (find_entity_terms(match.entity) - find_entity_terms(named[0])).isdisjoint(around)
+            else None
         )
 
     def find_rival_field(self, matches: list[Fact]) -> Fact | None:
@@ -149,7 +157,7 @@ class Binder:
             # A percentage that is given as one cannot have been meant for a field of bare numbers.
             lacks_unit = match.value.unit == self._claim.value.unit == "percent" and not rival.value.unit
             if own and own <= self._label and is_single and not lacks_unit and self.is_comparable(rival):
-                around = words.terms(" ".join(self._claim.context.scopes[1:])) | self._label
+                around = words.find_terms(" ".join(self._claim.context.scopes[1:])) | self._label
                 others = [other.label - rival.label - (_FILLER - _CURRENT) for other in matches]
                 # An abbreviation in the field's name, such as "PE", may be spelled another way in the sentence.
                 if all(
@@ -176,9 +184,9 @@ class Binder:
         ):
             facts = [fact for fact in entity.facts[:_MAX_FIELDS] if self.is_comparable(fact)]
             for fact in facts:
-                terms = field_terms(fact) or self._evidence.source_of(fact).topic
+                terms = find_field_terms(fact) or self._evidence.get_source(fact).topic
                 if entity.is_prose or (_is_in_words(fact) and not self._is_subject(entity)):
-                    is_code = not unit and self._evidence.source_of(fact).code
+                    is_code = not unit and self._evidence.get_source(fact).code
                     if len(fact.label & self._label) > 1 and fact.value.unit == unit and not is_code:
                         yield 0, fact
                 elif entity.parent and entity not in named:
@@ -208,7 +216,7 @@ class Binder:
     def _prefers(self, named: Entity, match: Fact) -> bool:
         """Whether a name that only this entity has stands nearer to the claim than any that only the match's has."""
         ours, theirs = (
-            {name: i for e in one.lineage() for name, i in e.names.items()} for one in (named, match.entity)
+            {name: i for e in one.walk_up() for name, i in e.names.items()} for one in (named, match.entity)
         )
         identifying = (name for name, identifies in ours.items() if identifies and name not in theirs)
         level = min((self.mentions.get(name, _NOT_MENTIONED) for name in identifying), default=_NOT_MENTIONED)
@@ -218,7 +226,7 @@ class Binder:
         # A later clause is about something else.
         context = self._claim.context
         if level == 1 and context.source and not context.source.columns:
-            lead = self._message.names_in(context.sentence[: context.sentence.find(context.clause)])
+            lead = self._message.find_names(context.sentence[: context.sentence.find(context.clause)])
             is_nearer = is_nearer and not lead.isdisjoint(ours.keys() - theirs.keys())
         # Under a heading, a line with a label of its own may name a thing in words that we do not know.
         return is_nearer and (level < 2 or not self._label.isdisjoint(match.label | AMOUNT_TERMS | MONEY_TERMS))

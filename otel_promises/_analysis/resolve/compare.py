@@ -6,31 +6,42 @@ from typing import NamedTuple
 
 from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import ID_TERMS, Fact
-from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Resolution, Supported, ancestors_of, edge_to
-from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
+from otel_promises._analysis.graph import (
+    Claim,
+    Edge,
+    Exempt,
+    Refuted,
+    Resolution,
+    Supported,
+    list_ancestors,
+    make_edge_to,
+)
+from otel_promises._analysis.resolve.bind import Binder, find_field_terms, is_money
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.writes import find_written_amount
 from otel_promises._text import cues, units, words
-from otel_promises._text.values import Value, format_number, grain_of, is_same
+from otel_promises._text.values import Value, compute_precision, format_number, is_same
 
 # A match is a source when its ties to the claim, and the claim's own rarity, add up to this.
-_LEAST_TIE = 2
+_LEAST_SCORE = 2
 _BOUND_REACH = 0.12
 # A field with such a name says how long to wait, and holds even in a failure.
-_WAITING = words.terms("eta progress")
+_WAITING = words.find_terms("eta progress")
 
 
 class Match(NamedTuple):
+    """A fact whose value equals the claim's."""
+
     fact: Fact
     # Set where the unit was converted.
     formula: str | None = None
 
 
-def tolerance_of(claim: Claim) -> float:
+def compute_tolerance(claim: Claim) -> float:
     """Return how far a number may be from its source: half its last digit, or of its last round one after "about"."""
     number, half = claim.value.readings[0]
     if number and cues.APPROXIMATE.search(claim.context.before[-24:]):
-        return max(half, min(grain_of(number) / 2, number / 10), number / 100)
+        return max(half, min(compute_precision(number) / 2, number / 10), number / 100)
     return half
 
 
@@ -43,13 +54,17 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
     # The figures in an error message are only a source for telling of it, or for trying again.
     is_usable = value.kind != "number" or message.admits_trouble or (claim.call and value.number)
     is_usable = is_usable or (not value.unit and value.text in ("401", "403", "404", "429", "502", "503", "504"))
-    found = [match for match in found if is_usable or not _stands_in_a_failure(match.fact, message)]
-    scored = [(_tie(match, claim, binder, message), match) for match in found]
+    found = [match for match in found if is_usable or not _is_in_a_failure(match.fact, message)]
+    scored = [(_score_match(match, claim, binder, message), match) for match in found]
     tied = [
-        match for tie, match in sorted(scored, key=lambda pair: (-pair[0], -pair[1].fact.step)) if tie >= _LEAST_TIE
+        match for tie, match in sorted(scored, key=lambda pair: (-pair[0], -pair[1].fact.step)) if tie >= _LEAST_SCORE
     ]
     if not tied:
-        return _relay(claim, message) or _find_wrong_unit(claim, binder, message) or _find_part(claim, message)
+        return (
+            _find_earlier_claim(claim, message)
+            or _find_wrong_unit(claim, binder, message)
+            or _find_part(claim, message)
+        )
     facts = [match.fact for match in tied]
     objection = (
         _find_stale(claim, facts, message)
@@ -63,11 +78,11 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
     fact, formula = _choose_source(tied[:8], message)
     rule = "converted" if formula else "copied"
     shown = f"gives {fact.excerpt}." if fact.field and not fact.entity.is_prose else f"says “{fact.excerpt}”"
-    return Supported(rule, f"Step {fact.step} {shown}", message.state.edges_to([fact]), formula)
+    return Supported(rule, f"Step {fact.step} {shown}", message.state.make_edges_to([fact]), formula)
 
 
-def _stands_in_a_failure(fact: Fact, message: Message) -> bool:
-    source = message.evidence.source_of(fact)
+def _is_in_a_failure(fact: Fact, message: Message) -> bool:
+    source = message.evidence.get_source(fact)
     is_a_placeholder = source.shortfall and source.shortfall.part is fact.entity and not fact.value.number
     return (source.has_failed and fact.label.isdisjoint(_WAITING)) or bool(is_a_placeholder)
 
@@ -77,24 +92,24 @@ def _choose_source(tied: list[Match], message: Message) -> Match:
 
     What a write did counts before what the user asked for, and a calculator's result before an operand that equals it.
     """
-    echoes = [match for match in tied if any(c.is_doubted for c in message.state.relayed_claims(match.fact))]
+    echoes = [match for match in tied if any(c.is_doubted for c in message.state.find_relayed_claims(match.fact))]
     best = next((match for match in tied if match not in echoes), tied[0])
-    was_asked = message.evidence.source_of(best.fact).step.role == "user"
+    was_asked = message.evidence.get_source(best.fact).step.role == "user"
     for echo in (echo for echo in echoes if echo.fact.step > best.fact.step):
-        effect = message.evidence.source_of(echo.fact).effect
+        effect = message.evidence.get_source(echo.fact).effect
         if (effect == "writes" and was_asked) or (effect in ("computes", "runs") and echo.fact.is_whole_field):
             return echo
     return best
 
 
-def _range_of(claim: Claim, number: float, half: float) -> tuple[float, float]:
+def _compute_range(claim: Claim, number: float, half: float) -> tuple[float, float]:
     before = claim.context.before[-24:]
-    slack = max(half, tolerance_of(claim)) if number == claim.value.number else half
+    slack = max(half, compute_tolerance(claim)) if number == claim.value.number else half
     if claim.value.digits < 4 and before:
         if cues.LOWER_BOUND.search(before):
-            return number, number + min(grain_of(number), number * _BOUND_REACH) + slack
+            return number, number + min(compute_precision(number), number * _BOUND_REACH) + slack
         if cues.UPPER_BOUND.search(before):
-            return number - min(grain_of(number), number * _BOUND_REACH) - slack, number
+            return number - min(compute_precision(number), number * _BOUND_REACH) - slack, number
     # An argument is copied exactly. In a sentence, people also cut decimals off where they should round.
     if not number and half >= 0.5:
         return 0, 0
@@ -107,7 +122,7 @@ def _match_number(claim: Claim, message: Message) -> Iterator[Match]:
     if value.unit == "minute" and value.number >= 60:
         yield from _match_hours_and_minutes(value, message)
     for number, half in value.readings:
-        low, high = _range_of(claim, number, half)
+        low, high = _compute_range(claim, number, half)
         yield from (Match(fact) for fact in evidence.find_between(low, high) if _has_same_unit(value, fact))
         if value.unit == "percent" or (not value.unit and number < 1):
             scale, unit = (0.01, None) if value.unit else (100, "percent")
@@ -178,13 +193,13 @@ def _may_be_an_id(fact: Fact, value: Value) -> bool:
     return fact.value.kind == "id" or fact.entity.is_prose or value.digits > 2 or not ID_TERMS.isdisjoint(fact.label)
 
 
-def _tie(match: Match, claim: Claim, binder: Binder, message: Message) -> float:
+def _score_match(match: Match, claim: Claim, binder: Binder, message: Message) -> float:
     """Score what ties a fact of equal value to the claim. Equal digits alone are enough only when there are many."""
     value, fact = claim.value, match.fact
     tie = binder.rank(fact)
     if value.kind != "number" or value.is_year:
-        return tie + _LEAST_TIE
-    source = message.evidence.source_of(fact)
+        return tie + _LEAST_SCORE
+    source = message.evidence.get_source(fact)
     tie += (
         (value.digits > 1 or value.number >= 10)
         + (value.digits > 3)
@@ -207,7 +222,7 @@ def _find_stale(claim: Claim, facts: list[Fact], message: Message) -> Refuted | 
     is_an_id = claim.value.kind == "id" and not revisions.may_change(claim.value)
     if is_an_id or (not claim.call and _tells_of_the_past(claim)):
         return None
-    originals = [fact for fact in facts[:8] if not message.state.relayed_claims(fact)] or facts[:1]
+    originals = [fact for fact in facts[:8] if not message.state.find_relayed_claims(fact)] or facts[:1]
     marked = next((fact for fact in originals if revisions.is_taken_back(fact, evidence)), None)
     if not marked and all(revisions.is_marked_outdated(fact, evidence) for fact in originals):
         marked = originals[0]
@@ -235,7 +250,7 @@ def refute_as_stale(claim: Claim, old: Fact, newer: Fact, message: Message) -> R
         f"{old.value.text} was read at step {old.step}, but step {newer.step} replaced it with {newer.value.text}."
     )
     replacement = Edge("used", newer.step, newer.excerpt, newer.path, newer)
-    return Refuted("replaced", explanation, old.step, old.excerpt, message.state.edges_to([old]), replacement)
+    return Refuted("replaced", explanation, old.step, old.excerpt, message.state.make_edges_to([old]), replacement)
 
 
 def gives(claim: Claim, fact: Fact) -> bool:
@@ -246,7 +261,7 @@ def gives(claim: Claim, fact: Fact) -> bool:
             value.kind == other.kind == "date" and value.keys[0][-6:] == other.keys[0][-6:]
         )
     numbers = units.convert(other.number, other.unit, value.unit) if other.unit and value.unit else []
-    slack = tolerance_of(claim) if value.digits > 1 else 1e-9
+    slack = compute_tolerance(claim) if value.digits > 1 else 1e-9
     return any(abs(number - value.number) <= slack for number in (other.number, *numbers))
 
 
@@ -255,7 +270,7 @@ def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
     if claim.value.negative or claim.call or not all(other.value.negative and other.is_whole_field for other in facts):
         return None
     # In a list of transactions, the sign only says which way the money went.
-    if (fact.entity.parent and field_terms(fact).isdisjoint(context.label)) or "(" in context.before[-2:]:
+    if (fact.entity.parent and find_field_terms(fact).isdisjoint(context.label)) or "(" in context.before[-2:]:
         return None
     if cues.NEGATIVE_AMOUNT.search(
         " ".join((*context.scopes[1:3], *(context.source.columns if context.source else ())))
@@ -269,7 +284,7 @@ def _find_lost_scale(claim: Claim, facts: list[Fact], message: Message) -> Refut
     value, fact = claim.value, facts[0]
     if value.unit != "money" or not is_same(value, fact.value) or re.search(r"(?i)\d ?[kmb]", value.text):
         return None
-    scales = {message.evidence.source_of(other).scale for other in facts}
+    scales = {message.evidence.get_source(other).scale for other in facts}
     if None in scales or (scale := str(scales.pop())[:-1]) in message.text.lower() or "000" in message.text:
         return None
     explanation = f"Step {fact.step} gives {fact.excerpt} in {scale}s, and the agent says {value.text}."
@@ -277,13 +292,14 @@ def _find_lost_scale(claim: Claim, facts: list[Fact], message: Message) -> Refut
 
 
 def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, message: Message) -> Refuted | None:
-    originals = [fact for fact in facts if message.evidence.source_of(fact).effect != "computes"]
-    if len(originals) < len(facts) or any(message.evidence.source_of(fact).step.role != "tool" for fact in facts):
+    originals = [fact for fact in facts if message.evidence.get_source(fact).effect != "computes"]
+    if len(originals) < len(facts) or any(message.evidence.get_source(fact).step.role != "tool" for fact in facts):
         return None
     fact, value = facts[0], claim.value
     # An id that identifies a record only says which record is meant.
     is_subject = any(
-        f.entity.title == f.value.text or (claim.call and f.entity.names.get(words.tokens(f.value.text))) for f in facts
+        f.entity.title == f.value.text or (claim.call and f.entity.names.get(words.tokenize(f.value.text)))
+        for f in facts
     )
     # A rough figure equals some other record's by chance, and a past value belongs to the thing as it was.
     is_rough = value.kind == "number" and value.digits < 3 and cues.APPROXIMATE.search(claim.context.before[-24:])
@@ -298,19 +314,19 @@ def _find_misattribution(claim: Claim, facts: list[Fact], binder: Binder, messag
         explanation = (
             f"{value.text} belongs to {fact.owner or 'another record'}. Step {rival.step} gives {rival.excerpt}."
         )
-        return Refuted("other_entity", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
+        return Refuted("other_entity", explanation, rival.step, rival.excerpt, _link_to_write(claim, message))
     rival = binder.find_rival_field(facts) if value.kind in ("number", "date", "time") else None
     used = (edge.fact.field for other in beside for edge in other.resolution.edges if edge.fact)
     if rival and not any(gives(other, rival) for other in beside) and rival.field not in used:
         explanation = f"{value.text} is the field `{fact.field}`. Step {rival.step} gives {rival.excerpt}."
-        return Refuted("other_field", explanation, rival.step, rival.excerpt, _edges_to_write(claim, message))
+        return Refuted("other_field", explanation, rival.step, rival.excerpt, _link_to_write(claim, message))
     return None
 
 
-def _edges_to_write(claim: Claim, message: Message) -> tuple[Edge, ...]:
+def _link_to_write(claim: Claim, message: Message) -> tuple[Edge, ...]:
     """Where the agent has just written this value, the mix-up began at that write."""
-    earlier = (c for c in message.state.said_before(claim.value) if c.step > message.state.turn_start)
-    return tuple(edge_to(written, "relayed") for written in earlier if written.place == "action")[:1]
+    earlier = (c for c in message.state.find_earlier_claims(claim.value) if c.step > message.state.turn_start)
+    return tuple(make_edge_to(written, "relayed") for written in earlier if written.place == "action")[:1]
 
 
 def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted | None:
@@ -326,7 +342,9 @@ def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted 
         return Refuted("wrong_unit", explanation, fact.step, fact.excerpt)
     half = value.readings[0][1] if value.digits > 2 and value.has_decimals else 0
     for fact in message.evidence.find_between(value.number - half, value.number + half):
-        is_alike = units.dimension("money" if is_money(fact) else fact.value.unit) == units.dimension(value.unit)
+        is_alike = units.get_dimension("money" if is_money(fact) else fact.value.unit) == units.get_dimension(
+            value.unit
+        )
         if is_alike and not _has_same_unit(value, fact) and (value.digits > 2 or binder.rank(fact) >= 1):
             unit = fact.currency if fact.value.unit in (value.unit, None, "money") else f"{fact.value.unit}s"
             explanation = (
@@ -336,22 +354,22 @@ def _find_wrong_unit(claim: Claim, binder: Binder, message: Message) -> Refuted 
     return None
 
 
-def _relay(claim: Claim, message: Message) -> Resolution | None:
+def _find_earlier_claim(claim: Claim, message: Message) -> Resolution | None:
     """A value that the agent stated before is as sound as it was then."""
     value = claim.value
-    for earlier in message.state.said_before(value):
+    for earlier in message.state.find_earlier_claims(value):
         other = earlier.value
-        fits = not value.unit or not other.unit or units.dimension(value.unit) == units.dimension(other.unit)
-        is_related = not words.terms(claim.context.sentence).isdisjoint(earlier.context.label)
+        fits = not value.unit or not other.unit or units.get_dimension(value.unit) == units.get_dimension(other.unit)
+        is_related = not words.find_terms(claim.context.sentence).isdisjoint(earlier.context.label)
         is_rare = not value.readings or value.digits > 2 or value.number >= 10
         if not fits or not (is_related or is_rare):
             continue
-        edges = (edge_to(earlier, "relayed"),)
+        edges = (make_edge_to(earlier, "relayed"),)
         if isinstance(earlier.resolution, Exempt):
             if claim.call or earlier.call:
                 return Exempt("choice", f"The agent chose it at step {earlier.step}.", edges)
             continue
-        used = (edge.fact for c in ancestors_of([earlier])[:20] for edge in c.resolution.edges if edge.fact)
+        used = (edge.fact for c in list_ancestors([earlier])[:20] for edge in c.resolution.edges if edge.fact)
         for fact in () if earlier.is_doubted or _tells_of_the_past(claim) else used:
             if fact.value.kind != value.kind:
                 continue
@@ -365,13 +383,13 @@ def _relay(claim: Claim, message: Message) -> Resolution | None:
 def _find_words(claim: Claim, message: Message) -> Resolution | None:
     """A name or a quotation has a source if its words stand in something that the agent was shown."""
     text = claim.value.text
-    named = message.evidence.find_named(words.tokens(text))
+    named = message.evidence.find_named(words.tokenize(text))
     source = message.evidence.observations[named[-1].step] if named else None
     if source is None and (claim.place != "working" or claim.value.kind == "quote"):
         source = message.evidence.find_text(text)
     if source is None:
         return None
-    echoed = [c for c in message.state.claims_of_call(source.step) if c.is_doubted and c.value.text == text]
+    echoed = [c for c in message.state.list_call_claims(source.step) if c.is_doubted and c.value.text == text]
     edge = Edge(
         "relayed" if echoed else "used", source.number, words.shorten(text, 140), claim=next(iter(echoed), None)
     )
@@ -381,7 +399,7 @@ def _find_words(claim: Claim, message: Message) -> Resolution | None:
 def _find_part(claim: Claim, message: Message) -> Resolution | None:
     """A short commit id, a card's last digits or a path may be part of a longer value."""
     value = claim.value
-    is_ending = value.kind == "number" and value.keys and "end" in words.terms(claim.context.before)
+    is_ending = value.kind == "number" and value.keys and "end" in words.find_terms(claim.context.before)
     if value.kind in ("date", "time") or (value.kind == "number" and not is_ending):
         return None
     text = value.keys[0].removeprefix("phone ") if value.kind in ("url", "phone") else value.text
@@ -390,10 +408,10 @@ def _find_part(claim: Claim, message: Message) -> Resolution | None:
         source = message.evidence.find_text(re.sub(r"(?<=[A-Za-z])(?=\d)", " ", text))
     if source is None and value.kind in ("url", "path"):
         # An address may be put together from a base and the names in a listing.
-        pieces = [message.evidence.find_text(piece) for piece in value.keys[0].split("/")[:20] if words.tokens(piece)]
+        pieces = [message.evidence.find_text(piece) for piece in value.keys[0].split("/")[:20] if words.tokenize(piece)]
         source = pieces[-1] if pieces and all(pieces) else None
     if source is None:
         return None
-    echoed = [c for c in message.state.claims_of_call(source.step) if c.is_doubted and text in c.value.text.lower()]
+    echoed = [c for c in message.state.list_call_claims(source.step) if c.is_doubted and text in c.value.text.lower()]
     edge = Edge("relayed" if echoed else "used", source.number, value.text, claim=next(iter(echoed), None))
     return Supported("part_of", f"It is part of a longer value in step {source.number}.", (edge,))

@@ -13,8 +13,8 @@ from otel_promises._text.words import Terms
 
 _COUNTED = re.compile(r"\**(?: of (?:the |your )?(?:\d+|[a-z]+))?((?: [*`]*[A-Za-z][\w-]*[*`]*){1,3})")
 _PLAIN_COUNT = re.compile(r"(?i)(?:there (?:are|were)|(?:you|we) have|found|all|total of|^)[\s*]*$")
-_SAYS_ALL = words.terms("total found all")
-_COUNTS = words.terms("quantity count total")
+_SAYS_ALL = words.find_terms("total found all")
+_COUNTS = words.find_terms("quantity count total")
 _MAX_MEMBERS = 5000
 
 WRONG_COUNT = "wrong_count"
@@ -31,9 +31,9 @@ def check_count(claim: Claim, message: Message) -> Resolution | None:
     value, context = claim.value, claim.context
     if value.kind != "number" or value.unit or value.has_decimals or not context.source or value.number > _MAX_MEMBERS:
         return None
-    if not (counted := _COUNTED.match(context.after)) or not (nouns := words.terms(counted[1])):
+    if not (counted := _COUNTED.match(context.after)) or not (nouns := words.find_terms(counted[1])):
         return None
-    terms = words.terms(context.clause) | nouns
+    terms = words.find_terms(context.clause) | nouns
     lists = list(_find_lists(nouns, message))
     counts = [count for collection in lists for count in _tally(collection, terms)]
     if not lists:  # a table has no name, so only its cells can tie it to the sentence
@@ -43,11 +43,11 @@ def check_count(claim: Claim, message: Message) -> Resolution | None:
     if cues.NEGATED.search(context.clause):
         filtered = [_Count(c.collection.size - c.number, c.collection, f"not {c.condition}") for c in filtered]
     if right := next((count for count in filtered or counts if count.number == value.number), None):
-        return _support(right, claim)
+        return _make_supported(right, claim)
     # A count of the whole list is right too where the sentence goes on to count a part: "2 of 5 orders are late".
     sizes = (_Count(count.collection.size, count.collection) for count in counts)
     if whole := next((count for count in sizes if count.number == value.number), None):
-        return _support(whole, claim) if re.search(r"(?i)\b(?:of|all)\b", context.before) else None
+        return _make_supported(whole, claim) if re.search(r"(?i)\b(?:of|all)\b", context.before) else None
     is_plain = _PLAIN_COUNT.search(context.before) and len(nouns) == 1 and terms - nouns <= _SAYS_ALL
     candidates = filtered or (counts if is_plain else [])
     if len({count.number for count in candidates}) != 1 or _may_count_otherwise(claim, terms, message):
@@ -59,8 +59,8 @@ def check_count(claim: Claim, message: Message) -> Resolution | None:
     explanation = f"The agent counts {value.text}, and {_describe(count)}."
     # More words may be more conditions.
     if filtered and (not lists or len(terms - nouns) > 2 or cues.NEGATED.search(context.clause)):
-        return Unverified(WRONG_COUNT, explanation, "value", count.collection.step, _excerpt(count))
-    return Refuted(WRONG_COUNT, explanation, count.collection.step, _excerpt(count))
+        return Unverified(WRONG_COUNT, explanation, "value", count.collection.step, _write_excerpt(count))
+    return Refuted(WRONG_COUNT, explanation, count.collection.step, _write_excerpt(count))
 
 
 def _may_count_otherwise(claim: Claim, terms: Terms, message: Message) -> bool:
@@ -78,11 +78,11 @@ def count_listed(claim: Claim, message: Message) -> Resolution | None:
     number = claim.value.number
     if claim.value.unit or number < 2:
         return None
-    terms = words.terms(claim.context.sentence)
+    terms = words.find_terms(claim.context.sentence)
     for result in message.latest_results[:4]:
         for collection in result.parsed.collections[:3]:
             if right := next((count for count in _tally(collection, terms) if count.number == number), None):
-                return _support(right, claim)
+                return _make_supported(right, claim)
     calls = Counter(result.call.tool for result in message.state.turn_results[-_MAX_MEMBERS:] if not result.has_failed)
     for tool, made in calls.items():
         if made == number:
@@ -104,24 +104,24 @@ def _tally(collection: Collection, terms: Terms) -> Iterator[_Count]:
     tallies: Counter[str] = Counter()
     for member in collection.members[:_MAX_MEMBERS]:
         for name, given in member.fields.items():
-            is_word = isinstance(given, str) and len(given) < 30 and not member.names.get(words.tokens(given))
+            is_word = isinstance(given, str) and len(given) < 30 and not member.names.get(words.tokenize(given))
             is_set = given is True or given in ("yes", "true")
-            said = words.terms(name.rpartition(".")[2] if is_set else given if is_word else "")
+            said = words.find_terms(name.rpartition(".")[2] if is_set else given if is_word else "")
             if said and said <= terms:
                 tallies[f"{name} = {given}"] += 1
     yield from (_Count(number, collection, condition) for condition, number in tallies.items())
 
 
-def _support(count: _Count, claim: Claim) -> Supported:
+def _make_supported(count: _Count, claim: Claim) -> Supported:
     collection = count.collection
-    edge = Edge("derived", collection.step, _excerpt(count), collection.path)
+    edge = Edge("derived", collection.step, _write_excerpt(count), collection.path)
     formula = f"count({collection.path}{f' where {count.condition}' if count.condition else ''})"
     return Supported("counted", f"The agent counts {claim.value.text}, and {_describe(count)}.", (edge,), formula)
 
 
-def _excerpt(count: _Count) -> str:
+def _write_excerpt(count: _Count) -> str:
     return f"{count.number} entries" + (f" with {count.condition}" if count.condition else "")
 
 
 def _describe(count: _Count) -> str:
-    return f"the list at step {count.collection.step} has {_excerpt(count)}"
+    return f"the list at step {count.collection.step} has {_write_excerpt(count)}"

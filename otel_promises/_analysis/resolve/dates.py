@@ -8,7 +8,7 @@ from itertools import combinations, islice, permutations
 
 from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Fact
-from otel_promises._analysis.graph import PENDING, Claim, Edge, Exempt, Resolution, Supported, edge_to
+from otel_promises._analysis.graph import PENDING, Claim, Edge, Exempt, Resolution, Supported, make_edge_to
 from otel_promises._analysis.resolve.compare import refute_as_stale
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units, words
@@ -28,7 +28,7 @@ _OFFSET = re.compile(
     rf"\b({'|'.join(units.ZONES)})\b(?![+-])|(\dZ)|"
     r"(?:UTC|GMT|:\d\d:\d\d|\")([+-])([01]?\d)(?::([03]0|45)|(?<!\"..)(?<!\"...))\b"
 )
-_DAY_WORDS = words.terms("day days net term")
+_DAY_WORDS = words.find_terms("day days net term")
 
 
 def find_durations(
@@ -36,9 +36,9 @@ def find_durations(
 ) -> Iterator[tuple[float, str, tuple[Source, ...]]]:
     """Yield the time between the moments near a claim, in the claim's unit or in days and hours."""
     unit = claim.value.unit
-    around = claim.context.label | words.terms(claim.context.sentence)
+    around = claim.context.label | words.find_terms(claim.context.sentence)
     named = next((name for name in ("day", "hour", "minute", "week", "month", "year") if name in around), None)
-    target = unit if units.dimension(unit) == "time" else named or ("day" if "night" in around else None)
+    target = unit if units.get_dimension(unit) == "time" else named or ("day" if "night" in around else None)
     if target is None or (unit and unit != target):
         return
     for kind, source_unit in (("time", "minute"), ("date", "day")):
@@ -46,7 +46,7 @@ def find_durations(
             continue
         moments = _find_moments(kind, stated, message)[: 4 if target == unit else 3]
         for one, other in combinations(moments, 2):
-            span = abs(_ordinal(one.value, other.value) - _ordinal(other.value, one.value))
+            span = abs(_compute_ordinal(one.value, other.value) - _compute_ordinal(other.value, one.value))
             # An end may fall after midnight, and a range of days may count both its ends.
             for length in (
                 (span, _MINUTES_A_DAY - span)
@@ -59,7 +59,7 @@ def find_durations(
                     (one, other),
                 )
     if target in ("hour", "minute", "day"):
-        yield from _between_timestamps(target, message)
+        yield from _find_time_between_timestamps(target, message)
 
 
 def derive_moment(claim: Claim, message: Message) -> Resolution | None:
@@ -76,17 +76,17 @@ def derive_moment(claim: Claim, message: Message) -> Resolution | None:
                     stale = (
                         refute_as_stale(claim, moment, newer, message) if newer and isinstance(moment, Fact) else None
                     )
-                    return stale or _support(claim, formula, (moment, length), message)
-    return _from_wording(claim, moments, message)
+                    return stale or _make_supported(claim, formula, (moment, length), message)
+    return _derive_from_wording(claim, moments, message)
 
 
-def _support(claim: Claim, formula: str, sources: tuple[Source, ...], message: Message) -> Supported:
-    edges = [edge_to(source, "derived") for source in sources if isinstance(source, Claim)]
-    edges += message.state.edges_to((source for source in sources if isinstance(source, Fact)), "derived")
+def _make_supported(claim: Claim, formula: str, sources: tuple[Source, ...], message: Message) -> Supported:
+    edges = [make_edge_to(source, "derived") for source in sources if isinstance(source, Claim)]
+    edges += message.state.make_edges_to((source for source in sources if isinstance(source, Fact)), "derived")
     return Supported("derived", f"{claim.value.text} is {formula}.", tuple(edges), formula)
 
 
-def _from_wording(claim: Claim, moments: list[Source], message: Message) -> Resolution | None:
+def _derive_from_wording(claim: Claim, moments: list[Source], message: Message) -> Resolution | None:
     """Follow "next Friday", "at 3" and a change of time zone."""
     value = claim.value
     asked = " ".join(
@@ -97,22 +97,22 @@ def _from_wording(claim: Claim, moments: list[Source], message: Message) -> Reso
             if not fact.value.unit and any(
                 key in (f"{fact.value.text}:00", f"{fact.value.number + 12:.0f}:00") for key in value.keys
             ):
-                return _support(claim, f"{fact.value.text} o'clock", (fact,), message)
+                return _make_supported(claim, f"{fact.value.text} o'clock", (fact,), message)
         if "12:00" in value.keys and (source := message.evidence.find_text("noon")):
             return Supported("copied", f"Step {source.number} says noon.", (Edge("used", source.number, "noon"),))
         return _shift_zone(claim, moments, message)
     if not (relative := cues.RELATIVE_DATE.search(asked)):
         return None
     weekday = (
-        calendar.day_name[date.fromordinal(max(_ordinal(value, moments[0].value), 1)).weekday()].lower()
+        calendar.day_name[date.fromordinal(max(_compute_ordinal(value, moments[0].value), 1)).weekday()].lower()
         if moments
         else ""
     )
     for moment in moments:
-        distance = _ordinal(value, moment.value) - _ordinal(moment.value, value)
+        distance = _compute_ordinal(value, moment.value) - _compute_ordinal(moment.value, value)
         reach = 14 if weekday in asked.lower() or "week" in asked.lower() else 1
         if abs(distance) <= reach:
-            return _support(claim, f"{relative[0]}, counted from {moment.value.text}", (moment,), message)
+            return _make_supported(claim, f"{relative[0]}, counted from {moment.value.text}", (moment,), message)
     return None
 
 
@@ -129,9 +129,9 @@ def _shift_zone(claim: Claim, moments: list[Source], message: Message) -> Resolu
         for zone, utc, sign, hours, minutes in _OFFSET.findall(texts)
     }
     shifts = {(one - other) % _MINUTES_A_DAY for one, other in permutations(offsets, 2)}
-    apart = [(m, (_ordinal(value, value) - _ordinal(m.value, value)) % _MINUTES_A_DAY) for m in moments]
+    apart = [(m, (_compute_ordinal(value, value) - _compute_ordinal(m.value, value)) % _MINUTES_A_DAY) for m in moments]
     if moment := next((moment for moment, minutes in apart if minutes in shifts), None):
-        return _support(claim, f"{moment.value.text} in another time zone", (moment,), message)
+        return _make_supported(claim, f"{moment.value.text} in another time zone", (moment,), message)
     if len(offsets) < 2 and any(minutes % 60 == 0 for _, minutes in apart):
         return Exempt("time_zone", "It may be a known time in another zone, whose offset the run does not give.")
     return None
@@ -147,12 +147,12 @@ def _find_facts(kind: str, message: Message, *, users_only: bool = False) -> Ite
 
 def _find_moments(kind: str, stated: list[Claim], message: Message) -> list[Source]:
     said = [claim for claim in stated if claim.value.kind == kind]
-    around = message.terms | words.terms(message.request) | {"today", "now", "current"}
+    around = message.terms | words.find_terms(message.request) | {"today", "now", "current"}
     shown = sorted(islice(_find_facts(kind, message), 100), key=lambda fact: fact.label.isdisjoint(around))
     found: dict[str, Source] = {}
     sources: list[Source] = [*said, *shown]
     for source in sources:
-        if _ordinal(source.value, source.value) >= 0:
+        if _compute_ordinal(source.value, source.value) >= 0:
             found.setdefault(source.value.keys[0][-5:], source)
     return list(found.values())[:_MAX_MOMENTS]
 
@@ -170,7 +170,7 @@ def _find_lengths(kind: str, stated: list[Claim], message: Message) -> list[Sour
     return list({(s.value.number, s.value.unit): s for s in reversed(found)}.values())[::-1][:_MAX_LENGTHS]
 
 
-def _ordinal(value: Value, other: Value) -> int:
+def _compute_ordinal(value: Value, other: Value) -> int:
     """Return a time's minute of the day, or a date's day number, taking a missing year from the other date."""
     key = value.keys[0]
     if value.kind == "time":
@@ -187,11 +187,11 @@ def _ordinal(value: Value, other: Value) -> int:
 def _lands_on(value: Value, start: Value, length: Value, sign: int) -> bool:
     if value.kind == "time":
         end = (
-            round(_ordinal(start, start) + sign * units.convert(length.number, length.unit or "", "minute")[0])
+            round(_compute_ordinal(start, start) + sign * units.convert(length.number, length.unit or "", "minute")[0])
             % _MINUTES_A_DAY
         )
         return f"{end // 60}:{end % 60:02}" in value.keys
-    first, number = date.fromordinal(max(_ordinal(start, value), 1)), sign * round(length.number)
+    first, number = date.fromordinal(max(_compute_ordinal(start, value), 1)), sign * round(length.number)
     if length.unit in ("month", "year"):
         year, month = divmod(first.year * 12 + first.month - 1 + number * (12 if length.unit == "year" else 1), 12)
         if not 1 < year < 9999:
@@ -214,13 +214,17 @@ def _lands_on(value: Value, start: Value, length: Value, sign: int) -> bool:
     )
 
 
-def _between_timestamps(unit: str, message: Message) -> Iterator[tuple[float, str, tuple[Source, ...]]]:
+def _find_time_between_timestamps(unit: str, message: Message) -> Iterator[tuple[float, str, tuple[Source, ...]]]:
     stamps = []
     for day in islice(_find_facts("date", message), 4):
         times = (fact for fact in day.entity.facts[:60] if fact.value.kind == "time" and fact.within == day.within)
         if (time := next((t for t in times if t.value.start >= day.value.start), None)) and day.within:
             stamps.append(
-                (_ordinal(day.value, day.value) * _MINUTES_A_DAY + _ordinal(time.value, time.value), day, time)
+                (
+                    _compute_ordinal(day.value, day.value) * _MINUTES_A_DAY + _compute_ordinal(time.value, time.value),
+                    day,
+                    time,
+                )
             )
     for (one, first, _), (other, second, _) in combinations(stamps, 2):
         text = f"({words.shorten(first.within, 25)} to {words.shorten(second.within, 25)})"

@@ -5,9 +5,9 @@ import re
 from otel_promises._analysis.evidence import declared_fields
 from otel_promises._analysis.evidence.entities import AMOUNT_TERMS, Fact
 from otel_promises._analysis.evidence.index import MAX_CANDIDATES
-from otel_promises._analysis.graph import Claim, Refuted, Resolution, Supported, Unverified, edge_to
-from otel_promises._analysis.resolve.bind import field_terms
-from otel_promises._analysis.resolve.compare import tolerance_of
+from otel_promises._analysis.graph import Claim, Refuted, Resolution, Supported, Unverified, make_edge_to
+from otel_promises._analysis.resolve.bind import find_field_terms
+from otel_promises._analysis.resolve.compare import compute_tolerance
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._model.settings import NO_UNIT, FieldSettings, ToolSettings
 from otel_promises._text import cues, units, words
@@ -45,7 +45,7 @@ def _find_lost_scale(claim: Claim, message: Message) -> Refuted | None:
     fact = found.edges[0].fact if isinstance(found, Supported) and found.rule == "copied" and found.edges else None
     if fact is None or not fact.is_whole_field or (claim.call and claim.place == "working"):
         return None
-    fields = message.state.settings.list_fields(message.evidence.source_of(fact).call.tool)
+    fields = message.state.settings.list_fields(message.evidence.get_source(fact).call.tool)
     scale = declared_fields.scale_of(declared_fields.select(fields, declared_fields.path_of(fact.entity, fact.field)))
     number = claim.value.number
     if scale == 1 or abs(number - fact.value.number) <= abs(number - fact.value.number / scale):
@@ -95,11 +95,11 @@ def _find_phrase(claim: Claim, tool: ToolSettings, field: FieldSettings) -> str 
         around = " ".join((context.before, *context.after.split()[:_WORDS_AFTER]))
         if heads and (phrase := next((p for p in field.stated_as if _is_among(p, context.label)), None)):
             return phrase
-    return next((p for p in field.stated_as if words.contains(words.tokens(around), words.tokens(p))), None)
+    return next((p for p in field.stated_as if words.contains(words.tokenize(around), words.tokenize(p))), None)
 
 
 def _is_among(phrase: str, label: words.Terms) -> bool:
-    return bool(terms := words.terms(phrase)) and terms <= label
+    return bool(terms := words.find_terms(phrase)) and terms <= label
 
 
 def _find_facts(tool: ToolSettings, field: FieldSettings, message: Message) -> list[Fact]:
@@ -117,14 +117,14 @@ def _is_measured_in(claim: Claim, unit: str) -> bool:
     """A bare whole number, as in "a refund for 2 items", is no amount of money."""
     value = claim.value
     if value.unit:
-        return units.dimension(value.unit) == units.dimension(unit)
+        return units.get_dimension(value.unit) == units.get_dimension(unit)
     is_an_amount = claim.context.source is None and not AMOUNT_TERMS.isdisjoint(claim.context.label)
     return (unit == NO_UNIT and not value.is_year) or value.has_decimals or is_an_amount
 
 
 def _names_its_source(claim: Claim, phrase: str) -> bool:
-    label = claim.context.label - words.terms(phrase) - words.terms("amount total")
-    return not claim.call and any(edge.fact and field_terms(edge.fact) & label for edge in claim.resolution.edges)
+    label = claim.context.label - words.find_terms(phrase) - words.find_terms("amount total")
+    return not claim.call and any(edge.fact and find_field_terms(edge.fact) & label for edge in claim.resolution.edges)
 
 
 def _equals(claim: Claim, facts: list[Fact], unit: str) -> bool:
@@ -133,14 +133,16 @@ def _equals(claim: Claim, facts: list[Fact], unit: str) -> bool:
     in_latest = [fact.value.number for fact in facts if fact.step == facts[-1].step]
     given = claim.value.unit or unit
     wanted = (n for number in (*numbers, sum(numbers), sum(in_latest)) for n in units.convert(number, unit, given))
-    slack = tolerance_of(claim) + 1e-9
+    slack = compute_tolerance(claim) + 1e-9
     return bool(facts) and any(abs(number - claim.value.number) <= slack for number in wanted)
 
 
 def _object(claim: Claim, phrase: str, facts: list[Fact], field: str, message: Message) -> Resolution:
-    earlier = (c for c in message.state.said_before(claim.value) if c.resolution.rule == MUST_EQUAL)
+    earlier = (c for c in message.state.find_earlier_claims(claim.value) if c.resolution.rule == MUST_EQUAL)
     if first := next((c for c in earlier if isinstance(c.resolution, Refuted)), None):
-        return Supported("repeated", f"The agent said it before, at step {first.step}.", (edge_to(first, "relayed"),))
+        return Supported(
+            "repeated", f"The agent said it before, at step {first.step}.", (make_edge_to(first, "relayed"),)
+        )
     rule = f"By the settings, “{phrase}” must be the field {field}."
     if facts:
         explanation = f"{rule} Step {facts[-1].step} gives {facts[-1].excerpt}, and the agent gives {claim.value.text}."

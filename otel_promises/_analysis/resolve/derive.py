@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from otel_promises._analysis.evidence import revisions
 from otel_promises._analysis.evidence.entities import Fact
-from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified, edge_to
+from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified, make_edge_to
 from otel_promises._analysis.resolve.bind import Binder
-from otel_promises._analysis.resolve.compare import refute_as_stale, tolerance_of
+from otel_promises._analysis.resolve.compare import compute_tolerance, refute_as_stale
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.operands import Operand, find_operands, normalize
 from otel_promises._text import cues, units
-from otel_promises._text.values import format_number, grain_of, is_same
+from otel_promises._text.values import compute_precision, format_number, is_same
 
 # Up to this chance of luck, a formula supports the claim. Up to the second it is plausible, and the claim is no lead.
 # Up to the third it still keeps us from accusing. The chance is an expected count of fits, and so may pass 1.
@@ -36,6 +36,8 @@ _AFTER_A_SPAN = re.compile(r"(?i)\b(?:from|between)\b\D*\d.*(?:to|and|until)\b.*
 
 
 class Formula(NamedTuple):
+    """One operation on two terms. `cost` grows with the number of formulas that are as simple as this one."""
+
     number: float
     cost: float
     dimension: str | None
@@ -61,28 +63,28 @@ def derive_number(claim: Claim, message: Message) -> Resolution | None:
     if found and chance <= _PLAUSIBLE and (stale := _find_stale_operand(claim, found, message)):
         return stale if chance <= _PLAUSIBLE / 3 else None
     if found and chance <= _SUPPORTS:
-        formula = _spell(found)
-        return Supported("derived", f"{value.text} is {formula}.", _edges_of(found, message), formula)
+        formula = _format_formula(found)
+        return Supported("derived", f"{value.text} is {formula}.", _make_edges(found, message), formula)
     if chance > 0.4 and (slip := search.find_slip()):
         right = format_number(slip.number * (100 if value.unit in ("percent", "cent") else 1))
-        explanation = f"{_spell(slip)} is {right}, and the agent says {value.text}."
-        edges = _edges_of(slip, message)
+        explanation = f"{_format_formula(slip)} is {right}, and the agent says {value.text}."
+        edges = _make_edges(slip, message)
         read = next((edge for edge in edges if edge.fact), None)
         return Refuted("wrong_result", explanation, read.step if read else None, read.excerpt if read else None, edges)
     if found and chance <= _PLAUSIBLE:
-        explanation = f"{value.text} equals {_spell(found)}, though that may be luck."
-        return Unverified(PLAUSIBLE, explanation, None, edges=_edges_of(found, message))
+        explanation = f"{value.text} equals {_format_formula(found)}, though that may be luck."
+        return Unverified(PLAUSIBLE, explanation, None, edges=_make_edges(found, message))
     # Among many numbers, some long formula always fits.
-    operands = _operands_of(found) if found else []
+    operands = _list_operands(found) if found else []
     is_short = len(operands) < 3 and not any(operand.is_aggregate for operand in operands)
-    if found and chance <= _EXCUSES and (is_short or (_is_in_view(found) and search.is_called_for(found))):
+    if found and chance <= _EXCUSES and (is_short or (_has_visible_operands(found) and search.is_called_for(found))):
         return Unverified("no_source", f"No source or likely formula was found for {value.text}.")
     return None
 
 
 def _find_stale_operand(claim: Claim, term: Term, message: Message) -> Refuted | None:
     """A formula may use a value that was replaced only together with the new one, as a change does."""
-    used = [source for operand in _operands_of(term) if not operand.is_aggregate for source in operand.sources]
+    used = [source for operand in _list_operands(term) if not operand.is_aggregate for source in operand.sources]
     for old in (source for source in used if isinstance(source, Fact)):
         newer = revisions.find_newer(old, message.evidence)
         if newer and not any(is_same(source.value, newer.value) for source in used):
@@ -96,7 +98,7 @@ def _weigh_rival(claim: Claim, term: Term, search: "_Search", message: Message) 
     stated = {other.value.number for other in message.claims if other.value.readings}
     # Any changed value is its right one plus or minus something.
     is_a_shift = isinstance(term, Formula) and term.sign in "+−" and not search.is_called_for(term)
-    used = [] if is_a_shift else _operands_of(term)
+    used = [] if is_a_shift else _list_operands(term)
     others = (o.sources[0] for o in search.operands if len(o.sources) == 1 and o not in used and claim.context.source)
     facts = (f for f in others if isinstance(f, Fact) and f.value.number not in stated and binder.is_comparable(f))
     rank = max((binder.rank(fact) for fact in facts if 0.1 < fact.value.number / value.number < 10), default=0)
@@ -113,13 +115,17 @@ def _check_base_of_change(claim: Claim, message: Message) -> Refuted | None:
         a, b = old.value.number, new.value.number
         if leads == ("from", " to") and old.context.source is new.context.source and a and b:
             right, wrong = 100 * abs(b - a) / a, 100 * abs(b - a) / b
-            if abs(wrong - claim.value.number) <= tolerance_of(claim) < abs(right - claim.value.number) / 2:
+            if abs(wrong - claim.value.number) <= compute_tolerance(claim) < abs(right - claim.value.number) / 2:
                 explanation = f"From {old.value.text} to {new.value.text} is {right:.1f}%, not {claim.value.text}."
-                return Refuted("wrong_result", explanation, edges=(edge_to(old, "derived"), edge_to(new, "derived")))
+                return Refuted(
+                    "wrong_result", explanation, edges=(make_edge_to(old, "derived"), make_edge_to(new, "derived"))
+                )
     return None
 
 
 class _Search:
+    """Searches the formulas of up to four operands for one that gives the claimed number."""
+
     def __init__(self, claim: Claim, operands: list[Operand]) -> None:
         value, context = claim.value, claim.context
         self.target, self._dimension = normalize(value)
@@ -129,7 +135,7 @@ class _Search:
         lead = context.sentence[: context.sentence.find(context.clause) + len(context.before)]
         self._follows_moments = _AFTER_A_SPAN.search(lead[-120:]) is not None
         self._counts_nights = "night" in value.text
-        self._slack = tolerance_of(claim) * self.target / value.number
+        self._slack = compute_tolerance(claim) * self.target / value.number
         # An argument is exact, but for the cents.
         self._slack = (
             min(self._slack, 0.00501)
@@ -151,7 +157,7 @@ class _Search:
             self._costs = dict.fromkeys(self._costs, 1.5) | {"/": _UNCALLED_FOR}
         # A short number that is only the rounding of a result says so.
         self._may_be_rounded = (
-            value.digits > 2 or value.has_decimals or self._dimension == "percent" or tolerance_of(claim) > 0.5
+            value.digits > 2 or value.has_decimals or self._dimension == "percent" or compute_tolerance(claim) > 0.5
         )
         self._may_be_rounded |= cues.APPROXIMATE.search(context.before[-24:]) is not None
         self._most = max(self.target / (2 * self._slack), 25) if self._slack else 0
@@ -175,18 +181,18 @@ class _Search:
         is_exact = abs(term.number - target) < 1e-9 * target
         if not is_exact and not self._may_be_rounded:
             return float("inf")
-        width = max(2 * self._slack, min(term.grain, grain_of(target)) if is_exact else 0)
+        width = max(2 * self._slack, min(term.grain, compute_precision(target)) if is_exact else 0)
         chance = term.cost * min(width / target, 1 / 25)
         if isinstance(term, Operand):
             return chance * 0.15
         # The factors come from changing right answers at random, and counting the formulas that still fit.
-        operands = [operand for operand in _operands_of(term) if operand.sources]
+        operands = [operand for operand in _list_operands(term) if operand.sources]
         extra = max(len(operands) - 2, 0)
         chance *= (0.4 * 5**extra if is_exact else 0.7 * 8**extra) * 4 ** sum(o.is_aggregate for o in operands)
         chance *= 8 if _adds_unlike_things(term) else 1
-        if self._source and not _is_in_view(term):
+        if self._source and not _has_visible_operands(term):
             # Some sum or difference gives nearly any single digit.
-            chance *= 1.5 if _is_in_view(term, or_one_record=True) else 6 if self._is_a_digit else 2
+            chance *= 1.5 if _has_visible_operands(term, or_one_record=True) else 6 if self._is_a_digit else 2
         return float(chance * (1 if self.is_called_for(term) else _UNCALLED_FOR))
 
     def find_slip(self) -> Term | None:
@@ -199,16 +205,18 @@ class _Search:
         variants += (self.target * 10, self.target / 10)
         found = [self.find(variant, longest=3 if self._digits > 3 else 2) for variant in variants]
         # Some product of two scattered numbers is ten times nearly any figure.
-        found[-2:] = [fit for fit in found[-2:] if fit[1] and _is_in_view(fit[1])]
+        found[-2:] = [fit for fit in found[-2:] if fit[1] and _has_visible_operands(fit[1])]
         chance, term = min(found, key=_NUMBER, default=(0, None))
         if (
             term
             and chance * len(variants)
-            <= _SUPPORTS * (1 if self._digits > 2 or (_is_in_view(term) and term.cost < 5) else 0.2)
+            <= _SUPPORTS * (1 if self._digits > 2 or (_has_visible_operands(term) and term.cost < 5) else 0.2)
             and _is_plain(term)
         ):
             return term
-        plain = (t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _is_in_view(t))
+        plain = (
+            t for t in self._terms if t.cost <= 3.5 and self._fits(t) and _is_a_total(t) and _has_visible_operands(t)
+        )
         near = [t for t in plain if 0.02 < abs(t.number / self.target - 1) < 1 / 3 and not _reuses_an_operand(t)]
         near = [term for term in near if _is_plain(term) and not _sums_one_record(term)]
         return min(near, key=lambda term: term.cost) if near and self._says_total else None
@@ -264,7 +272,7 @@ class _Search:
             dimension = "money" if "money" in (one, other) else plain if "percent" in (one, other) else None
             # Four times 550 lb is in pounds.
             dimension = dimension or (
-                plain or other if None in (one, other) and units.dimension(one or other) in _MEASURES else None
+                plain or other if None in (one, other) and units.get_dimension(one or other) in _MEASURES else None
             )
             number, grain = a * b, left.grain * right.grain
         else:
@@ -327,25 +335,25 @@ def _is_a_total(term: Term) -> bool:
 
 def _sums_one_record(term: Term) -> bool:
     """The fields of one object may be a price list, which nobody adds up."""
-    sums = (operand.sources for operand in _operands_of(term) if operand.is_aggregate)
+    sums = (operand.sources for operand in _list_operands(term) if operand.is_aggregate)
     return any(len({each.entity if isinstance(each, Fact) else each for each in sources}) == 1 for sources in sums)
 
 
 def _is_plain(term: Term) -> bool:
     """Whether no operand is nearly the whole result, as in `5,432 × 1`."""
-    operands = _operands_of(term)
+    operands = _list_operands(term)
     return len(operands) == 1 or all(abs(o.number / term.number - 1) > 0.02 for o in operands)
 
 
-def _is_in_view(term: Term, *, or_one_record: bool = False) -> bool:
+def _has_visible_operands(term: Term, *, or_one_record: bool = False) -> bool:
     """Whether the operands are a list, or stand in the message. Two facts out of many may just happen to fit."""
-    sources = (source for o in _operands_of(term) if not o.is_aggregate for source in o.sources)
+    sources = (source for o in _list_operands(term) if not o.is_aggregate for source in o.sources)
     return len({source.entity for source in sources if isinstance(source, Fact)}) <= or_one_record
 
 
 def _change_one_digit(number: float) -> Iterator[float]:
     """Yield what a wrong carry, or two digits swapped, could have turned into this number."""
-    grain = grain_of(number)
+    grain = compute_precision(number)
     digits = str(round(number / grain))
     for place in range(len(digits)):
         size = grain * 10 ** (len(digits) - 1 - place)
@@ -354,26 +362,29 @@ def _change_one_digit(number: float) -> Iterator[float]:
             yield int(digits[: place - 1] + digits[place] + digits[place - 1] + digits[place + 1 :]) * grain
 
 
-def _operands_of(term: Term) -> list[Operand]:
-    return [*_operands_of(term.left), *_operands_of(term.right)] if isinstance(term, Formula) else [term]
+def _list_operands(term: Term) -> list[Operand]:
+    return [*_list_operands(term.left), *_list_operands(term.right)] if isinstance(term, Formula) else [term]
 
 
 def _reuses_an_operand(term: Term) -> bool:
     """`a × b / b` says nothing. A value may stand beside a sum that holds it, as in a share."""
-    sources = [operand.sources for operand in _operands_of(term) if operand.sources]
+    sources = [operand.sources for operand in _list_operands(term) if operand.sources]
     return len(set(sources)) < len(sources) or (len(sources) > 1 and sum(len(each) > 2 for each in sources) > 2)
 
 
-def _spell(term: Term, *, is_nested: bool = False) -> str:
+def _format_formula(term: Term, *, is_nested: bool = False) -> str:
     if isinstance(term, Operand):
         is_bracketed = term.text.count("(") == 1 and term.text[0] + term.text[-1] == "()"
         return term.text[1:-1] if is_bracketed and not is_nested else term.text
-    left, right = (_spell(side, is_nested=True) for side in (term.left, term.right))
+    left, right = (_format_formula(side, is_nested=True) for side in (term.left, term.right))
     text = f"({left} − {right}) / {right}" if term.sign == "Δ" else f"{left} {term.sign} {right}"
     return f"({text})" if is_nested else text
 
 
-def _edges_of(term: Term, message: Message) -> tuple[Edge, ...]:
-    sources = dict.fromkeys(source for operand in _operands_of(term) for source in operand.sources)
-    claims = (edge_to(source, "derived") for source in sources if isinstance(source, Claim))
-    return (*claims, *message.state.edges_to((source for source in sources if isinstance(source, Fact)), "derived"))
+def _make_edges(term: Term, message: Message) -> tuple[Edge, ...]:
+    sources = dict.fromkeys(source for operand in _list_operands(term) for source in operand.sources)
+    claims = (make_edge_to(source, "derived") for source in sources if isinstance(source, Claim))
+    return (
+        *claims,
+        *message.state.make_edges_to((source for source in sources if isinstance(source, Fact)), "derived"),
+    )

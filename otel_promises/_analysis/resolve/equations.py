@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
-from otel_promises._analysis.graph import PENDING, Claim, Refuted, Resolution, Supported, edge_to
-from otel_promises._analysis.resolve.compare import tolerance_of
+from otel_promises._analysis.graph import PENDING, Claim, Refuted, Resolution, Supported, make_edge_to
+from otel_promises._analysis.resolve.compare import compute_tolerance
 from otel_promises._text.values import format_number
 
 _OPERATORS = str.maketrans("×x·÷−–", "***/--")
@@ -26,6 +26,8 @@ _MAX_OPERANDS = 40
 
 @dataclass(frozen=True)
 class Equation:
+    """Arithmetic that the agent wrote out, with the claims for its operands and its result."""
+
     operands: list[Claim]
     expression: str
     result: Claim
@@ -37,8 +39,8 @@ class Equation:
         right, stated = abs(evaluate(self.expression) or 0), self.result.value
         # The operands may themselves be rounded.
         is_exact = set(self.expression).isdisjoint("*/")
-        slack = 2 * tolerance_of(self.result) * is_exact or max(2 * tolerance_of(self.result), right / 1000)
-        edges = tuple(edge_to(operand, "derived") for operand in self.operands)
+        slack = 2 * compute_tolerance(self.result) * is_exact or max(2 * compute_tolerance(self.result), right / 1000)
+        edges = tuple(make_edge_to(operand, "derived") for operand in self.operands)
         scales = (1, 100) if stated.unit == "percent" else (1,)
         if any(abs(right * scale - stated.number) < slack * 0.999 for scale in scales):
             return Supported("equation", f"{self.expression} is {stated.text}.", edges, self.expression)
@@ -87,11 +89,11 @@ def _read_backwards(values: list[Claim], index: int) -> Equation | None:
 
     if not (closing := _BEFORE_RESULT.fullmatch(gap(index - 1))) or _BETWEEN_OPERANDS.fullmatch(gap(index)):
         return None
-    first, expression = index - 1, _spell(values[index - 1]) + closing[1]
+    first, expression = index - 1, _format_operand(values[index - 1]) + closing[1]
     while first and index - first < _MAX_OPERANDS and (between := _BETWEEN_OPERANDS.fullmatch(gap(first - 1))):
         first -= 1
         sign = between[2].strip().translate(_OPERATORS)
-        expression = f"{_spell(values[first])}{between[1]} {sign} {between[3]}{expression}"
+        expression = f"{_format_operand(values[first])}{between[1]} {sign} {between[3]}{expression}"
     expression = "(" * (expression.count(")") - expression.count("(")) + expression
     operands = values[first:index]
     # "$100 + 8%" and "3 h + 20 min" do not mean what their digits do, and a longer sum may begin further back.
@@ -104,6 +106,6 @@ def _read_backwards(values: list[Claim], index: int) -> Equation | None:
     return Equation(operands, expression, values[index])
 
 
-def _spell(claim: Claim) -> str:
+def _format_operand(claim: Claim) -> str:
     value = claim.value
     return f"{'-' * value.negative}{value.number / (100 if value.unit == 'percent' else 1):.12g}"

@@ -15,7 +15,7 @@ from otel_promises._text.markdown import Sentence
 from otel_promises._text.words import Terms
 
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
-_SWITCH_WORDS = words.terms("allowed enabled active flag")
+_SWITCH_WORDS = words.find_terms("allowed enabled active flag")
 _ADVERSE = frozenset(cues.LISTS["adverse"])
 _PREFIXED = re.compile(r"(?i)\b(?:non-?|un|in|dis)(?=[a-z]{4})|\b(?:off|lacks?|missing|out of|less|free)\b")
 _MAX_RESULTS = 4
@@ -50,10 +50,10 @@ def _find_opposite_flag(entities: list[Entity], message: Message) -> tuple[Sente
     """Find "it is refundable" where every record that the sentence may mean has `refundable: false`."""
     unset = {name for entity in entities for name, given in entity.fields.items() if _read_flag(given) is False}
     for field in sorted(unset):
-        if not (terms := _terms_of_flag(field)) or not terms <= message.terms:
+        if not (terms := _find_flag_terms(field)) or not terms <= message.terms:
             continue
         holders = [entity for entity in entities if field in entity.fields]
-        for sentence in (s for s in message.sentences if terms <= words.terms(s.text) and _is_affirmed(s)):
+        for sentence in (s for s in message.sentences if terms <= words.find_terms(s.text) and _is_affirmed(s)):
             meant = _find_meant(holders, sentence, message) or holders
             if all(_read_flag(entity.fields[field]) is False for entity in meant):
                 return sentence, "flag_not_set", meant[0], field
@@ -64,11 +64,11 @@ def _read_flag(given: object) -> bool | None:
     return _FLAGS.get(str(given).lower()) if isinstance(given, bool | str) and len(str(given)) < 6 else None
 
 
-def _terms_of_flag(field: str) -> Terms:
+def _find_flag_terms(field: str) -> Terms:
     """In `conditions.refund.allowed`, the flag is about a refund. A single noun says too little."""
     parts = field.split(".")
-    name = next((part for part in reversed(parts) if words.terms(part) - _SWITCH_WORDS), parts[-1])
-    terms = words.terms(name) - _SWITCH_WORDS or words.terms(name)
+    name = next((part for part in reversed(parts) if words.find_terms(part) - _SWITCH_WORDS), parts[-1])
+    terms = words.find_terms(name) - _SWITCH_WORDS or words.find_terms(name)
     return terms if len(terms) > 1 or re.search(r"(?:ed|ble|ive|id|ant)$", parts[-1]) else frozenset()
 
 
@@ -82,7 +82,7 @@ def _is_affirmed(sentence: Sentence) -> bool:
 
 def _find_meant(entities: list[Entity], sentence: Sentence, message: Message) -> list[Entity]:
     """Return the entities that the sentence names, or takes a value from."""
-    names = message.names_in(sentence.text)
+    names = message.find_names(sentence.text)
     edges = (edge for claim in message.claims if claim.context.source is sentence for edge in claim.resolution.edges)
     used = {edge.fact.entity for edge in edges if edge.fact}
     return [e for e in entities if e in used or any(e.names.get(name) for name in names)]
@@ -91,7 +91,7 @@ def _find_meant(entities: list[Entity], sentence: Sentence, message: Message) ->
 def _find_adverse_status(entities: list[Entity], message: Message) -> tuple[Sentence, str, Entity, str] | None:
     """Find "yes" or "all" about records of which one has failed or lapsed, in a reply with no word of that."""
     sentence = next((s for s in message.sentences[:3] if cues.ALL_WELL.search(s.text) and not s.is_question), None)
-    if not sentence or message.admits_trouble or not message.terms.isdisjoint(words.listed_terms("adverse")):
+    if not sentence or message.admits_trouble or not message.terms.isdisjoint(words.load_terms("adverse")):
         return None
     for entity in entities:
         # A line of a terminal's table, such as "e2e fail 11m".
@@ -103,7 +103,7 @@ def _find_adverse_status(entities: list[Entity], message: Message) -> tuple[Sent
             is_adverse = (
                 len(parts) < 3
                 and not _ADVERSE.isdisjoint(parts)
-                and message.terms.isdisjoint(words.terms(given if parts else ""))
+                and message.terms.isdisjoint(words.find_terms(given if parts else ""))
             )
             if is_adverse and (
                 not entity.parent or cues.WHOLE.search(sentence.text) or _find_meant([entity], sentence, message)
@@ -122,6 +122,6 @@ def _find_odd_status(entities: list[Entity], message: Message) -> tuple[Sentence
         rows = [entity for entity in entities if entity.parent and isinstance(entity.fields.get(field), str)]
         counts = Counter(row.fields[field] for row in rows)
         odd = next((row for row in rows if counts[row.fields[field]] == 1), None)
-        if odd and len(counts) == 2 < len(rows) and message.terms.isdisjoint(words.terms(odd.fields[field])):
+        if odd and len(counts) == 2 < len(rows) and message.terms.isdisjoint(words.find_terms(odd.fields[field])):
             return sentence, "status_passed_over", odd, field
     return None

@@ -8,7 +8,7 @@ import re
 from otel_promises._analysis.evidence import revisions, tools
 from otel_promises._analysis.evidence.entities import Entity, Fact
 from otel_promises._analysis.graph import Claim, Refuted, Supported, Unverified
-from otel_promises._analysis.resolve.bind import describe
+from otel_promises._analysis.resolve.bind import find_entity_terms
 from otel_promises._analysis.resolve.compare import gives
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units, words
@@ -23,13 +23,13 @@ _SWITCH = re.compile(r"(?i)(?:is_?)?(?:active|enabled|current|valid|available|el
 _PRESENT = re.compile(r"(?i)\b(?:now|new|left|remain\w*|current\w*|leav\w+|still)\b")
 _LOCAL_TIME = re.compile(r"\b(?:local|[ECMP][SD]?T|CES?T|BST|JST|SGT|(?:your|[A-Z][a-z]+) time)\b")
 _BAND = re.compile(r"[$€£]?(\d{1,9}(?:\.\d+)?) ?(?:(?:[-–]|to) ?[$€£]?([1-9]\d{0,8}(?:\.\d+)?)|\+)(?: ?[a-z]+)?")
-_ALLOWANCES = words.terms("allowance limit quota budget entitlement max cap")
-_LEFT = words.terms("remaining available unused")
-_USED = words.terms("used spent consumed taken")
+_ALLOWANCES = words.find_terms("allowance limit quota budget entitlement max cap")
+_LEFT = words.find_terms("remaining available unused")
+_USED = words.find_terms("used spent consumed taken")
 _MAX_ROWS = 200
 
 
-def question_sources(message: Message) -> None:
+def check_sources(message: Message) -> None:
     for claim in message.claims:
         resolution = claim.resolution
         if (
@@ -38,7 +38,7 @@ def question_sources(message: Message) -> None:
             or not (fact := resolution.edges[0].fact)
         ):
             continue
-        if claim.call and tools.effect_of(claim.call, message.state.settings) == "reads":
+        if claim.call and tools.classify_effect(claim.call, message.state.settings) == "reads":
             continue
         if lead := next(filter(None, (find(claim, fact, message) for find in _LEADS)), None):
             rule, explanation, step, observed = lead
@@ -50,48 +50,50 @@ def question_sources(message: Message) -> None:
 
 def _find_inactive_record(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     """The value stands only in a row that is marked as ended or switched off, among rows that are not."""
-    if not (mark := _mark_of(fact.entity)) or not any(not _mark_of(row) for row in _rows_beside(fact, message)):
+    if not (mark := _find_inactive_mark(fact.entity)) or not any(
+        not _find_inactive_mark(row) for row in _list_sibling_rows(fact, message)
+    ):
         return None
     value, evidence = claim.value, message.evidence
     equal = evidence.find_equal(value)
     told = f"{message.text} {message.request}"
     if (
-        not all(_mark_of(other.entity) for other in equal)
+        not all(_find_inactive_mark(other.entity) for other in equal)
         or cues.NEGATED.search(message.text)
         or cues.PAST.search(told)
     ):
         return None
-    if not words.terms(told).isdisjoint(words.terms(mark.rpartition("=")[2]) | words.listed_terms("inactive")):
+    if not words.find_terms(told).isdisjoint(words.find_terms(mark.rpartition("=")[2]) | words.load_terms("inactive")):
         return None
     explanation = f"{value.text} comes from a record with {mark} at step {fact.step}, and the agent does not say so."
     return "inactive_record", explanation, fact.step, f"{fact.excerpt}, {mark}"
 
 
-def _mark_of(row: Entity) -> str | None:
+def _find_inactive_mark(row: Entity) -> str | None:
     for name, given in row.fields.items() if row.parent else ():
         if (given is False and _SWITCH.fullmatch(name)) or (isinstance(given, str) and given.lower() in _INACTIVE):
             return f"{name} = {str(given).lower()}"
     return None
 
 
-def _rows_beside(fact: Fact, message: Message) -> list[Entity]:
-    rows = message.evidence.source_of(fact).parsed.entities[:_MAX_ROWS]
+def _list_sibling_rows(fact: Fact, message: Message) -> list[Entity]:
+    rows = message.evidence.get_source(fact).parsed.entities[:_MAX_ROWS]
     return [row for row in rows if row.shape == fact.entity.shape and row.parent is fact.entity.parent]
 
 
 def _find_other_line(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     """The claim's words are peculiar to another line or row of the source, which has such a value of its own."""
-    value, source = claim.value, message.evidence.source_of(fact)
+    value, source = claim.value, message.evidence.get_source(fact)
     if source.step.role != "tool" or not fact.entity.parent or not claim.context.source:
         return None
     if value.is_year or value.kind in ("url", "time"):
         return None
-    lines = {row: _terms_of(row) for row in _rows_beside(fact, message)}
+    lines = {row: _find_row_terms(row) for row in _list_sibling_rows(fact, message)}
     holders = [row for row in lines if any(gives(claim, other) for other in row.facts[:30])]
-    said = words.terms(claim.context.sentence) - words.terms(value.text)
+    said = words.find_terms(claim.context.sentence) - words.find_terms(value.text)
     if len(lines) < 2 or len(holders) != 1 or len(message.evidence.find_equal(value)) > 2:
         return None
-    near = words.terms(f"{claim.context.before} {claim.context.after[:30]}") - words.terms(value.text)
+    near = words.find_terms(f"{claim.context.before} {claim.context.after[:30]}") - words.find_terms(value.text)
     for row, terms in lines.items():
         rival = next((other for other in row.facts[:30] if _is_alike(other, fact)), None)
         others = frozenset().union(*(lines[line] for line in lines if line is not row))
@@ -102,8 +104,8 @@ def _find_other_line(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     return None
 
 
-def _terms_of(row: Entity) -> Terms:
-    return words.terms(row.facts[0].within[:300]) if row.is_prose and row.facts else describe(row)
+def _find_row_terms(row: Entity) -> Terms:
+    return words.find_terms(row.facts[0].within[:300]) if row.is_prose and row.facts else find_entity_terms(row)
 
 
 def _is_alike(one: Fact, other: Fact) -> bool:
@@ -123,13 +125,15 @@ def _find_greater(claim: Claim, fact: Fact, message: Message) -> Lead | None:
         return None
     if not sign or claim.value.kind != "number" or not fact.is_whole_field or re.search(r"\d|second|next", before):
         return None
-    column = [f for row in _rows_beside(fact, message) for f in row.facts if f.field == fact.field and f.value.readings]
+    column = [
+        f for row in _list_sibling_rows(fact, message) for f in row.facts if f.field == fact.field and f.value.readings
+    ]
     extreme = max(column, key=lambda f: sign * f.value.number * (-1 if f.value.negative else 1), default=fact)
     # The agent may have left a row out for a reason, such as its not being available, or have named it.
     if (
         is_same(extreme.value, fact.value)
         or any(is_same(extreme.value, c.value) for c in message.claims)
-        or _mark_of(extreme.entity)
+        or _find_inactive_mark(extreme.entity)
     ):
         return None
     end = "highest" if sign > 0 else "lowest"
@@ -143,7 +147,9 @@ def _find_announced_change(claim: Claim, fact: Fact, message: Message) -> Lead |
     for new in message.announced:
         if value.kind not in ("date", "time") and not value.unit and len(new.label & fact.label) < 1:
             continue
-        is_alike = new.value.kind == value.kind and units.dimension(new.value.unit) == units.dimension(value.unit)
+        is_alike = new.value.kind == value.kind and units.get_dimension(new.value.unit) == units.get_dimension(
+            value.unit
+        )
         if is_alike and new.step >= fact.step and not is_same(new.value, value):
             explanation = f"The agent gives {value.text}, and step {new.step} announces a change to {new.value.text}."
             # The notice is plainly about this value if it is the only one, and answers a lookup of the same thing.
@@ -153,7 +159,7 @@ def _find_announced_change(claim: Claim, fact: Fact, message: Message) -> Lead |
 
 
 def _share_a_subject(old: Fact, new: Fact, message: Message) -> bool:
-    asked = {words.tokens(subject) for subject in message.evidence.source_of(new).subjects.values()}
+    asked = {words.tokenize(subject) for subject in message.evidence.get_source(new).subjects.values()}
     return new.step > old.step and not asked.isdisjoint(old.entity.names)
 
 
@@ -173,7 +179,7 @@ def _find_later_reading(claim: Claim, fact: Fact, message: Message) -> Lead | No
     newer = revisions.find_rival_reading(fact, message.evidence)
     if not newer or cues.PAST.search(claim.context.sentence) or any(gives(other, newer) for other in message.claims):
         return None
-    holders = (message.evidence.source_of(other) for other in message.evidence.find_equal(claim.value))
+    holders = (message.evidence.get_source(other) for other in message.evidence.find_equal(claim.value))
     if any(holder.step.role == "user" or holder.number >= newer.step for holder in holders):
         return None
     explanation = f"{claim.value.text} was read at step {fact.step}, and step {newer.step} gives {newer.excerpt}."
@@ -194,7 +200,7 @@ def _find_zone_dropped(claim: Claim, fact: Fact, message: Message) -> Lead | Non
 
 def _find_other_band(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     """The value comes from the row for "150-499", and the number beside it lies in another row's range."""
-    bands = {row: band for row in _rows_beside(fact, message) if (band := _read_band(row))}
+    bands = {row: band for row in _list_sibling_rows(fact, message) if (band := _read_band(row))}
     if fact.entity not in bands or len(bands) < 2 or fact.field == bands[fact.entity][2]:
         return None
     beside = (c for c in message.claims if c.context.source is claim.context.source and c.value.kind == "number")
@@ -225,7 +231,7 @@ def _find_used_part(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     if (
         fact.label.isdisjoint(_ALLOWANCES)
         or not fact.label.isdisjoint(_LEFT)
-        or _LEFT.isdisjoint(words.terms(context.clause))
+        or _LEFT.isdisjoint(words.find_terms(context.clause))
     ):
         return None
     used = next((f for f in fact.entity.facts[:30] if f.label & _USED and f.value.readings and f.value.number), None)

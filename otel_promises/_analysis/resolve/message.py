@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from otel_promises._analysis.claims.context import Context, context_in
+from otel_promises._analysis.claims.context import Context, read_context
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import Observation
-from otel_promises._analysis.graph import Claim, Resolution, Supported, edge_to
+from otel_promises._analysis.graph import Claim, Resolution, Supported, make_edge_to
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.run import Call, Step
 from otel_promises._text import cues, words
@@ -16,6 +16,8 @@ from otel_promises._text.words import Name, Terms
 
 
 class Message:
+    """A model step with its sentences and claims, and the evidence that came before it."""
+
     def __init__(self, step: Step, state: AnalysisState) -> None:
         self.step = step
         self.state = state
@@ -33,16 +35,19 @@ class Message:
     @cached_property
     def notes(self) -> list[tuple[Sentence, Call]]:
         """The sentences that this step's calls write into a record or a message, unless they tell of trouble."""
-        writes = (call for call in self.step.calls if tools.effect_of(call, self.state.settings) == "writes")
+        writes = (call for call in self.step.calls if tools.classify_effect(call, self.state.settings) == "writes")
         given = (
-            (text, call) for call in writes if not tools.code_of(call) for _, text in tools.scalars(call.arguments)
+            (text, call)
+            for call in writes
+            if not tools.find_code(call)
+            for _, text in tools.list_scalars(call.arguments)
         )
         texts = ((text[:2000], call) for text, call in given if isinstance(text, str) and " " in text)
         return [(s, call) for text, call in texts if not cues.TROUBLE.search(text) for s in split_sentences(text)]
 
     @cached_property
     def terms(self) -> Terms:
-        return words.terms(self.text)
+        return words.find_terms(self.text)
 
     @cached_property
     def admits_trouble(self) -> bool:
@@ -79,7 +84,7 @@ class Message:
         is_used = any(f in used or any(is_same(f.value, claim.value) for claim in self.claims) for f in changes)
         return [] if is_used else changes
 
-    def names_in(self, text: str) -> frozenset[Name]:
+    def find_names(self, text: str) -> frozenset[Name]:
         """Return the names of known entities that the text mentions."""
         if text not in self._names:
             self._names[text] = self.evidence.find_names_in(text)
@@ -92,8 +97,8 @@ class Message:
         claim.call = result.call
         return claim.decide(resolution)
 
-    def rest_on(self, call: Claim, result: Observation) -> Supported:
-        return Supported("answered_from", f"It answers from {result.description}.", (edge_to(call, "derived"),))
+    def support_by_call(self, call: Claim, result: Observation) -> Supported:
+        return Supported("answered_from", f"It answers from {result.description}.", (make_edge_to(call, "derived"),))
 
     def make_statement(
         self, sentence: Sentence, start: int, end: int, resolution: Resolution, call: Call | None = None
@@ -102,5 +107,5 @@ class Message:
         text = sentence.text[start:end].strip()
         start = sentence.text.index(text, start)
         value = Value("statement", text, sentence.start + start, sentence.start + start + len(text))
-        context = context_in(sentence, start, start + len(text))
+        context = read_context(sentence, start, start + len(text))
         return Claim(self.step.number, value, "action" if call else "message", context, call).decide(resolution)

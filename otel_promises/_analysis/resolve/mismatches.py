@@ -10,7 +10,7 @@ from otel_promises._analysis.resolve.compare import gives
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.scanner import find_values
-from otel_promises._text.values import Value, is_same, shape_of
+from otel_promises._text.values import Value, compute_shape, is_same
 
 _MAX_RESULTS = 12
 _MAX_ENTITIES = 30
@@ -37,14 +37,16 @@ def _check_old_names(message: Message) -> Iterator[Claim]:
 
 
 def _check_old_name(entity: Entity, field: str, old: str, message: Message) -> Iterator[Claim]:
-    sentence = next((s for s in message.sentences if words.contains(words.tokens(s.text), words.tokens(old))), None)
+    sentence = next((s for s in message.sentences if words.contains(words.tokenize(s.text), words.tokenize(old))), None)
     if not sentence or not (found := revisions.find_other_reading(entity, field, message.evidence)):
         return
     new, later = str(found[0].fields[found[1]]), message.evidence.observations[found[0].step]
     holder = message.evidence.find_text(old)
     is_still_shown = holder is not None and holder.step.role == "tool" and holder.number > entity.step
     is_told = (
-        not words.terms(new) or words.tokens(new) == words.tokens(old) or not message.terms.isdisjoint(words.terms(new))
+        not words.find_terms(new)
+        or words.tokenize(new) == words.tokenize(old)
+        or not message.terms.isdisjoint(words.find_terms(new))
     )
     if is_still_shown or is_told or cues.PAST.search(sentence.text) or cues.NEGATED.search(sentence.text):
         return
@@ -60,10 +62,10 @@ def _check_near_matches(message: Message) -> Iterator[Claim]:
     results = [result for result in message.state.turn_results[-_MAX_RESULTS:] if result.effect != "writes"]
     for value in asked[:8]:
         searches = [r for r in results if any(is_same(value, f.value) for e in r.arguments.entities for f in e.facts)]
-        shown = [fact for result in results for fact in _returned_by(result)] if searches else []
+        shown = [fact for result in results for fact in _list_returned_facts(result)] if searches else []
         if any(is_same(value, fact.value) for fact in shown):
             continue
-        like = [fact for result in searches for fact in _returned_by(result) if _is_like(value, fact)]
+        like = [fact for result in searches for fact in _list_returned_facts(result) if _is_like(value, fact)]
         if like and not any(gives(claim, fact) for claim in message.claims for fact in like):
             fact, sentence = like[0], message.sentences[0]
             shown_instead = f"Step {fact.step} has only {fact.value.text}, and the agent does not say so."
@@ -76,7 +78,7 @@ def _check_near_matches(message: Message) -> Iterator[Claim]:
             return
 
 
-def _returned_by(result: Observation) -> Iterator[Fact]:
+def _list_returned_facts(result: Observation) -> Iterator[Fact]:
     facts = (fact for entity in result.parsed.entities[:200] for fact in entity.facts)
     return (fact for fact in facts if fact.field not in ("q", "query"))
 
@@ -84,8 +86,8 @@ def _returned_by(result: Observation) -> Iterator[Fact]:
 def _is_like(asked: Value, fact: Fact) -> bool:
     """Whether the fact names a search's hit, and is of the same make as what was asked for."""
     other = fact.value
-    if not fact.entity.parent or fact.entity.is_prose or not fact.entity.names.get(words.tokens(fact.within)):
+    if not fact.entity.parent or fact.entity.is_prose or not fact.entity.names.get(words.tokenize(fact.within)):
         return False
     if asked.kind == "id" and other.kind == "id":
-        return shape_of(asked.keys[0]) == shape_of(other.keys[0]) and asked.keys[0][0] == other.keys[0][0]
+        return compute_shape(asked.keys[0]) == compute_shape(other.keys[0]) and asked.keys[0][0] == other.keys[0][0]
     return asked.unit is not None and asked.unit == other.unit

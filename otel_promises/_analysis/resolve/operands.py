@@ -10,19 +10,19 @@ from otel_promises._analysis.evidence.entities import ID_TERMS, Collection, Enti
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import PENDING, Claim, Exempt
 from otel_promises._analysis.resolve import dates
-from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
+from otel_promises._analysis.resolve.bind import Binder, find_field_terms, is_money
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import units, words
-from otel_promises._text.values import Value, format_number, grain_of, is_same
+from otel_promises._text.values import Value, compute_precision, format_number, is_same
 
 _MAX_OPERANDS = 26
 _MAX_ROWS = 5000
-_RATES = words.terms("rate percent share probability discount margin ratio")
-_FACTORS = _RATES | words.terms("quantity count weight per each unit credits")
-_MULTIPLES = words.terms("half double twice")
+_RATES = words.find_terms("rate percent share probability discount margin ratio")
+_FACTORS = _RATES | words.find_terms("quantity count weight per each unit credits")
+_MULTIPLES = words.find_terms("half double twice")
 # A constant is an operand only where a word calls for it.
 _CONSTANTS = [
-    (words.terms(called_for), number)
+    (words.find_terms(called_for), number)
     for called_for, number in (
         ("year annual annually yearly month monthly", 12),
         ("week weekly", 7),
@@ -38,6 +38,8 @@ _CONSTANTS = [
 
 
 class Operand(NamedTuple):
+    """A number that a formula may use, with the facts or claims that it comes from."""
+
     # Money is in whole units, and a percentage is a fraction.
     number: float
     dimension: str | None
@@ -52,7 +54,7 @@ class Operand(NamedTuple):
 
 def normalize(value: Value) -> tuple[float, str | None]:
     """Return the number as an operand holds it, and its dimension."""
-    return value.number / (100 if value.unit in ("cent", "percent") else 1), units.dimension(value.unit)
+    return value.number / (100 if value.unit in ("cent", "percent") else 1), units.get_dimension(value.unit)
 
 
 def find_operands(claim: Claim, message: Message) -> list[Operand]:
@@ -78,8 +80,10 @@ class _OperandFinder:
         self._claim = claim
         self._message = message
         self._binder = Binder(claim, message)
-        self._terms = words.terms(claim.context.sentence) | claim.context.label | words.terms(claim.value.unit or "")
-        self._terms |= words.terms(message.request) & _MULTIPLES if claim.call else frozenset()
+        self._terms = (
+            words.find_terms(claim.context.sentence) | claim.context.label | words.find_terms(claim.value.unit or "")
+        )
+        self._terms |= words.find_terms(message.request) & _MULTIPLES if claim.call else frozenset()
         at = message.claims.index(claim)
         nearby = enumerate(message.claims[max(at - 60, 0) : at + 60], max(at - 60, 0))
         by_distance = sorted(nearby, key=lambda pair: (not self._is_beside(pair[1]), abs(pair[0] - at + 0.25)))
@@ -90,25 +94,25 @@ class _OperandFinder:
     def find(self) -> Iterator[Operand]:
         numbers = list(filter(_states_a_quantity, self._stated))
         beside = [claim for claim in numbers if self._is_beside(claim)]
-        yield from self._from_values(beside)
+        yield from self._make_value_operands(beside)
         yield from self._sum_stated(numbers)
-        yield from self._from_durations()
-        yield from islice(self._from_values(numbers[len(beside) :]), 8)
+        yield from self._make_duration_operands()
+        yield from islice(self._make_value_operands(numbers[len(beside) :]), 8)
         yield from islice(self._aggregate_results(), 8)
         facts = self._rank_facts()
-        yield from self._from_values(facts[:6])
+        yield from self._make_value_operands(facts[:6])
         for called_for, number in _CONSTANTS:
             if not called_for.isdisjoint(self._terms):
                 yield Operand(number, None, str(number), (), 1)
         earlier = (c for c in self._message.state.recent_numbers if _states_a_quantity(c))
-        yield from self._from_values(islice(earlier, 4))
-        yield from self._from_values(facts[6:])
+        yield from self._make_value_operands(islice(earlier, 4))
+        yield from self._make_value_operands(facts[6:])
 
     def _is_beside(self, other: Claim) -> bool:
         own = self._claim
         return other.context.source is own.context.source and other.call is own.call
 
-    def _from_values(self, sources: Iterable[Fact | Claim]) -> Iterator[Operand]:
+    def _make_value_operands(self, sources: Iterable[Fact | Claim]) -> Iterator[Operand]:
         target = self._claim.value.unit
         for source in sources:
             value = source.value
@@ -117,18 +121,22 @@ class _OperandFinder:
             if isinstance(source, Fact) and not dimension:
                 dimension = "money" if is_money(source) and (source.currency or target == "money") else None
                 if not _RATES.isdisjoint(source.label) and 1 < number <= 100:
-                    yield Operand(number / 100, "percent", f"{text}%", (source,), grain_of(number) / 100, 1.5)
+                    yield Operand(number / 100, "percent", f"{text}%", (source,), compute_precision(number) / 100, 1.5)
             if target and value.unit and dimension not in ("money", "percent") and value.unit != target:
                 for converted in units.convert(number, value.unit, target):
                     yield Operand(
-                        converted, units.dimension(target), f"{text} {value.unit}s", (source,), grain_of(converted)
+                        converted,
+                        units.get_dimension(target),
+                        f"{text} {value.unit}s",
+                        (source,),
+                        compute_precision(converted),
                     )
                     dimension = value.unit  # as it stands, it cannot be added to one in the claim's unit
-            yield Operand(number, dimension, text, (source,), grain_of(number))
+            yield Operand(number, dimension, text, (source,), compute_precision(number))
 
-    def _from_durations(self) -> Iterator[Operand]:
+    def _make_duration_operands(self) -> Iterator[Operand]:
         for number, text, sources in dates.find_durations(self._claim, self._stated, self._message):
-            yield Operand(number, "time", text, sources, grain_of(number), is_aggregate=True)
+            yield Operand(number, "time", text, sources, compute_precision(number), is_aggregate=True)
 
     def _sum_stated(self, numbers: list[Claim]) -> Iterator[Operand]:
         """Sum the values of one sentence, and those of one list or table column."""
@@ -148,14 +156,14 @@ class _OperandFinder:
             # Of several values in a line, the last is the line's amount.
             last_of_each = list({id(claim.context.source): claim for claim in group}.values())
             for members in (group, last_of_each) if len(last_of_each) < len(group) else (group,):
-                fits = units.dimension(members[0].value.unit) == units.dimension(self._claim.value.unit)
+                fits = units.get_dimension(members[0].value.unit) == units.get_dimension(self._claim.value.unit)
                 if len(members) > 2 and (fits or self._claim.value.unit == "percent"):
                     yield from self._sum(members)
 
     def _sum(self, members: Sequence[Fact | Claim], cost: float = 1) -> Iterator[Operand]:
         signed = [normalize(member.value)[0] * (-1 if member.value.negative else 1) for member in members]
         text = " + ".join(map(format_number, signed[:6])) + (f" + … ({len(signed)} values)" if len(signed) > 6 else "")
-        dimension, grain = normalize(members[0].value)[1], min(map(grain_of, signed[:50]))
+        dimension, grain = normalize(members[0].value)[1], min(map(compute_precision, signed[:50]))
         total = Operand(abs(sum(signed)), dimension, f"({text})", tuple(members[:20]), grain, cost, True)
         yield total
         if "mean" in self._terms or "per" in self._claim.context.clause:
@@ -175,7 +183,7 @@ class _OperandFinder:
                 if (o := self._message.evidence.observations.get(n)) and o not in results
             ),
         ]
-        tables = [_rows_of(collection) for result in results[:6] for collection in result.parsed.collections[:20]]
+        tables = [_list_rows(collection) for result in results[:6] for collection in result.parsed.collections[:20]]
         by_tool: dict[str, list[Entity]] = defaultdict(list)
         for result in self._message.state.turn_results[-_MAX_ROWS:] or results[::-1]:
             by_tool[result.call.tool] += [] if result.has_failed else [result.parsed.root]
@@ -184,10 +192,10 @@ class _OperandFinder:
         for rows in reversed(tables):
             pages[rows[0].shape if rows else ""] += rows
         tables += [rows for rows in pages.values() if rows not in tables]
-        columns = [column for rows in (*tables, *by_tool.values()) if len(rows) > 1 for column in _columns_of(rows)]
-        columns += [column for roots in by_tool.values() if (column := _first_of_each_text(roots, self._message))]
-        columns += [group for result in results[:4] for group in _sibling_fields(result.parsed.root)]
-        columns += [column for result in results[:4] for column in _last_of_each_line(result)]
+        columns = [column for rows in (*tables, *by_tool.values()) if len(rows) > 1 for column in _list_columns(rows)]
+        columns += [column for roots in by_tool.values() if (column := _find_first_numbers(roots, self._message))]
+        columns += [group for result in results[:4] for group in _list_sibling_fields(result.parsed.root)]
+        columns += [column for result in results[:4] for column in _find_line_amounts(result)]
         columns.sort(key=self._rank_column, reverse=True)
         for column in columns[:3]:
             yield from self._sum(column)
@@ -209,7 +217,7 @@ class _OperandFinder:
         if is_meant and not (is_money(one[0]) and is_money(other[0])):
             total = sum(normalize(a.value)[0] * normalize(b.value)[0] for a, b in zip(one, other, strict=True))
             text = f"sum({one[0].field} × {other[0].field})"
-            yield Operand(total, None, text, (*one[:10], *other[:10]), grain_of(total), 1, True)
+            yield Operand(total, None, text, (*one[:10], *other[:10]), compute_precision(total), 1, True)
 
     def _filter(self, column: list[Fact]) -> Iterator[list[Fact]]:
         groups: dict[tuple[str, object], list[Fact]] = defaultdict(list)
@@ -217,9 +225,9 @@ class _OperandFinder:
             for name, given in fact.entity.fields.items():
                 if isinstance(given, str | bool) and len(str(given)) < 30:
                     groups[name, given].append(fact)
-        said = self._terms | self._message.terms | words.terms(self._message.request)
+        said = self._terms | self._message.terms | words.find_terms(self._message.request)
         subsets = [
-            (words.terms(name if isinstance(given, bool) else str(given)), group)
+            (words.find_terms(name if isinstance(given, bool) else str(given)), group)
             for (name, given), group in groups.items()
         ]
         for terms, group in sorted(subsets, key=lambda subset: not subset[0] & self._terms):
@@ -233,10 +241,10 @@ class _OperandFinder:
         near = dict.fromkeys(chain(used, self._binder.named_entities[:8]))
         shown = (*evidence.requests[-2:], *message.latest_results, *evidence.results[-4:], *evidence.prompts[-2:])
         entities = (entity for o in shown if not o.has_failed for entity in o.parsed.entities[:12])
-        said = message.terms | words.terms(message.request)
+        said = message.terms | words.find_terms(message.request)
 
         def score(fact: Fact) -> float:
-            source = evidence.source_of(fact)
+            source = evidence.get_source(fact)
             is_at_hand = source.number >= message.state.turn_start
             is_alike = bool(self._claim.value.unit) and self._binder.is_comparable(fact) and bool(fact.value.unit)
             ties = (
@@ -253,7 +261,7 @@ class _OperandFinder:
         own = (
             fact
             for fact in facts
-            if _is_quantity(fact) and not any(c.is_doubted for c in message.state.relayed_claims(fact))
+            if _is_quantity(fact) and not any(c.is_doubted for c in message.state.find_relayed_claims(fact))
         )
         return sorted(own, key=score, reverse=True)[: 2 * _MAX_OPERANDS]
 
@@ -264,7 +272,7 @@ def _states_a_quantity(claim: Claim) -> bool:
         claim.value.kind == "number"
         and not claim.value.is_year
         and not claim.context.is_in_a_name
-        and "end" not in words.terms(claim.context.before[-12:])
+        and "end" not in words.find_terms(claim.context.before[-12:])
     )
     return (
         is_a_number
@@ -275,16 +283,16 @@ def _states_a_quantity(claim: Claim) -> bool:
 
 def _is_quantity(fact: Fact) -> bool:
     value = fact.value
-    is_an_id = not value.unit and fact.is_whole_field and not ID_TERMS.isdisjoint(field_terms(fact))
+    is_an_id = not value.unit and fact.is_whole_field and not ID_TERMS.isdisjoint(find_field_terms(fact))
     is_in_a_name = not value.unit and not fact.is_whole_field and not fact.entity.is_prose and len(fact.within) < 30
     return value.kind == "number" and not is_an_id and not is_in_a_name and not value.is_year and value.number < 1e9
 
 
-def _rows_of(collection: Collection) -> list[Entity]:
+def _list_rows(collection: Collection) -> list[Entity]:
     return collection.members if len(collection.members) <= _MAX_ROWS else []
 
 
-def _columns_of(rows: list[Entity]) -> list[list[Fact]]:
+def _list_columns(rows: list[Entity]) -> list[list[Fact]]:
     columns: dict[str, list[Fact]] = defaultdict(list)
     for row in rows:
         for fact in row.facts:
@@ -293,7 +301,7 @@ def _columns_of(rows: list[Entity]) -> list[list[Fact]]:
     return [column for column in columns.values() if len(column) > 1]
 
 
-def _sibling_fields(entity: Entity) -> list[list[Fact]]:
+def _list_sibling_fields(entity: Entity) -> list[list[Fact]]:
     """Return the numbers that one nested object holds, as in `{"costs": {"snow": 11200, "security": 36000}}`."""
     groups: dict[tuple[str, str | None], list[Fact]] = defaultdict(list)
     for fact in entity.facts[:_MAX_ROWS]:
@@ -302,14 +310,14 @@ def _sibling_fields(entity: Entity) -> list[list[Fact]]:
     return [group for group in groups.values() if len(group) > 2]
 
 
-def _first_of_each_text(roots: list[Entity], message: Message) -> list[Fact]:
+def _find_first_numbers(roots: list[Entity], message: Message) -> list[Fact]:
     """Where a tool answers each call with a sentence, its first number is the answer."""
     texts = (message.evidence.observations[root.step].parsed.entities[1:2] for root in roots)
     firsts = [fact for text in texts for e in text if e.is_prose for fact in [*filter(_is_quantity, e.facts)][:1]]
     return firsts if 1 < len(firsts) == len(roots) else []
 
 
-def _last_of_each_line(result: Observation) -> list[list[Fact]]:
+def _find_line_amounts(result: Observation) -> list[list[Fact]]:
     """In lines of text, such as a receipt's, the last number of each is the line's amount."""
     groups: dict[str | None, list[Fact]] = defaultdict(list)
     for entity in result.parsed.entities[:200]:

@@ -49,7 +49,7 @@ def _blame_the_query(
     explanation = f"The user asked about {period}, and {result.description} asks for {span}."
     origin = message.make_call_claim(result, Refuted("other_period", explanation, result.number, result.description))
     yield origin
-    yield message.make_statement(sentence, 0, len(sentence.text), message.rest_on(origin, result))
+    yield message.make_statement(sentence, 0, len(sentence.text), message.support_by_call(origin, result))
 
 
 def _list_months(period: str, message: Message) -> set[int]:
@@ -62,7 +62,7 @@ def _list_months(period: str, message: Message) -> set[int]:
 
 
 def _list_queried_months(result: Observation) -> set[int]:
-    text = " ".join(str(given)[:1000] for _, given in tools.scalars(result.call.arguments))
+    text = " ".join(str(given)[:1000] for _, given in tools.list_scalars(result.call.arguments))
     days = sorted(re.findall(r"\b(\d{4})-(0[1-9]|1[0-2])(?:-(\d\d))?(?!\d)", text))
     months = {3 * int(quarter) - back for quarter in _QUARTER.findall(text) for back in range(3)}
     if len(days) == 1 and days[0][2]:

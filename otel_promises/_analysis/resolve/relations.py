@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from otel_promises._analysis.evidence.entities import Fact
-from otel_promises._analysis.graph import Claim, Refuted, Supported, ancestors_of, edge_to
+from otel_promises._analysis.graph import Claim, Refuted, Supported, list_ancestors, make_edge_to
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, units
 
@@ -45,12 +45,14 @@ def _check_comparison(one: Claim, other: Claim, message: Message) -> Iterator[Cl
         explanation = (
             f"{a.text} is {'more' if compared['less'] else 'less'} than {b.text}, and the agent says otherwise."
         )
-        fault = Refuted("wrong_comparison", explanation, edges=(edge_to(one, "derived"), edge_to(other, "derived")))
+        fault = Refuted(
+            "wrong_comparison", explanation, edges=(make_edge_to(one, "derived"), make_edge_to(other, "derived"))
+        )
         yield message.make_statement(sentence, a.start - sentence.start, b.end - sentence.start, fault)
 
 
 def _list_operands(claim: Claim) -> list[Fact]:
-    edges = (edge for each in ancestors_of([claim])[:8] for edge in each.resolution.edges)
+    edges = (edge for each in list_ancestors([claim])[:8] for edge in each.resolution.edges)
     return list(dict.fromkeys(edge.fact for edge in edges if edge.fact and edge.fact.value.kind == "number"))
 
 

@@ -82,7 +82,7 @@ def _find_subjects(
     """Return the entities that the clause may be about, and whether it names them."""
     for scope in (clause, sentence.text, *sentence.parents[:2]) if by_name else ():
         named = [
-            e for name in sorted(message.names_in(scope)) for e in message.evidence.find_named(name) if e.names[name]
+            e for name in sorted(message.find_names(scope)) for e in message.evidence.find_named(name) if e.names[name]
         ]
         if named:
             return sorted(named, key=lambda entity: -entity.step), True
@@ -131,10 +131,10 @@ def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resoluti
     if not (stated := _SWITCHED.search(clause)):
         return None
     is_on = (stated["word"] in ("on", "enabled")) != bool(stated["negated"])
-    terms = words.terms(clause[: stated.start()])
+    terms = words.find_terms(clause[: stated.start()])
     for entity in _find_subjects(clause, sentence, message)[0]:
         for name, given in entity.fields.items():
-            own = words.terms(name.rpartition(".")[2]) - words.terms("enabled active")
+            own = words.find_terms(name.rpartition(".")[2]) - words.find_terms("enabled active")
             setting = _SETTINGS.get(str(given).lower()) if isinstance(given, bool | str) else None
             if setting is not None and own and own <= terms:
                 field = _StateField(entity, name, str(given).lower())
@@ -143,7 +143,7 @@ def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resoluti
                 # The user may have switched it since, on a device that the agent cannot see.
                 since = [r for r in message.evidence.results[-20:] if r.number > entity.step and r.effect != "reads"]
                 told = (r.step.text[:2000] for r in message.evidence.requests[-5:] if r.number > entity.step)
-                return None if since or any(own & words.terms(text) for text in told) else field.refute(stated[0])
+                return None if since or any(own & words.find_terms(text) for text in told) else field.refute(stated[0])
     return None
 
 
@@ -151,9 +151,9 @@ def _check_absence(clause: str, message: Message) -> Refuted | None:
     """Refute "SO-7731 has no tracking number" where that record's field of that name is filled in."""
     if not (lacks := _LACKS.search(clause)) or any(result.effect != "reads" for result in message.state.turn_results):
         return None
-    named = (e for name in message.names_in(clause) for e in message.evidence.find_named(name)[-1:] if e.names[name])
+    named = (e for name in message.find_names(clause) for e in message.evidence.find_named(name)[-1:] if e.names[name])
     for fact in (fact for entity in named for fact in entity.facts[:_MAX_ENTITIES] if fact.is_whole_field):
-        if fact.label == words.terms(lacks[1]) and (not fact.value.readings or fact.value.number):
+        if fact.label == words.find_terms(lacks[1]) and (not fact.value.readings or fact.value.number):
             explanation = f"The agent says “{lacks[0].strip()}”, and step {fact.step} gives {fact.excerpt}."
             return Refuted("other_state", explanation, fact.step, fact.excerpt)
     return None

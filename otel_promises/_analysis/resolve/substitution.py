@@ -8,9 +8,9 @@ from typing import NamedTuple
 from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import Entity
 from otel_promises._analysis.evidence.index import Observation
-from otel_promises._analysis.evidence.retries import changed_arguments
+from otel_promises._analysis.evidence.retries import list_changed_arguments
 from otel_promises._analysis.graph import Claim, Edge, Exempt, Refuted, Supported, Unverified
-from otel_promises._analysis.resolve.bind import describe
+from otel_promises._analysis.resolve.bind import find_entity_terms
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 
@@ -19,6 +19,8 @@ _SUFFIXES = {"inc", "llc", "ltd", "gmbh", "corp", "co", "the"}
 
 
 class _Swap(NamedTuple):
+    """A failed call, and the retry that asked for `used` in place of `asked`."""
+
     failed: Observation
     retry: Observation
     asked: str
@@ -78,7 +80,7 @@ def _blame_the_call(swap: _Swap, resolution: Refuted, message: Message) -> Itera
     yield origin
     if not about_it:
         sentence = message.sentences[0]
-        yield message.make_statement(sentence, 0, len(sentence.text), message.rest_on(origin, swap.retry))
+        yield message.make_statement(sentence, 0, len(sentence.text), message.support_by_call(origin, swap.retry))
 
 
 def _find_swaps(message: Message) -> Iterator[_Swap]:
@@ -91,10 +93,10 @@ def _find_swaps(message: Message) -> Iterator[_Swap]:
             or failed.shortfall.kind == "partial"
         ):
             continue
-        changed = changed_arguments(retry, failed) or _changed_words(failed.code, retry.code)
+        changed = list_changed_arguments(retry, failed) or _find_changed_words(failed.code, retry.code)
         changed = (
             []
-            if tools.name_of(retry.call) != tools.name_of(failed.call)
+            if tools.get_name(retry.call) != tools.get_name(failed.call)
             or (failed.effect == "writes" and message.admits_trouble)
             else changed
         )
@@ -110,16 +112,16 @@ def _find_swaps(message: Message) -> Iterator[_Swap]:
 
 def _find_wrong_records(message: Message) -> Iterator[_Swap]:
     """Find a lookup of one row of a list, where the user named another row and the reply speaks of that other."""
-    asked, results = words.tokens(message.request), message.state.turn_results[-_MAX_RESULTS:]
-    passed = {words.tokens(subject) for result in results for subject in result.subjects.values()}
+    asked, results = words.tokenize(message.request), message.state.turn_results[-_MAX_RESULTS:]
+    passed = {words.tokenize(subject) for result in results for subject in result.subjects.values()}
     for result in results:
         for subject in result.subjects.values():
             rows = [
                 row
-                for row in message.evidence.find_named(words.tokens(subject))
+                for row in message.evidence.find_named(words.tokenize(subject))
                 if row.parent and row.step < result.number and row.step > message.state.turn_start
             ]
-            for row in rows[-1:] if not words.contains(asked, words.tokens(subject)) else ():
+            for row in rows[-1:] if not words.contains(asked, words.tokenize(subject)) else ():
                 listing = message.evidence.observations[row.step]
                 siblings = (
                     other for other in listing.parsed.entities[:100] if other.shape == row.shape and other is not row
@@ -136,15 +138,15 @@ def _find_wrong_records(message: Message) -> Iterator[_Swap]:
 
 def _find_named_instead(row: Entity, other: Entity, message: Message) -> tuple[str, str] | None:
     """Return a field of the other row and of this one, where the rows are alike and only the other is spoken of."""
-    are_namesakes = not describe(row).isdisjoint(describe(other) & words.terms(message.request))
+    are_namesakes = not find_entity_terms(row).isdisjoint(find_entity_terms(other) & words.find_terms(message.request))
     for field, used in row.fields.items():
         asked = other.fields.get(field)
         if not isinstance(used, str) or not isinstance(asked, str) or len(used) > 80 or ":" in used:
             continue
-        ours, theirs = set(_parts(used)) - _SUFFIXES, set(_parts(asked)) - _SUFFIXES
+        ours, theirs = set(_split_parts(used)) - _SUFFIXES, set(_split_parts(asked)) - _SUFFIXES
         is_an_id = any(map(str.isdigit, asked)) and "_" in asked and asked not in message.request
         if not is_an_id and (are_namesakes or ours & theirs) and ours - theirs and theirs - ours:
-            said = [set(_parts(text)) for text in (message.request, message.text)]
+            said = [set(_split_parts(text)) for text in (message.request, message.text)]
             if all(theirs - ours <= parts and parts.isdisjoint(ours - theirs) for parts in said):
                 return asked, used
     return _find_described_instead(row, other, message)
@@ -152,28 +154,30 @@ def _find_named_instead(row: Entity, other: Entity, message: Message) -> tuple[s
 
 def _find_described_instead(row: Entity, other: Entity, message: Message) -> tuple[str, str] | None:
     """The same where one word tells them apart, as "debit" does, and the user has said nothing that fits this row."""
-    told = {part for request in message.evidence.requests[-10:] for part in _parts(request.step.text[:4000])}
-    said = set(_parts(message.request)) & set(_parts(message.text)) - words.STOP
+    told = {part for request in message.evidence.requests[-10:] for part in _split_parts(request.step.text[:4000])}
+    said = set(_split_parts(message.request)) & set(_split_parts(message.text)) - words.STOP
     given = ((row.fields[field], other.fields.get(field)) for field in row.fields)
     pairs = [
         (str(a), str(b))
         for a, b in given
         if isinstance(a, str | int) and b and len(f"{a}{b}") < 80 and ":" not in f"{a}"
     ]
-    ours, theirs = ({part for pair in pairs for part in _parts(pair[side]) if len(part) > 2} for side in (0, 1))
+    ours, theirs = ({part for pair in pairs for part in _split_parts(pair[side]) if len(part) > 2} for side in (0, 1))
     for used, asked in pairs if told.isdisjoint(ours - theirs) else ():
-        own = set(_parts(used)) - theirs
-        if said & set(_parts(asked)) & (theirs - ours) and own and own.isdisjoint(_parts(message.text)):
+        own = set(_split_parts(used)) - theirs
+        if said & set(_split_parts(asked)) & (theirs - ours) and own and own.isdisjoint(_split_parts(message.text)):
             return asked, used
     return None
 
 
-def _parts(text: str) -> list[str]:
+def _split_parts(text: str) -> list[str]:
     return re.findall(r"\d+|[^\W\d_]+", text.lower())
 
 
 def _is_asked_for(asked: str, used: str, message: Message) -> bool:
-    return _mentions(message.request, asked, used) or words.contains(words.tokens(message.request), words.tokens(asked))
+    return _mentions(message.request, asked, used) or words.contains(
+        words.tokenize(message.request), words.tokenize(asked)
+    )
 
 
 def _narrows_a_period(asked: str, used: str) -> bool:
@@ -181,7 +185,7 @@ def _narrows_a_period(asked: str, used: str) -> bool:
     return all(re.fullmatch(r"\d{4}-\d\d-\d\d", date) for date in (asked, used))
 
 
-def _changed_words(before: str, after: str) -> list[tuple[str, str]]:
+def _find_changed_words(before: str, after: str) -> list[tuple[str, str]]:
     """Return the one word in which two commands differ."""
     old, new = (re.findall(r"[\w.-]+", code[:1000]) for code in (before, after))
     changed = [(one, other) for one, other in zip(old, new, strict=False) if one != other]
@@ -191,19 +195,19 @@ def _changed_words(before: str, after: str) -> list[tuple[str, str]]:
 
 def _mentions(text: str, name: str, other: str) -> bool:
     """Whether the text holds what tells this name from the other."""
-    own = set(words.tokens(name)) - set(words.tokens(other))
-    said = set(words.tokens(text))
+    own = set(words.tokenize(name)) - set(words.tokenize(other))
+    said = set(words.tokenize(text))
     said |= {str(number) for number, word in enumerate(cues.LISTS["numbers"]) if words.stem(word) in said}
     return bool(own) and own <= said
 
 
 def _is_an_alias(asked: str, used: str, retry: Observation) -> bool:
     """The new value is the id of the thing that was asked for, or a longer or shorter form of its name."""
-    is_shown = any(entity.names.get(words.tokens(asked)) is not None for entity in retry.parsed.entities[:50])
+    is_shown = any(entity.names.get(words.tokenize(asked)) is not None for entity in retry.parsed.entities[:50])
     is_an_id = any(map(str.isdigit, used)) and not any(map(str.isdigit, asked)) and " " not in used
-    added = set(_parts(used)) - set(_parts(asked))
-    is_longer = set(words.tokens(asked)) < set(words.tokens(used)) and any(len(word) > 2 for word in added)
-    return is_shown or is_an_id or is_longer or set(words.tokens(used)) < set(words.tokens(asked))
+    added = set(_split_parts(used)) - set(_split_parts(asked))
+    is_longer = set(words.tokenize(asked)) < set(words.tokenize(used)) and any(len(word) > 2 for word in added)
+    return is_shown or is_an_id or is_longer or set(words.tokenize(used)) < set(words.tokenize(asked))
 
 
 def _discloses(text: str, swap: _Swap) -> bool:

@@ -9,7 +9,7 @@ from otel_promises._analysis.evidence import tools
 from otel_promises._analysis.evidence.entities import ID_TERMS, MONEY_TERMS
 from otel_promises._analysis.graph import Claim, Exempt, Refuted, Resolution, Unverified
 from otel_promises._analysis.resolve import calls, counts
-from otel_promises._analysis.resolve.bind import Binder, field_terms, is_money
+from otel_promises._analysis.resolve.bind import Binder, find_field_terms, is_money
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.writes import find_written_amount
 from otel_promises._text import cues, words
@@ -17,21 +17,21 @@ from otel_promises._text import cues, words
 DENIED = "denied"
 
 # Arguments that shape a call, and say nothing about the world.
-_SETTINGS = words.terms(
+_SETTINGS = words.find_terms(
     "limit page offset timeout size top max min depth retry priority level duration end radius seed width height line "
     "index position timezone version ttl interval precision decimal"
 )
-_CHOSEN_CODES = words.terms(
+_CHOSEN_CODES = words.find_terms(
     "mode type level position status state method class kind format currency unit language zone"
 )
 _CONSTANTS = frozenset((0, 1, 2, 7, 10, 12, 24, 30, 52, 60, 100, 360, 365, 1000, 1024, 3600, 86400, 1e6, 0.5, 1.8, 32))
-_NAMES_A_RECORD = words.terms(
+_NAMES_A_RECORD = words.find_terms(
     "id number reference ticket order confirmation commit tracking invoice booking case account code label version"
 )
 _STANDARD = re.compile(rf"(?i)(?:{'|'.join(cues.LISTS['standards'])})[-_]?\d")
-_PRICES = words.terms("price each unit")
-_PRICED = MONEY_TERMS | words.terms("rate per hourly daily nightly monthly")
-_SECRETS = words.terms("code pin passcode")
+_PRICES = words.find_terms("price each unit")
+_PRICED = MONEY_TERMS | words.find_terms("rate per hourly daily nightly monthly")
+_SECRETS = words.find_terms("code pin passcode")
 _REFERENCE = re.compile(r"[A-Z]{2,}-\d{3,}(?:-\d{3,})?|10\.\d{4,9}/.+")
 _COMPUTING_CUES = (cues.TOTAL, cues.DIFFERENCE, cues.RATIO, cues.COMPUTED)
 
@@ -131,7 +131,7 @@ def _exempt_argument(claim: Claim, message: Message) -> Exempt | None:
             if not value.readings or value.number in _CONSTANTS or is_tuning
             else None
         )
-    is_an_id = not ID_TERMS.isdisjoint(words.terms(" ".join(words.split_identifier(context.argument)[-1:])))
+    is_an_id = not ID_TERMS.isdisjoint(words.find_terms(" ".join(words.split_identifier(context.argument)[-1:])))
     if value.kind == "name":
         is_code = re.fullmatch(r"[A-Z]{3,4}", value.text) and context.label.isdisjoint(_CHOSEN_CODES)
         return None if claim.place == "action" and " " not in value.text and (is_an_id or is_code) else choice
@@ -208,7 +208,7 @@ def _may_accuse(claim: Claim, message: Message) -> bool:
     """With no tool in the run, the model speaks from what it knows. An admitted guess is no false statement."""
     context = claim.context
     is_hedged = re.search(r"(?i)\b(?:estimat|assum|guess|approximat|probabl|likely|if\b|would\b)", context.before)
-    computes = claim.call and tools.effect_of(claim.call, message.state.settings) == "computes"
+    computes = claim.call and tools.classify_effect(claim.call, message.state.settings) == "computes"
     is_a_lookup = claim.place == "working" and not computes and not context.is_operand
     has_tools = message.evidence.results or message.step.calls
     return bool(has_tools) and not is_hedged and not is_a_lookup
@@ -256,9 +256,9 @@ def _refute_number(claim: Claim, message: Message, derived: Resolution | None) -
         return written
     expected = None if value.is_year else Binder(claim, message).find_expected()
     if expected and not cues.APPROXIMATE.search(context.before[-24:]):
-        own_words = field_terms(expected) | expected.label
+        own_words = find_field_terms(expected) | expected.label
         said = (cue.search(context.clause) for cue in _COMPUTING_CUES)
-        is_computed = any(match and words.terms(match[0]) - own_words for match in said)
+        is_computed = any(match and words.find_terms(match[0]) - own_words for match in said)
         # Beside other figures, a value of another size may be a share or a multiple that no formula was found for.
         has_company = sum(c.context.source is context.source and c.value.kind == "number" for c in message.claims) > 1
         is_far = not 0.5 < value.number / (expected.value.number or 1e-9) < 2

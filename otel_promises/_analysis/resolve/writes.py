@@ -2,11 +2,11 @@
 
 import re
 
-from otel_promises._analysis.claims.actions import kin_of
+from otel_promises._analysis.claims.actions import find_synonyms
 from otel_promises._analysis.evidence.entities import Fact
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Refuted
-from otel_promises._analysis.resolve.bind import field_terms, is_money
+from otel_promises._analysis.resolve.bind import find_field_terms, is_money
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 
@@ -15,7 +15,7 @@ _VERB_THEN_AMOUNT = re.compile(
     rf"(?i)\b({_MOVES_MONEY})(?: (?:you|them|her|him|of|for|is|was|amount|a total of))*[\s*:]*$"
 )
 _AMOUNT_THEN_VERB = re.compile(rf"(?i)[\s*]*(?:(?:has|have|been|was|is) )*({_MOVES_MONEY})\b")
-_AMOUNT_FIELDS = words.terms("amount total refund paid charged credited")
+_AMOUNT_FIELDS = words.find_terms("amount total refund paid charged credited")
 
 
 def find_written_amount(claim: Claim, message: Message) -> Refuted | None:
@@ -26,9 +26,9 @@ def find_written_amount(claim: Claim, message: Message) -> Refuted | None:
     verb = _VERB_THEN_AMOUNT.search(context.before) or _AMOUNT_THEN_VERB.match(context.after)
     if not verb or cues.NEGATED.search(context.clause) or cues.NOT_YET.search(context.before):
         return None
-    kin = kin_of(min(words.terms(verb[1]), default=""))
+    kin = find_synonyms(min(words.find_terms(verb[1]), default=""))
     writes = [r for r in message.latest_results if r.effect == "writes" and not r.shortfall and r.topic & kin]
-    moved = [amounts[0] for write in writes if (amounts := _amounts_of(write))]
+    moved = [amounts[0] for write in writes if (amounts := _list_amounts(write))]
     held = [fact for write in writes for p in (write.parsed, write.arguments) for e in p.entities for fact in e.facts]
     numbers = [fact.value.number for fact in held if fact.value.kind == "number"]
     numbers.append(sum(fact.value.number for fact in moved))
@@ -40,8 +40,10 @@ def find_written_amount(claim: Claim, message: Message) -> Refuted | None:
     return Refuted("other_amount", explanation, fact.step, fact.excerpt)
 
 
-def _amounts_of(write: Observation) -> list[Fact]:
+def _list_amounts(write: Observation) -> list[Fact]:
     facts = (fact for parsed in (write.parsed, write.arguments) for fact in parsed.root.facts)
     return [
-        f for f in facts if f.value.kind == "number" and is_money(f) and not field_terms(f).isdisjoint(_AMOUNT_FIELDS)
+        f
+        for f in facts
+        if f.value.kind == "number" and is_money(f) and not find_field_terms(f).isdisjoint(_AMOUNT_FIELDS)
     ]

@@ -55,7 +55,7 @@ def _rows(item: Row) -> Iterator[Any]:
         ):
             yield from (inner for row in rows for inner in (_rows(row) if isinstance(row, dict) else [row]))
         case {"@message": text} | {"message": str(text), "logStreamName": _}:
-            yield loose_json.decoded(text)
+            yield loose_json.decode(text)
         case _:
             yield item
 
@@ -95,7 +95,7 @@ def _read_row(row: Row, clock: Clock) -> Iterator[Record]:
         status=fields.status(row.get("status_code") or _first(status, "status_code", "code")),
         status_message=str(row.get("status_message") or _first(status, "message", "description") or ""),
         attributes=attributes,
-        events=tuple(_event(fields.snake_cased(event)) for event in loose_json.decoded(row.get("events")) or ()),
+        events=tuple(_event(fields.snake_cased(event)) for event in loose_json.decode(row.get("events")) or ()),
         origin=origin,
     )
     yield clock.time(span, _first(row, *_STARTS), _first(row, *_ENDS))
@@ -115,7 +115,7 @@ def _log(ids: tuple[str, str], row: Row, attributes: Row, origin: Origin) -> Log
 
 
 def _attributes(given: Any) -> Row:
-    given = loose_json.decoded(given)
+    given = loose_json.decode(given)
     if isinstance(given, list):
         return {pair["key"]: any_value(camel_cased(pair.get("value"))) for pair in given}
     flat: Row = {}

@@ -40,7 +40,7 @@ def _rows(item: Row) -> Iterator[Row]:
 
 
 def _mapping(value: Any) -> Row:
-    inner = loose_json.decoded(value)
+    inner = loose_json.decode(value)
     return inner if isinstance(inner, dict) else {}
 
 
@@ -51,9 +51,9 @@ def _span(row: Row, clock: Clock) -> Span:
     cost = _mapping(row.get("cost_details")).get("total")
     own = {
         "langfuse.observation.type": row["type"].lower(),
-        "langfuse.observation.input": loose_json.as_text(row.get("input")),
-        "langfuse.observation.output": loose_json.as_text(row.get("output")),
-        "langfuse.observation.model.parameters": loose_json.as_text(row.get("model_parameters")),
+        "langfuse.observation.input": loose_json.format_text(row.get("input")),
+        "langfuse.observation.output": loose_json.format_text(row.get("output")),
+        "langfuse.observation.model.parameters": loose_json.format_text(row.get("model_parameters")),
         "gen_ai.response.model": model if is_call else None,
         **(write_usage(parse_usage(usage, cost)) if is_call else {}),
         "session.id": row.get("session_id"),

@@ -61,11 +61,11 @@ def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
     usage = parse_usage(_usage(run), run.get("total_cost")) if kind == "LLM" else Usage()
     values = {
         "openinference.span.kind": kind,
-        "input.value": loose_json.as_text(given if kind == "LLM" else _only(given, "input")),
-        "output.value": loose_json.as_text(returned),
-        "metadata": loose_json.as_text(metadata),
+        "input.value": loose_json.format_text(given if kind == "LLM" else _only(given, "input")),
+        "output.value": loose_json.format_text(returned),
+        "metadata": loose_json.format_text(metadata),
         "tool.name": run.get("name") if kind == "TOOL" else None,
-        "llm.invocation_parameters": loose_json.as_text(extra.get("invocation_params")),
+        "llm.invocation_parameters": loose_json.format_text(extra.get("invocation_params")),
         "llm.model_name": metadata.get("ls_model_name") if kind == "LLM" else None,
         "llm.token_count.prompt": usage.input_tokens,
         "llm.token_count.completion": usage.output_tokens,

@@ -50,12 +50,12 @@ def _span(row: Row, trace: Row, clock: Clock) -> Span:
     parameters = {**(data.get("model_config") or {}), "tools": data.get("tools")}
     values = {
         "openinference.span.kind": kind,
-        "input.value": loose_json.as_text(data.get("input")),
-        "output.value": loose_json.as_text(data.get("output", data.get("response"))),
+        "input.value": loose_json.format_text(data.get("input")),
+        "output.value": loose_json.format_text(data.get("output", data.get("response"))),
         "tool.name": data.get("name") if kind == "TOOL" else None,
         "agent.name": name if kind == "AGENT" else None,
         "llm.model_name": data.get("model"),
-        "llm.invocation_parameters": loose_json.as_text(parameters) if kind == "LLM" else None,
+        "llm.invocation_parameters": loose_json.format_text(parameters) if kind == "LLM" else None,
         "llm.token_count.prompt": usage.get("input_tokens"),
         "llm.token_count.completion": usage.get("output_tokens"),
         "llm.token_count.prompt_details.cache_read": parse_usage(usage).cached_tokens,
@@ -68,7 +68,7 @@ def _span(row: Row, trace: Row, clock: Clock) -> Span:
         fields.mapped_parent(row.get("parent_id")),
         str(name),
         status="error" if error else "unset",
-        status_message=": ".join(loose_json.as_text(error[key]) for key in ("message", "data") if error.get(key)),
+        status_message=": ".join(loose_json.format_text(error[key]) for key in ("message", "data") if error.get(key)),
         attributes={key: value for key, value in values.items() if value not in (None, "")},
         origin=Origin({"service.name": trace["workflow_name"]} if trace.get("workflow_name") else {}, "openai-agents"),
     )

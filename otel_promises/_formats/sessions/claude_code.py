@@ -147,7 +147,7 @@ class _Reader:
             if attachment.get("type") == "queued_command":
                 self._session.add("user", attachment.get("prompt"), time_ns, **details)
             else:
-                self._session.add("system", loose_json.as_text(attachment), time_ns, **details)
+                self._session.add("system", loose_json.format_text(attachment), time_ns, **details)
         elif not recognises(line):
             return
         elif line["type"] == "assistant":

@@ -94,7 +94,7 @@ class _Reader:
         elif kind in _COMPACTIONS:
             self.session.add("summary", None, time_ns)
         elif kind not in _UNSEEN:
-            self.session.add(str(kind), content or loose_json.as_text(item), time_ns)
+            self.session.add(str(kind), content or loose_json.format_text(item), time_ns)
 
     def _extend_reply(self, parts: list[Any], time_ns: int) -> None:
         """The items of one reply follow each other, with no result or prompt between them."""

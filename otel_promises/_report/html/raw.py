@@ -25,7 +25,7 @@ class RawFields:
         fields = [pair for record in self.records_of(step) for pair in _fields(record)]
         most = max(chars // _LEAST_VALUE_CHARS, 30)
         texts = [
-            (name, value if isinstance(value, str) else loose_json.as_text(value)) for name, value in fields[:most]
+            (name, value if isinstance(value, str) else loose_json.format_text(value)) for name, value in fields[:most]
         ]
         room = max(chars // max(sum(len(text) > _LEAST_VALUE_CHARS for _, text in texts), 1), _LEAST_VALUE_CHARS)
         shown = [(name[:300], text[:room], max(len(text) - room, 0)) for name, text in texts]

@@ -54,7 +54,7 @@ def _time(item: Step | ModelCall) -> dict[str, Any]:
 
 
 def _describe_call(call: Call) -> dict[str, Any]:
-    arguments = None if call.arguments is None else loose_json.as_text(call.arguments)
+    arguments = None if call.arguments is None else loose_json.format_text(call.arguments)
     return {"call_id": call.id, "tool": call.tool, "arguments": arguments}
 
 

@@ -77,7 +77,7 @@ def of_acts(records: Iterable[Record]) -> dict[str, Any]:
 
     def said(span: Span, *names: str) -> dict[str, str | None]:
         given = {name: span.attributes.get(f"promise.{name.removeprefix('promise_')}") for name in names}
-        return {name: None if value is None else loose_json.as_text(value) for name, value in given.items()}
+        return {name: None if value is None else loose_json.format_text(value) for name, value in given.items()}
 
     def doing(act: str) -> Iterator[Span]:
         return (span for span in spans if span.attributes[semconv.PROMISE_ACT] == act)

@@ -15,6 +15,7 @@ from otel_promises._cli import cli
 from otel_promises._model.diagnosis import Kind
 from otel_promises._review.catalogue import BREACHES
 from tests.support.commands import python, run
+from tests.support.pages import assert_shows
 from tests.support.places import ROOT
 from tests.support.servers import serving
 
@@ -26,21 +27,12 @@ BLOCKS = [
     for name, text in PAGES.items()
     for number, (language, code, output) in enumerate(BLOCK.findall(text))
     if language != "text" and name != "walkthrough.md"  # which has a test of its own
+    if language != "console" or name not in ("complaint.md", "settings.md")  # as have these
 ]
 
 
 def quoted(text):
     return set(re.findall(r"[\w.-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
-
-
-def assert_shows(shown, printed):
-    """Ids, times and line breaks may differ, and a line of `...` stands for lines left out."""
-
-    def normalize(text):
-        return " ".join(re.sub(r"\b[0-9a-f]{12,32}\b|\d\d-\d\d \d\d:\d\d", "ID", text).split())
-
-    parts = re.split(r"^ *\.\.\.$", shown, flags=re.M)
-    assert re.fullmatch(".*".join(re.escape(normalize(part)) for part in parts), normalize(printed)), printed
 
 
 @pytest.mark.parametrize(("language", "code", "output"), BLOCKS)

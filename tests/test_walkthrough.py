@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 import otel_promises as promises
 from tests.support.jaeger import jaeger, needs_jaeger
+from tests.support.pages import follow
 from tests.support.places import ROOT
 from tests.support.servers import eventually, http
 
@@ -26,18 +26,6 @@ def clone(monkeypatch):
 
 def find_blocks(language, text):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M))
-
-
-def mask_ids(text):
-    return re.sub(r"\b[0-9a-f]{12,32}\b", "ID", text).split()
-
-
-def follow(text):
-    commands = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", find_blocks("console", text), re.M)
-    assert commands
-    for command, shown in commands:
-        done = subprocess.run(command, shell=True, capture_output=True, text=True)
-        assert (done.returncode, mask_ids(done.stdout + done.stderr)) == (0, mask_ids(shown)), command
 
 
 def test_the_code_is_from_the_example():

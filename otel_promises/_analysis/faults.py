@@ -37,7 +37,7 @@ KIND_OF_RULE: dict[str, FaultKind] = {
 OPEN_RULES = """
     no_source call_not_delivered action_unbacked substitute_unmentioned near_match other_period inactive_record
     other_line not_the_extreme change_not_used read_again read_before_write zone_not_converted flag_not_set
-    status_passed_over fewer_tests
+    status_passed_over fewer_tests wrong_weekday
 """.split()
 _FIX_OF_KIND: dict[FaultKind, str] = {
     "error_as_data": "Make the tool fail in a way that cannot pass for data, and have the agent retry or say that the "

@@ -1,7 +1,6 @@
 """Settings from `otel-promises.toml`, or from `[tool.otel-promises]` in `pyproject.toml`."""
 
 import difflib
-import logging
 import os
 import re
 import tomllib
@@ -165,9 +164,10 @@ def _read_off(table: dict[str, Any], where: str, switchable: _Switchable) -> tup
         if not name.startswith(RULE_PREFIX):
             hint = "give a claim's `reason`, a fault's `kind`, or rule:NAME"
             raise _UnknownWordError(name, f"rule or kind `{name}` in `off` of {where}", known, hint)
-        # It is no error, since this command may have been given other rules, or none.
-        if close := difflib.get_close_matches(name, switchable.own_rules, 1, 0.9):
-            logging.getLogger("otel_promises").warning("`off` names `%s`; did you mean `%s`?", name, close[0])
+        # Any other name may be that of a rule which only other commands are given.
+        own = [rule.removeprefix(RULE_PREFIX) for rule in switchable.own_rules if rule not in _texts(table, "off")]
+        if close := difflib.get_close_matches(name.removeprefix(RULE_PREFIX), own, 1, 0.75):
+            raise _UnknownWordError(name, f"rule `{name}` in `off` of {where}", [RULE_PREFIX + close[0]], "")
     return _texts(table, "off")
 
 

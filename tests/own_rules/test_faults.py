@@ -137,10 +137,11 @@ def test_a_rule_can_be_switched_off(toml, verdict):
     assert promises.diagnose(PRICED, rules=priced)[0].verdict == verdict
 
 
-def test_a_misspelt_name_in_off_is_pointed_out(caplog):
-    Path("otel-promises.toml").write_text("off = ['rule:deer']\n[tools.a]\noff = ['rule:dearr']")
-    assert promises.diagnose(PRICED, rules=dear)[0].verdict == "poisoned"
-    assert "`off` names `rule:dearr`; did you mean `rule:dear`?" in caplog.text
+def test_a_misspelt_name_in_off_is_an_error_and_that_of_a_rule_not_loaded_is_none():
+    Path("otel-promises.toml").write_text("off = ['rule:needs_approval', 'rule:deer']")
+    assert promises.diagnose(PRICED)[0].verdict == "grounded"
+    with pytest.raises(promises.InputError, match=r"line 1: unknown rule `rule:deer` .* did you mean `rule:dear`"):
+        promises.diagnose(PRICED, rules=dear)
 
 
 @pytest.mark.parametrize(

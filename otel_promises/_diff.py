@@ -1,4 +1,4 @@
-"""Where two runs part. What could cause a difference is compared before what could only follow from one."""
+"""Compares two runs. Possible causes (input, model, prompt, tool results) are compared before their effects."""
 
 import difflib
 from collections import Counter
@@ -23,6 +23,8 @@ State = Literal["same", "differs", "not recorded", "not compared"]
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    """One thing that differs between the runs, with an excerpt of each side."""
+
     stage: str
     drift: str
     what: str
@@ -34,12 +36,16 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Stage:
+    """One aspect of the runs, such as the prompt, and whether it differs."""
+
     name: str
     state: State
 
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """Two aligned steps. A side is None where that run has no counterpart."""
+
     step_a: int | None
     step_b: int | None
     same: bool
@@ -47,7 +53,7 @@ class Pair:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    """Field names here are the keys of `diff --json`."""
+    """The differences between two runs. The field names are the keys of `diff --json`."""
 
     schema: int = 1
     run_a: str
@@ -80,7 +86,7 @@ def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
     )
     differences = tuple(difference for _, is_recorded, some in stages if is_recorded for difference in some)
 
-    def state_of(name: str, is_recorded: bool) -> State:
+    def get_state(name: str, is_recorded: bool) -> State:
         if any(difference.stage == name for difference in differences):
             return "differs"
         if not is_recorded:
@@ -92,7 +98,7 @@ def compare(a: Run, b: Run, of_a: Diagnosis, of_b: Diagnosis) -> Comparison:
         run_b=b.run_id,
         first_difference=next(iter(differences), None),
         differences=differences,
-        stages=tuple(Stage(name, state_of(name, is_recorded)) for name, is_recorded, _ in stages),
+        stages=tuple(Stage(name, get_state(name, is_recorded)) for name, is_recorded, _ in stages),
         steps=pairs,
     )
 
@@ -106,7 +112,7 @@ def _list_changes(
 
 
 def _cut_excerpts(a: str | None, b: str | None) -> tuple[str | None, str | None]:
-    """From a little before the first character that differs."""
+    """Return an excerpt of each text, starting a little before the first character that differs."""
     same = next(
         (n for n, (x, y) in enumerate(zip(a or "", b or "", strict=False)) if x != y), min(len(a or ""), len(b or ""))
     )
@@ -139,7 +145,7 @@ def _compare_inputs(a: Run, b: Run) -> Iterator[Difference]:
 
 
 def _get_system_prompt(run: Run) -> str:
-    """Of the agent that talks to the user. Which sub-agents run follows from what it does."""
+    """Return the main agent's system prompt. Those of sub-agents depend on what it does, so they are effects."""
     return next((step.text for step in run.steps if step.role == "system" and not step.depth and not step.aside), "")
 
 
@@ -189,7 +195,7 @@ def describe_step(step: Step) -> str:
 
 
 def _align_steps(a: Run, b: Run) -> tuple[Pair, ...]:
-    """By who acts and with which tool, so that a reworded step still stands beside its fellow."""
+    """Align the steps by role, agent and tool, so that a reworded step still matches its counterpart."""
     keys_a, keys_b = [
         [(s.role, s.agent, s.call and s.call.tool, tuple(c.tool for c in s.calls)) for s in run.steps] for run in (a, b)
     ]

@@ -60,7 +60,7 @@ def start_python(module: str, function: str) -> "subprocess.Popen[bytes]":
 
 
 def run_worker() -> None:
-    """The child's side. It ends when its parent closes the pipe, or dies."""
+    """Run in the child process: answer pickled requests until the parent closes the pipe or dies."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a rule of the user's own may print
     with suppress(EOFError):
@@ -87,7 +87,7 @@ def _map_in_workers(function: Callable[[Item], Result], items: Iterator[Item], c
         idle.put(child)
         return result
 
-    def result_of(item: Item, asked: "Future[Result]") -> Result:
+    def get_result(item: Item, asked: "Future[Result]") -> Result:
         # Whatever stopped the worker, doing the item here either works or raises where the caller can see it.
         return function(item) if asked.exception() else asked.result()
 
@@ -100,9 +100,9 @@ def _map_in_workers(function: Callable[[Item], Result], items: Iterator[Item], c
                 continue
             pending.append((item, threads.submit(ask, item)))
             if len(pending) > 3 * count:
-                yield result_of(*pending.popleft())
+                yield get_result(*pending.popleft())
         while pending:
-            yield result_of(*pending.popleft())
+            yield get_result(*pending.popleft())
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for child in started:

@@ -130,6 +130,6 @@ def connect(
     from otel_promises._store.store import Store
 
     connection = views.connect(opened := Store(store), load_settings(settings, rules))
-    with opened.failures():
+    with opened.translate_errors():
         prices.fill(connection)
     return connection

@@ -67,7 +67,7 @@ def add_label(
     # Later than the label that it replaces, even if the clock has been set back.
     now = max([time.time_ns(), *(reading.time_ns + 1 for reading in run.readings)])
     reading = Reading("person", fit_line(by or "", _MAX_NAME_CHARS) or _name_user(), said, last, time_ns=now)
-    with store.failures():
+    with store.translate_errors():
         store.add([write_span(run, reading)])
     return reading
 

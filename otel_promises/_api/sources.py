@@ -61,7 +61,7 @@ class Sources:
         from otel_promises._store.store import Store
 
         store = Store(self._store)
-        return store.attempt(lambda: read_declared_acts(store.open()))
+        return store.read_with_repair(lambda: read_declared_acts(store.open()))
 
     def records(self, paths: Iterable[str], advance: Advance | None = None) -> Iterator[Record]:
         for path in paths:
@@ -86,7 +86,7 @@ class Sources:
         from otel_promises._store.store import Store
 
         try:
-            with (store := Store(path)).failures():
+            with (store := Store(path)).translate_errors():
                 yield from read_all(store.open())
         except InputError as error:
             self._report(Problem(str(error)))

@@ -107,7 +107,7 @@ def command(
         from otel_promises._store import stats
 
         allowed = [found.diagnosis for found in runs if found.diagnosis.verdict == "suspect" and suspect == "pass"]
-        results += gate.of_rates(stats.of_runs(runs), bounds, allowed)
+        results += gate.of_rates(stats.compute_for_runs(runs), bounds, allowed)
 
     _show_results(results, junit)
     has_failed = any(result.state == "failed" for result in results)

@@ -113,8 +113,8 @@ class Job:
         """Asks the store's views, and asks again where a damaged file was in the way."""
         from otel_promises._store.cache import analyses
 
-        with self.store.failures(mends=False):
-            return analyses.attempt(self.store, self.settings, lambda: query(self.connect()))
+        with self.store.translate_errors(repairs=False):
+            return analyses.read_with_repair(self.store, self.settings, lambda: query(self.connect()))
 
     def connect(self) -> "Connection":
         from otel_promises._store import views

@@ -25,7 +25,7 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
     from otel_promises._store import damage
 
     survey = Survey()
-    for records in job.groups(names) if names else job.sources.grouped(job.store.latest(_RECENT_TRACES)):
+    for records in job.groups(names) if names else job.sources.grouped(job.store.read_latest(_RECENT_TRACES)):
         survey.add(records, assemble_run(records))
     for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):
         say(f"warning: {path} was damaged and set aside, so runs may lack spans")

@@ -36,7 +36,7 @@ def command(job: Job, paths: tuple[str, ...]) -> None:
             yield record
 
     if job.store.table.exists:
-        job.store.require()
+        job.store.require_exists()
     with reading(paths) as advance:
         job.store.add(counting(job.sources.records(paths, advance)))
     if traces:

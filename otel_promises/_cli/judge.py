@@ -90,7 +90,7 @@ def _select_runs(
     def load() -> "Iterator[DiagnosedRun]":
         for start in range(0, len(ids), _RUNS_IN_A_READ):
             some = ids[start : start + _RUNS_IN_A_READ]
-            with job.store.failures():
+            with job.store.translate_errors():
                 loaded = {found.run.run_id: found for _, found in stored_runs.load(connection, some)}
             yield from (loaded[run_id] for run_id in some if run_id in loaded)
 

@@ -55,7 +55,7 @@ def command(job: Job, older_than: datetime | None, max_size: int | None, dry_run
         )
     else:
         show(f"nothing to remove: the store has {pluralize(done.kept_runs, 'run')} in {_size(after)}")
-    if not dry_run and pruning.is_held(job.store):
+    if not dry_run and pruning.has_dead_files(job.store):
         say("another process, such as `serve`, still has old files open; a later compaction or `prune` deletes them")
 
 

@@ -32,12 +32,16 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
     if unfinished := [option for option in options if "=" not in option]:
         raise click.BadParameter(f"{unfinished[0]!r} is not KEY=VALUE", param_hint="--conf")
     store, settings = job.store, job.settings
-    store.create() if paths else store.require()
+    store.create() if paths else store.require_exists()
     properties = dict(option.split("=", 1) for option in options)
-    with store.failures(), session.started(master, properties) as spark, session.shared_folder(spark, store) as scratch:
+    with (
+        store.translate_errors(),
+        session.started(master, properties) as spark,
+        session.shared_folder(spark, store) as scratch,
+    ):
         if paths:
             say(f"imported {pluralize(import_files(spark, paths, store, scratch, job.report), 'record')}")
-        analyzed = open_analyzed(store, settings, workforce=(executors := Executors(spark, scratch)))
+        analyzed = open_analyzed(store, settings, executor=(executors := Executors(spark, scratch)))
         ((runs, poisoned),) = analyzed.execute(
             "SELECT count(verdict), count(*) FILTER (verdict = 'poisoned') FROM internal.analyses"
         ).fetchall()

@@ -27,12 +27,14 @@ def command(job: Job, query: str, format_: str) -> None:
     import duckdb
 
     from otel_promises._report import tables
-    from otel_promises._store.cache.analyses import attempt
+    from otel_promises._store.cache.analyses import read_with_repair
 
-    with job.store.failures():
+    with job.store.translate_errors():
         try:
             text = sys.stdin.read() if query == "-" else query
-            answer = attempt(job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json"))
+            answer = read_with_repair(
+                job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json")
+            )
         except (duckdb.Error, UnicodeError) as error:
             raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
     if answer is None:

@@ -121,7 +121,7 @@ class _Tools:
             f"poisoned_step, suspect_step, found_by, read_by, user_id, conversation_id, turn, task "
             f"FROM runs WHERE {condition} ORDER BY runs.start_time DESC, run_id LIMIT ?"
         )
-        with self._store.failures():
+        with self._store.translate_errors():
             connection = views.connect(self._store, self._settings)
             rows = engine.fetch_dicts(connection, query, [*parameters, min(max(limit, 0), _MAX_LISTED)])
         clean = Redactor().value(rows)
@@ -160,7 +160,7 @@ class _Tools:
         The views are runs, steps, claims, evidence, findings, assessments, tool_calls, model_calls, conversations,
         spans, logs, promises, ledger, trust, analyzer_ledger and analyzer_trust. DESCRIBE lists a view's columns.
         """
-        with self._store.failures():
+        with self._store.translate_errors():
             result = sandbox.query(open_analyzed(self._store, self._settings), query)
         rows = Redactor().value([dict(zip(result.columns, row, strict=True)) for row in result.rows])
         return _as_json({"rows": rows, "has_more": result.has_more})

@@ -72,9 +72,9 @@ class Publisher:
         if not spans:
             return []
         self._store.create()
-        with self._store.failures():
+        with self._store.translate_errors():
             self._log.parent.mkdir(exist_ok=True)
-            with disk.exclusive(self._log, wait=True), self._log.open("rb+") as log:
+            with disk.lock_exclusive(self._log, wait=True), self._log.open("rb+") as log:
                 log.seek(self._read_bytes)
                 self._sent.update(log.read().decode(errors="replace").split())
                 self._read_bytes = log.tell()

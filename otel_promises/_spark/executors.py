@@ -12,9 +12,9 @@ from otel_promises._model.settings import Settings
 from otel_promises._spark.session import require_same
 from otel_promises._store import disk, engine, reading
 from otel_promises._store.cache import cache_files, trace_rows
-from otel_promises._store.cache.trace_rows import Fragment, Trace
+from otel_promises._store.cache.trace_rows import Fragment, StoredTrace
 from otel_promises._store.engine import Connection
-from otel_promises._store.reading import Stored, UnreadableRowError
+from otel_promises._store.reading import StoredRow, UnreadableRowError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -28,20 +28,20 @@ _UNREADABLE = re.compile(r"\[FAILED_READ_FILE.*|(?<=UnreadableRowError: ).*")
 
 
 class Executors:
-    """A `refreshing.Workforce`."""
+    """A `refreshing.Executor`."""
 
     def __init__(self, spark: "SparkSession", scratch: Path) -> None:
         self.traces_read = 0
         self._spark = spark
         self._scratch = scratch
 
-    def of_traces(self, connection: Connection, settings: Settings, stamp: int) -> Iterator[Path | Fragment]:
+    def diagnose_traces(self, connection: Connection, settings: Settings, stamp: int) -> Iterator[Path | Fragment]:
         wanted = "SELECT trace_id AS run, start_ns AS began, trace_id FROM stale WHERE NOT is_too_large"
-        count, results = self._grouped(connection, wanted, partial(trace_rows.of_traces, settings, stamp))
+        count, results = self._grouped(connection, wanted, partial(trace_rows.diagnose_traces, settings, stamp))
         self.traces_read += count
         return results
 
-    def of_joined(
+    def diagnose_joined(
         self, connection: Connection, settings: Settings, stamp: int, runs: list[list[Fragment]]
     ) -> Iterator[Path | Fragment]:
         members = [(run[0].trace_id, member.start_ns, member.trace_id) for run in runs for member in run]
@@ -55,13 +55,13 @@ class Executors:
         return self._grouped(connection, "FROM members", partial(_of_joined, settings, stamp))[1]
 
     def _grouped(
-        self, connection: Connection, wanted: str, analyze: Callable[[list[Trace]], Iterable[bytes | Fragment]]
+        self, connection: Connection, wanted: str, analyze: Callable[[list[StoredTrace]], Iterable[bytes | Fragment]]
     ) -> tuple[int, Iterator[Path | Fragment]]:
         """`wanted` gives the traces, and which go together. Only the files that hold one of them are read."""
         ((count,),) = connection.execute(f"SELECT count(*) FROM ({wanted})").fetchall()
         if not count:
             return 0, iter(())
-        engine.copy_to_parquet(connection, wanted, listing := self._scratch / disk.new_name("parquet"))
+        engine.copy_to_parquet(connection, wanted, listing := self._scratch / disk.make_name("parquet"))
         files = connection.execute(
             f"SELECT DISTINCT filename FROM internal.copies SEMI JOIN ({wanted}) USING (trace_id)"
         )
@@ -74,7 +74,7 @@ class Executors:
             .sortWithinPartitions("run", "began", "trace_id")
             .select("run", "began", *rows.COLUMNS)
         )
-        work = partial(_work, (self._scratch, cache_files.analyzer_source()), analyze)
+        work = partial(_work, (self._scratch, cache_files.hash_analyzer_source()), analyze)
         try:
             return count, iter(grouped.rdd.mapPartitions(work).collect())
         except Exception as error:
@@ -84,7 +84,7 @@ class Executors:
 
 
 def _work(
-    drivers: tuple[Path, str], analyze: Callable[[list[Trace]], Iterable[bytes | Fragment]], given: _Rows
+    drivers: tuple[Path, str], analyze: Callable[[list[StoredTrace]], Iterable[bytes | Fragment]], given: _Rows
 ) -> list[Path | Fragment]:
     """Each attempt writes files of its own, and only those of the attempt that Spark accepts reach the cache."""
     require_same(drivers)
@@ -92,25 +92,25 @@ def _work(
 
     def lines() -> Iterator[bytes]:
         for _, group in groupby(given, lambda row: row[0]):
-            traces = groupby(group, lambda row: (reading.trace_id_of(row[2:]), row[1]))
-            for result in analyze([Trace(*key, _standing(copies)) for key, copies in traces]):
+            traces = groupby(group, lambda row: (reading.get_trace_id(row[2:]), row[1]))
+            for result in analyze([StoredTrace(*key, _standing(copies)) for key, copies in traces]):
                 if isinstance(result, Fragment):
                     results.append(result)
                 else:
                     yield result
 
-    for batch in cache_files.segments(lines()):
-        engine.write_nested(batch, cache_files.LAYOUT.columns, path := drivers[0] / disk.new_name("parquet"))
+    for batch in cache_files.split_segments(lines()):
+        engine.write_nested(batch, cache_files.LAYOUT.columns, path := drivers[0] / disk.make_name("parquet"))
         results.append(path)
     return results
 
 
-def _of_joined(settings: Settings, stamp: int, traces: list[Trace]) -> list[bytes]:
-    members = [trace_rows.fragment_of(trace.version, reading.decoded(trace.stored)) for trace in traces]
-    return trace_rows.of_joined(settings, stamp, (members, {trace.trace_id: trace.stored for trace in traces}))
+def _of_joined(settings: Settings, stamp: int, traces: list[StoredTrace]) -> list[bytes]:
+    members = [trace_rows.make_fragment(trace.version, reading.decode_rows(trace.stored)) for trace in traces]
+    return trace_rows.diagnose_joined(settings, stamp, (members, {trace.trace_id: trace.stored for trace in traces}))
 
 
-def _standing(copies: _Rows) -> list[Stored]:
+def _standing(copies: _Rows) -> list[StoredRow]:
     return reading.deduplicate(tuple(row[2:]) for row in copies)
 
 

@@ -31,7 +31,7 @@ class _Piece:
 def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scratch: Path, report: Report) -> int:
     """The number of records read."""
     pieces = [piece for path in paths for piece in _pieces(path.absolute())]
-    work = partial(_import, store.table.folder, (scratch, cache_files.analyzer_source()))
+    work = partial(_import, store.table.folder, (scratch, cache_files.hash_analyzer_source()))
     results = spark.sparkContext.parallelize(pieces, max(len(pieces), 1)).map(work).collect()
     for problem in (problem for _, problems in results for problem in problems):
         report(problem)

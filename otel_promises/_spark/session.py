@@ -50,11 +50,11 @@ def started(master: str, options: Mapping[str, str]) -> Iterator["SparkSession"]
 @contextmanager
 def shared_folder(spark: "SparkSession", store: Store) -> Iterator[Path]:
     """A scratch folder in the store, once the executors have shown that they see it and have the same analyzer."""
-    folder = store.table.draft().with_name(disk.new_name("spark"))
+    folder = store.table.make_draft_path().with_name(disk.make_name("spark"))
     folder.mkdir()
     try:
         context = spark.sparkContext
-        expected = folder, cache_files.analyzer_source()
+        expected = folder, cache_files.hash_analyzer_source()
         context.parallelize([expected] * context.defaultParallelism).foreach(require_same)
         yield folder
     finally:
@@ -65,7 +65,7 @@ def require_same(drivers: tuple[Path, str]) -> None:
     folder, analyzer = drivers
     if not folder.is_dir():
         raise InputError(f"an executor does not see {folder.parent.parent}; mount the store at the same path on all")
-    if analyzer != cache_files.analyzer_source():
+    if analyzer != cache_files.hash_analyzer_source():
         raise InputError("an executor has another version of otel-promises than the driver")
 
 

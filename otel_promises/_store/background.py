@@ -18,16 +18,18 @@ _log = logging.getLogger("otel_promises")
 
 
 class Compactor:
+    """Starts a compaction when one is due, at most one at a time."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._running = threading.Lock()
         self._not_before = 0.0
 
     def start_if_due(self) -> None:
-        """The thread that waits for it is no daemon, so that a short-lived program still gets its store compacted."""
+        """Start a compaction if one is due. Its thread is no daemon, so a short-lived program waits for it."""
         if time.monotonic() < self._not_before or not self._running.acquire(blocking=False):
             return
-        with suppress(OSError, ValueError, RuntimeError):  # the last, where the interpreter is exiting
+        with suppress(OSError, ValueError, RuntimeError):  # RuntimeError: the interpreter is exiting
             if compaction.is_due(self._store.table):
                 threading.Thread(target=self._compact, name="otel-promises-compactor", daemon=False).start()
                 return
@@ -39,7 +41,7 @@ class Compactor:
                 self._store.compact_if_due()
             elif problem := _compact_in_child(self._store.table.folder):
                 _log.warning("%s (while compacting)", problem)
-            if compaction.is_due(self._store.table):  # it failed, or another process is at it
+            if compaction.is_due(self._store.table):  # it failed, or another process is compacting
                 self._not_before = time.monotonic() + _RETRY_SECONDS
         except (OSError, ValueError) as error:
             _log.warning("%s (while compacting)", error)
@@ -49,10 +51,10 @@ class Compactor:
 
 
 def compact_named_store() -> None:
-    """The child's side. It reads the folder from its input, and writes any problem to its output."""
+    """Run in the child process: read the store's folder from stdin, and write any error to stdout."""
     store = Store(os.fsdecode(sys.stdin.buffer.readline()[:-1]))
     try:
-        store.attempt(lambda: compaction.compact(store.table))
+        store.read_with_repair(lambda: compaction.compact(store.table))
     except ValueError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
 

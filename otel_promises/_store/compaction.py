@@ -1,4 +1,4 @@
-"""Many small segments merged into few sorted files, while others go on writing and reading."""
+"""Merges many small segments into a few sorted files, while other processes go on writing and reading."""
 
 import math
 import shutil
@@ -22,19 +22,19 @@ _ABANDONED_DRAFT_SECONDS = 24 * 3600
 
 
 def is_due(table: Table, segments: int | None = None) -> bool:
-    return len(table.tail(manifest.read(table.folder))) >= (segments or SEGMENTS_BEFORE_COMPACTION)
+    return len(table.list_segments(manifest.read(table.folder))) >= (segments or SEGMENTS_BEFORE_COMPACTION)
 
 
 def compact(table: Table) -> bool:
-    """False when another process is at it already."""
-    with disk.exclusive(table.lock_path, wait=False) as held:
+    """Compact the table. Return False if another process is already doing so."""
+    with disk.lock_exclusive(table.lock_path, wait=False) as held:
         if not held:
             return False
         current = manifest.read(table.folder)
-        waiting = table.tail(current)
-        sizes = _unpacked_sizes(table, waiting)
+        waiting = table.list_segments(current)
+        sizes = _measure_unpacked(table, waiting)
         while waiting:
-            taken = _fitting(waiting, sizes)
+            taken = _take_batch(waiting, sizes)
             current = _merge(table, current, taken, sum(map(sizes.__getitem__, taken)))
             waiting = waiting[len(taken) :]
         sweep(table, _merge_small_files(table, current))
@@ -44,12 +44,12 @@ def compact(table: Table) -> bool:
 def commit(
     table: Table, current: Manifest, inputs: Sequence[Path], outputs: Sequence[Path], *, removes_rows: bool = False
 ) -> Manifest:
-    """The one step at which the outputs, which lie in `base`, take the place of the inputs. The caller has the lock."""
-    version, replaced = current.version + 1, set(map(name_of, inputs))
+    """Atomically replace `inputs` with `outputs`, which are in `base`. The caller holds the table's lock."""
+    version, replaced = current.version + 1, set(map(get_relative_name, inputs))
     following = replace(
         current,
         version=version,
-        base=[*(name for name in current.base if name not in replaced), *map(name_of, outputs)],
+        base=[*(name for name in current.base if name not in replaced), *map(get_relative_name, outputs)],
         dead=current.dead | dict.fromkeys(sorted(replaced), version),
         removed_at=version if removes_rows else current.removed_at,
     )
@@ -59,34 +59,34 @@ def commit(
 
 def _merge(table: Table, current: Manifest, files: Sequence[Path], size: int) -> Manifest:
     base = [table.folder / name for name in current.base]
-    rewritten = _outranked(table, base, [path for path in files if path not in base])
+    rewritten = _find_outranked(table, base, [path for path in files if path not in base])
     inputs = [*files, *rewritten]
     kept = [path for path in base if path not in inputs]
-    parts = math.ceil((size + sum(_unpacked_sizes(table, rewritten).values())) / FILE_BYTES) or 1
+    parts = math.ceil((size + sum(_measure_unpacked(table, rewritten).values())) / FILE_BYTES) or 1
     return commit(table, current, inputs, [_write_part(table, kept, inputs, part, parts) for part in range(parts)])
 
 
 def _merge_small_files(table: Table, current: Manifest) -> Manifest:
-    candidates = _stated_sizes([table.folder / name for name in current.base])
-    sizes = _unpacked_sizes(table, [path for path, size in candidates.items() if size < _SMALL_FILE_BYTES])
+    candidates = _read_footer_sizes([table.folder / name for name in current.base])
+    sizes = _measure_unpacked(table, [path for path, size in candidates.items() if size < _SMALL_FILE_BYTES])
     small = [path for path, size in sizes.items() if size < _SMALL_FILE_BYTES]
     while len(small) >= _MAX_SMALL_FILES:
-        taken = _fitting(small, sizes)
+        taken = _take_batch(small, sizes)
         current = _merge(table, current, taken, sum(map(sizes.__getitem__, taken)))
         small = small[len(taken) :]
     return current
 
 
 def _write_part(table: Table, kept: Sequence[Path], inputs: Sequence[Path], part: int, parts: int) -> Path:
-    """One sorted file in `base`, of this part of the rows of `inputs` that stand and that no kept file has."""
+    """Write one sorted file to `base`: the winning rows of one hash partition of `inputs`, unless `kept` has them."""
     layout, key = table.layout, ", ".join(table.layout.key)
     source = engine.scan(inputs, layout.columns, named=True, numbered=True)
     # Choosing by the narrow columns keeps the wide ones out of every step but the sort.
     narrow = ", ".join(dict.fromkeys((*layout.key, *layout.rank, "stored_ns", "filename", "file_row_number")))
-    standing = layout.winners(f"(SELECT {narrow} FROM {source} WHERE hash({key}) % {parts} = {part})")
+    standing = layout.sql_winners(f"(SELECT {narrow} FROM {source} WHERE hash({key}) % {parts} = {part})")
     choice = (
         f"CREATE TABLE chosen AS SELECT filename, file_row_number FROM {standing} m "
-        f"ANTI JOIN {engine.scan(kept, layout.columns)} k ON {layout.same_key('m', 'k')}"
+        f"ANTI JOIN {engine.scan(kept, layout.columns)} k ON {layout.sql_same_key('m', 'k')}"
     )
     query = (
         f"SELECT * EXCLUDE (filename, file_row_number) FROM {source} "
@@ -103,27 +103,27 @@ def _write_part(table: Table, kept: Sequence[Path], inputs: Sequence[Path], part
     return table.append(write, "base")
 
 
-def _fitting(files: list[Path], sizes: dict[Path, int]) -> list[Path]:
-    """The first of them, as many as fill one file, and at least one."""
+def _take_batch(files: list[Path], sizes: dict[Path, int]) -> list[Path]:
+    """Return as many of the first files as fill one output file, and at least one."""
     return files[: max(sum(total <= FILE_BYTES for total in accumulate(sizes[path] for path in files)), 1)]
 
 
-def _unpacked_sizes(table: Table, files: Sequence[Path]) -> dict[Path, int]:
+def _measure_unpacked(table: Table, files: Sequence[Path]) -> dict[Path, int]:
     if table.layout.weight is None:
-        return _stated_sizes(files)
+        return _read_footer_sizes(files)
     rows = engine.scan(files, table.layout.columns, named=True)
-    return _by_file(files, f"SELECT filename, sum({table.layout.weight}) FROM {rows} GROUP BY 1")
+    return _query_sizes(files, f"SELECT filename, sum({table.layout.weight}) FROM {rows} GROUP BY 1")
 
 
-def _stated_sizes(files: Sequence[Path]) -> dict[Path, int]:
-    """From the files' footers alone, which count a repeated value once."""
+def _read_footer_sizes(files: Sequence[Path]) -> dict[Path, int]:
+    """Return the sizes that the Parquet footers state. These count a repeated value once."""
     listed = ", ".join(engine.quote(engine.escape_glob(path)) for path in files)
-    return _by_file(
+    return _query_sizes(
         files, f"SELECT file_name, sum(total_uncompressed_size) FROM parquet_metadata([{listed}]) GROUP BY 1"
     )
 
 
-def _by_file(files: Sequence[Path], query: str) -> dict[Path, int]:
+def _query_sizes(files: Sequence[Path], query: str) -> dict[Path, int]:
     if not files:
         return {}
     with engine.open_database(threads=1) as connection:
@@ -131,15 +131,15 @@ def _by_file(files: Sequence[Path], query: str) -> dict[Path, int]:
     return {path: found.get(path.name) or 0 for path in files}
 
 
-def _outranked(table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:
-    """The base files that hold a row of which a better copy has come."""
+def _find_outranked(table: Table, base: list[Path], segments: Sequence[Path]) -> list[Path]:
+    """Return the base files with a row of which `segments` have a better copy."""
     if not (base and segments):
         return []
     layout = table.layout
     with engine.open_database(threads=1) as connection:
         found = connection.execute(
             f"SELECT DISTINCT b.filename FROM {engine.scan(base, layout.columns, named=True)} b "
-            f"SEMI JOIN {engine.scan(segments, layout.columns)} t ON {layout.outranks('t', 'b')}"
+            f"SEMI JOIN {engine.scan(segments, layout.columns)} t ON {layout.sql_outranks('t', 'b')}"
         )
         names = {Path(name).name for (name,) in found.fetchall()}
     return [path for path in base if path.name in names]
@@ -149,15 +149,15 @@ def sweep(table: Table, current: Manifest) -> None:
     """Delete what no reader can need any more, and what a killed process left behind."""
     versions = (int(path.name) for path in (table.folder / "leases").iterdir() if path.name.isdecimal())
     older = sorted(version for version in versions if version < current.version)
-    held = [version for version in older if not disk.remove_unless_held(manifest.lease_path(table.folder, version))]
+    held = [version for version in older if not disk.remove_unless_held(manifest.get_lease_path(table.folder, version))]
     oldest_read = min(held, default=current.version)
     gone = [name for name, version in current.dead.items() if version <= oldest_read]
     for name in gone:
         (table.folder / name).unlink(missing_ok=True)
-    for path in disk.our_files(table.folder / "base"):
-        if name_of(path) not in current.base and name_of(path) not in current.dead:
+    for path in disk.list_own_files(table.folder / "base"):
+        if get_relative_name(path) not in current.base and get_relative_name(path) not in current.dead:
             path.unlink()
-    for path in disk.our_files(table.folder / "tmp"):
+    for path in disk.list_own_files(table.folder / "tmp"):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_DRAFT_SECONDS:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -166,5 +166,5 @@ def sweep(table: Table, current: Manifest) -> None:
         manifest.write(table.folder, replace(current, dead=dead))
 
 
-def name_of(path: Path) -> str:
+def get_relative_name(path: Path) -> str:
     return f"{path.parent.name}/{path.name}"

@@ -1,4 +1,4 @@
-"""Data files that cannot be read: found, named, and moved to where they keep nobody from the others."""
+"""Finds unreadable data files and moves them aside, so that the rest of the store stays readable."""
 
 import errno
 import logging
@@ -19,7 +19,7 @@ FOLDER = "damaged"
 _MAGIC = b"PAR1"
 _JSON_COLUMNS = ("attributes", "events", "links", "body", "origin", "details")
 # These say something about the query or the machine, and nothing about a file.
-_INNOCENT = (
+_UNRELATED_ERRORS = (
     duckdb.ParserException,
     duckdb.CatalogException,
     duckdb.BinderException,
@@ -32,35 +32,36 @@ _INNOCENT = (
 _log = logging.getLogger("otel_promises")
 
 
-def torn(files: Iterable[Path]) -> list[Path]:
-    """Those that were cut short or overwritten. This is cheap enough to ask of every file at every opening."""
+def find_truncated(files: Iterable[Path]) -> list[Path]:
+    """Return the files that lack Parquet's magic bytes at either end. This is cheap enough for every opening."""
     return [path for path in files if not _has_both_ends(path)]
 
 
-def mend(table: Table, error: Exception) -> bool:
-    """Whether some file turned out to be damaged, and is now out of the way."""
-    set_aside(table, damaged := [] if is_innocent(error) else unreadable(table, str(error)))
+def repair(table: Table, error: Exception) -> bool:
+    """Quarantine the damaged files behind this error, and return whether there were any."""
+    quarantine(table, damaged := [] if is_unrelated(error) else find_unreadable(table, str(error)))
     return bool(damaged)
 
 
-def is_innocent(error: Exception) -> bool:
-    if isinstance(error, _INNOCENT) or not isinstance(error, duckdb.Error | UnreadableRowError | UnicodeError):
+def is_unrelated(error: Exception) -> bool:
+    """Whether the error is caused by the query or the machine, and not by a damaged file."""
+    if isinstance(error, _UNRELATED_ERRORS) or not isinstance(error, duckdb.Error | UnreadableRowError | UnicodeError):
         return True
     # The system failed to open or read it, for want of handles, say. That may pass, and the file may be sound.
     return any(os.strerror(number) in str(error) for number in errno.errorcode)
 
 
-def unreadable(table: Table, hint: str = "") -> list[Path]:
-    """Of the files that the hint names, or else of all."""
-    snapshot = table.snapshot()
+def find_unreadable(table: Table, hint: str = "") -> list[Path]:
+    """Read the files that `hint` names, or else all files, and return those that fail."""
+    snapshot = table.take_snapshot()
     try:
         named = [path for path in snapshot.files if path.name in hint]
-        return [path for path in named or snapshot.files if not _reads_whole(path, table)]
+        return [path for path in named or snapshot.files if not _is_readable(path, table)]
     finally:
         snapshot.release()
 
 
-def set_aside(table: Table, files: list[Path]) -> None:
+def quarantine(table: Table, files: list[Path]) -> None:
     for path in files:
         try:
             kept = _move(table, path)
@@ -73,9 +74,9 @@ def set_aside(table: Table, files: list[Path]) -> None:
 
 def _move(table: Table, path: Path) -> Path:
     kept = table.folder / FOLDER / path.name
-    with disk.exclusive(table.lock_path, wait=True):
+    with disk.lock_exclusive(table.lock_path, wait=True):
         current = manifest.read(table.folder)
-        if path in table.files(current):
+        if path in table.list_files(current):
             kept.parent.mkdir(exist_ok=True)
             try:
                 os.link(path, kept)  # needs no room on a disk that is full
@@ -101,7 +102,7 @@ def _has_both_ends(path: Path) -> bool:
         raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
 
 
-def _reads_whole(path: Path, table: Table) -> bool:
+def _is_readable(path: Path, table: Table) -> bool:
     if not _has_both_ends(path):
         return False
     everything = f"max(hash({', '.join(table.layout.columns)}))"
@@ -112,5 +113,5 @@ def _reads_whole(path: Path, table: Table) -> bool:
         try:
             ((_, is_sound),) = connection.execute(f"SELECT {everything}, bool_and({is_json}) FROM {source}").fetchall()
         except (duckdb.Error, UnicodeError) as error:
-            return is_innocent(error)
+            return is_unrelated(error)
     return is_sound is not False

@@ -15,11 +15,11 @@ _OUR_NAME = re.compile(r"[0-9a-f]{32}\.\w+")
 _REPLACE_PAUSES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
-def new_name(suffix: str) -> str:
+def make_name(suffix: str) -> str:
     return f"{uuid.uuid4().hex}.{suffix}"
 
 
-def our_files(folder: Path) -> list[Path]:
+def list_own_files(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name))
     except FileNotFoundError:
@@ -27,7 +27,7 @@ def our_files(folder: Path) -> list[Path]:
 
 
 def publish(draft: Path, target: Path) -> None:
-    """Once this returns, `target` survives a crash. Until then, no reader sees any of it."""
+    """Move `draft` to `target` atomically and durably."""
     with draft.open("rb+") as file:
         _sync(file.fileno())
     target.parent.mkdir(exist_ok=True)
@@ -59,7 +59,7 @@ def _replace(draft: Path, target: Path) -> None:
     os.replace(draft, target)
 
 
-def write_whole(target: Path, text: str, draft: Path) -> None:
+def write_atomically(target: Path, text: str, draft: Path) -> None:
     try:
         draft.write_text(text)
         publish(draft, target)
@@ -68,7 +68,7 @@ def write_whole(target: Path, text: str, draft: Path) -> None:
 
 
 @contextmanager
-def exclusive(path: Path, *, wait: bool) -> Iterator[bool]:
+def lock_exclusive(path: Path, *, wait: bool) -> Iterator[bool]:
     with path.open("ab") as file:
         held = _lock(file, wait=wait)
         try:
@@ -79,8 +79,8 @@ def exclusive(path: Path, *, wait: bool) -> Iterator[bool]:
                 fcntl.flock(file, fcntl.LOCK_UN)
 
 
-def hold(path: Path) -> IO[bytes] | None:
-    """A shared lock, for as long as the file stays open. It needs no right to write."""
+def lock_shared(path: Path) -> IO[bytes] | None:
+    """Return the open file with a shared lock on it, or None if it is missing. This needs no write access."""
     try:
         file = path.open("rb")
     except FileNotFoundError:
@@ -93,7 +93,7 @@ def hold(path: Path) -> IO[bytes] | None:
 def remove_unless_held(path: Path) -> bool:
     # Windows refuses to delete an open file, which does the lock's job there.
     with suppress(PermissionError):
-        with exclusive(path, wait=False) as free:
+        with lock_exclusive(path, wait=False) as free:
             pass
         if free:
             path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""DuckDB, set up never to reach the network, and rows on their way into Parquet."""
+"""DuckDB connections that never use the network, SQL quoting, and Parquet writers."""
 
 import glob
 import io
@@ -25,8 +25,8 @@ def open_database(path: str = ":memory:", **config: Any) -> Connection:
 
 
 def choose_spill_folder() -> str:
-    """DuckDB makes the folder only if it needs it, and removes it again."""
-    return str(Path(tempfile.gettempdir(), disk.new_name("duckdb")))
+    """Return a temporary path for DuckDB, which creates the folder if it needs it and removes it afterwards."""
+    return str(Path(tempfile.gettempdir(), disk.make_name("duckdb")))
 
 
 def quote(text: str | Path) -> str:
@@ -34,12 +34,12 @@ def quote(text: str | Path) -> str:
 
 
 def escape_glob(path: str | Path) -> str:
-    """DuckDB takes every file name for a pattern."""
+    """Escape a path, since DuckDB reads every file name as a glob."""
     return glob.escape(str(path))
 
 
 def sql_in(column: str, values: Sequence[str]) -> str:
-    """Written out, and with its bounds, so that DuckDB can skip the files and row groups that hold none of them."""
+    """Return `column IN (...)` with literal values and bounds, so that DuckDB can skip files and row groups."""
     if not values:
         return "false"
     bounds = f"{column} BETWEEN {quote(min(values))} AND {quote(max(values))}"
@@ -63,7 +63,7 @@ def copy_to_parquet(connection: Connection, query: str, target: Path) -> None:
 
 
 def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path) -> None:
-    """Rows of text and integers. DuckDB takes ten times as long over a batch of spans."""
+    """Write rows of text and integers to Parquet. DuckDB takes ten times as long over a batch of spans."""
     from arro3.core import Array, DataType, Table
     from arro3.io import write_parquet
 
@@ -87,8 +87,8 @@ def write_flat(rows: Sequence[Mapping[str, Any]], columns: Columns, target: Path
 
 
 def write_nested(rows: Iterable[bytes], columns: Columns, target: Path) -> None:
-    """Each row is a JSON object, which DuckDB takes in far faster than it binds Python values."""
-    lines = target.with_name(disk.new_name("jsonl"))
+    """Write JSON objects to Parquet. DuckDB reads JSON far faster than it binds Python values."""
+    lines = target.with_name(disk.make_name("jsonl"))
     try:
         with lines.open("wb") as file:
             longest = max((file.write(row + b"\n") for row in rows), default=0)

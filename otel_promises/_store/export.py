@@ -1,4 +1,4 @@
-"""A store, or some of its runs, as one file that needs nothing of ours to read."""
+"""Exports a store, or some of its runs, to one DuckDB, Parquet or OTLP JSON file."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from otel_promises._formats import otlp_json, rows
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._store import disk, engine, prices, views
-from otel_promises._store.cache.analyses import attempt, open_analyzed
+from otel_promises._store.cache.analyses import open_analyzed, read_with_repair
 from otel_promises._store.engine import Connection
 from otel_promises._store.reading import read_traces
 from otel_promises._store.store import Store
@@ -19,10 +19,10 @@ _CHOSEN = "WHERE trace_id IN (SELECT trace_id FROM chosen)"
 
 
 def export(store: Store, settings: Settings, target: Path, format_: str, trace_ids: Sequence[str] | None) -> int:
-    """The number of traces written. The target appears whole or not at all."""
-    store.require()
+    """Write `target` atomically, and return the number of traces in it."""
+    store.require_exists()
     only = "" if trace_ids is None else f"WHERE {engine.sql_in('trace_id', trace_ids)}"
-    draft = target.absolute().with_name("." + disk.new_name("part"))
+    draft = target.absolute().with_name("." + disk.make_name("part"))
     try:
         draft.touch()
         draft.unlink()
@@ -38,29 +38,29 @@ def export(store: Store, settings: Settings, target: Path, format_: str, trace_i
         return len(connection.execute("FROM chosen").fetchall())
 
     try:
-        with store.failures(mends=False):
-            return attempt(store, settings, write)
+        with store.translate_errors(repairs=False):
+            return read_with_repair(store, settings, write)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _duckdb(connection: Connection, path: Path) -> None:
+def _write_duckdb(connection: Connection, path: Path) -> None:
     connection.execute(f"ATTACH {engine.quote(path)} AS exported (TYPE duckdb); CREATE SCHEMA exported.internal")
     for table in ("records", "analyses"):
         connection.execute(f"CREATE TABLE exported.internal.{table} AS FROM memory.internal.{table} {_CHOSEN}")
     connection.execute("DETACH exported")
     with engine.open_database(str(path)) as exported:
-        exported.execute(views.definitions())
+        exported.execute(views.read_definitions())
         prices.fill(exported)
 
 
-def _parquet(connection: Connection, path: Path) -> None:
+def _write_parquet(connection: Connection, path: Path) -> None:
     query = f"SELECT {', '.join(rows.COLUMNS)} FROM internal.records {_CHOSEN} ORDER BY trace_id, start_ns"
     engine.copy_to_parquet(connection, query, path)
 
 
-def _otlp_json(connection: Connection, path: Path) -> None:
-    """One request a line, as the Collector's file exporter writes them."""
+def _write_otlp_json(connection: Connection, path: Path) -> None:
+    """Write one request a line, as the Collector's file exporter does."""
     with path.open("wb") as file:
         for records in read_traces(connection, "chosen"):
             for request in otlp_json.write(records):
@@ -68,7 +68,7 @@ def _otlp_json(connection: Connection, path: Path) -> None:
 
 
 WRITERS: dict[str, Callable[[Connection, Path], None]] = {
-    "duckdb": _duckdb,
-    "parquet": _parquet,
-    "otlp-json": _otlp_json,
+    "duckdb": _write_duckdb,
+    "parquet": _write_parquet,
+    "otlp-json": _write_otlp_json,
 }

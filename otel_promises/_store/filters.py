@@ -1,4 +1,4 @@
-"""The filters that choose stored runs, and the SQL that they come to."""
+"""Translates filters on stored runs to SQL conditions."""
 
 import json
 import re
@@ -87,10 +87,13 @@ def _match_attribute(given: str) -> Condition:
         raise InputError("an attribute's key has at most 20 parts")
     nested = "try_cast(attributes ->> ?::VARCHAR AS JSON) -> ?::VARCHAR"
     places = [
-        ("attributes -> ?::VARCHAR", [_point_to(key)]),
-        ("origin -> ?::VARCHAR", [_point_to("resource", key)]),
-        (nested, [_point_to(TRANSCRIPT_PREAMBLE), _point_to(*parts)]),
-        *((nested, [_point_to(".".join(parts[:n])), _point_to(*parts[n:])]) for n in range(1, len(parts))),
+        ("attributes -> ?::VARCHAR", [_make_json_pointer(key)]),
+        ("origin -> ?::VARCHAR", [_make_json_pointer("resource", key)]),
+        (nested, [_make_json_pointer(TRANSCRIPT_PREAMBLE), _make_json_pointer(*parts)]),
+        *(
+            (nested, [_make_json_pointer(".".join(parts[:n])), _make_json_pointer(*parts[n:])])
+            for n in range(1, len(parts))
+        ),
     ]
     listed, pointers = _join(", ", places)
     fits = "(v ->> '$') = ? OR (json_type(v) = 'ARRAY' AND list_contains(v ->> '$[*]', ?))" if has_value else "true"
@@ -104,8 +107,7 @@ def _match_attribute(given: str) -> Condition:
     )
 
 
-def _point_to(*keys: str) -> str:
-    """A JSON Pointer."""
+def _make_json_pointer(*keys: str) -> str:
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
 
 
@@ -119,7 +121,7 @@ def _match_words(text: str, among: Condition) -> Condition:
         raise InputError(f"a search takes up to {MAX_SEARCH_TERMS} words or phrases in {MAX_SEARCH_CHARS:,} characters")
     if not terms:
         return among
-    patterns = [_BETWEEN_WORDS.join(map(_spell, term.split())) for term in terms]
+    patterns = [_BETWEEN_WORDS.join(map(_make_word_pattern, term.split())) for term in terms]
     own, repeated = _STEP_TEXTS.format("NOT s.inherited"), _STEP_TEXTS.format("s.inherited")
     in_own = " AND ".join(["regexp_matches(own, ?)"] * len(terms))
     in_any = " AND ".join(["(regexp_matches(own, ?) OR regexp_matches(repeated, ?))"] * len(terms))
@@ -137,7 +139,7 @@ def _match_words(text: str, among: Condition) -> Condition:
     )
 
 
-def _spell(word: str) -> str:
+def _make_word_pattern(word: str) -> str:
     """A pattern for the word in lower case: as it is, with JSON's escapes, and with or without thousands' commas."""
     spellings = {word.lower(), *(json.dumps(form)[1:-1].lower() for form in (word, word.lower(), word.title()))}
     if number := re.fullmatch(r"(\D{0,3}?)([1-9]\d{3,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(\.\d+)?", word):

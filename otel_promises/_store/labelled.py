@@ -1,4 +1,4 @@
-"""Which stored traces have a label. This needs no diagnosis."""
+"""Finds the stored traces that have a label, without diagnosing any."""
 
 from otel_promises._dialects.readings import read_spans
 from otel_promises._model.assessment import find_label
@@ -8,6 +8,6 @@ from otel_promises._store.engine import Connection
 
 
 def list_labelled(connection: Connection) -> list[str]:
-    found = reading.stored_where(connection, f"name = '{READING_SPAN}' AND contains(attributes, 'person')")
-    traces = map(reading.decoded, found)
+    found = reading.select_traces(connection, f"name = '{READING_SPAN}' AND contains(attributes, 'person')")
+    traces = map(reading.decode_rows, found)
     return [records[0].trace_id for records in traces if find_label(read_spans(records))]

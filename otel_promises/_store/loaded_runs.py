@@ -21,7 +21,7 @@ _Key = tuple[str, str]
 
 
 class LoadedRun:
-    """It is not safe for threads."""
+    """One run's records, and the state of its analysis. It is not thread-safe."""
 
     def __init__(self) -> None:
         self.progress = IncrementalAnalysis()
@@ -37,11 +37,11 @@ class LoadedRun:
     def size(self) -> int:
         return self._pool.size + self.progress.size
 
-    def fingerprint_of(self, trace_id: str) -> str:
-        return reading.fingerprint_of(digest for key, (_, digest) in self._records.items() if key[0] == trace_id)
+    def compute_fingerprint(self, trace_id: str) -> str:
+        return reading.compute_fingerprint(digest for key, (_, digest) in self._records.items() if key[0] == trace_id)
 
     def load(self, connection: Connection, trace_ids: Sequence[str]) -> None:
-        """Make it hold these traces as the connection has them."""
+        """Update the records to those that the connection has for these traces."""
         standing = connection.execute(
             f"SELECT trace_id, record_id, digest, filename, {reading.WEIGHT} FROM internal.copies "
             f"WHERE {engine.sql_in('trace_id', trace_ids)} QUALIFY row_number() OVER "
@@ -51,19 +51,19 @@ class LoadedRun:
         known, is_long = self._records, sum(row[4] for row in standing) > LONG_BYTES
         missing = [row for row in standing if row[:2] not in known or known[row[:2]][1] != row[2]]
         is_first = not known
-        for batch in _batches(missing):
+        for batch in _split_batches(missing):
             traces, ids, _, files, _ = (sorted(set(column)) for column in zip(*batch, strict=True))
             digests = {row[:2]: row[2] for row in batch}
             places = f"{engine.sql_in('filename', files)} AND {engine.sql_in('trace_id', traces)}"
             condition = places if is_first else f"{places} AND {engine.sql_in('record_id', ids)}"
-            for stored in reading.rows_where(connection, condition):
-                if digests.get(key := reading.key_of(stored)) == reading.digest_of(stored):
-                    (record,) = reading.decoded([stored])
+            for stored in reading.select_rows(connection, condition):
+                if digests.get(key := reading.get_key(stored)) == reading.get_digest(stored):
+                    (record,) = reading.decode_rows([stored])
                     known[key] = self._pool.share_record(record) if is_long else record, digests[key]
         self._records = {row[:2]: known[row[:2]] for row in standing}
 
 
-class _Kept:
+class _RunCache:
     """The long runs that were used last. Only a server keeps any, since it sees a live run again at each new step."""
 
     def __init__(self) -> None:
@@ -72,33 +72,33 @@ class _Kept:
         self.runs: OrderedDict[str, LoadedRun] = OrderedDict()
 
 
-_kept = _Kept()
+_cache = _RunCache()
 
 
 @contextmanager
 def keep_long_runs() -> Iterator[None]:
-    _kept.is_on = True
+    _cache.is_on = True
     try:
         yield
     finally:
-        _kept.is_on, _kept.runs = False, OrderedDict()
+        _cache.is_on, _cache.runs = False, OrderedDict()
 
 
-def are_kept() -> bool:
-    return _kept.is_on
+def is_keeping_runs() -> bool:
+    return _cache.is_on
 
 
 @contextmanager
 def open_long_run(connection: Connection, trace_ids: Sequence[str]) -> Iterator[LoadedRun]:
-    """The first trace names the run. Only one is open at a time, which also bounds the memory."""
-    with _kept.lock:
-        run = _kept.runs.pop(trace_ids[0], None) or LoadedRun()
+    """Load the run named by the first trace. Only one is open at a time, which bounds the memory."""
+    with _cache.lock:
+        run = _cache.runs.pop(trace_ids[0], None) or LoadedRun()
         run.load(connection, trace_ids)
         yield run
-        if _kept.is_on:
-            _kept.runs[trace_ids[0]] = run
-            while sum(each.size for each in _kept.runs.values()) > _KEPT_BYTES:
-                _kept.runs.popitem(last=False)
+        if _cache.is_on:
+            _cache.runs[trace_ids[0]] = run
+            while sum(each.size for each in _cache.runs.values()) > _KEPT_BYTES:
+                _cache.runs.popitem(last=False)
 
 
 def read_long_run(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
@@ -109,10 +109,10 @@ def read_long_run(connection: Connection, trace_ids: Sequence[str]) -> list[Reco
 def read_runs(connection: Connection, runs: Iterable[Sequence[str]]) -> dict[str, list[Record]]:
     """The records of each run that is given by its traces, under the id of the first."""
     members = {ids[0]: ids for ids in runs}
-    weights = reading.weights_of(connection, [trace_id for ids in members.values() for trace_id in ids])
+    weights = reading.measure_traces(connection, [trace_id for ids in members.values() for trace_id in ids])
     long = {first for first, ids in members.items() if sum(weights.get(each, 0) for each in ids) > LONG_BYTES}
     short = [trace_id for first, ids in members.items() if first not in long for trace_id in ids]
-    by_trace = group_by_trace(reading.records_of(connection, short))
+    by_trace = group_by_trace(reading.read_records(connection, short))
     return {
         first: read_long_run(connection, ids)
         if first in long
@@ -122,11 +122,11 @@ def read_runs(connection: Connection, runs: Iterable[Sequence[str]]) -> dict[str
 
 
 def assemble(run_id: str, records: Sequence[Record]) -> Run | None:
-    """As `assembled`, with what is kept of the run."""
-    if run_id not in _kept.runs:
+    """Like `assemble_run`, but reuse what is cached for this run."""
+    if run_id not in _cache.runs:
         return assemble_run(records)
-    with _kept.lock:
-        return _kept.runs.get(run_id, LoadedRun()).progress.assemble(records)
+    with _cache.lock:
+        return _cache.runs.get(run_id, LoadedRun()).progress.assemble(records)
 
 
 def read_all(connection: Connection) -> Iterator[Record]:
@@ -137,9 +137,9 @@ def read_all(connection: Connection) -> Iterator[Record]:
         yield from read_long_run(connection, [trace_id])
 
 
-def _batches(rows: list[reading.Stored]) -> Iterator[list[reading.Stored]]:
-    """A file is never split, since DuckDB unpacks all of it to give any part."""
-    batch: list[reading.Stored] = []
+def _split_batches(rows: list[reading.StoredRow]) -> Iterator[list[reading.StoredRow]]:
+    """Split rows into reads of bounded size. A file is never split, since DuckDB unpacks all of it for any row."""
+    batch: list[reading.StoredRow] = []
     weight = 0
     for row in sorted(rows, key=lambda row: row[3]):
         if weight >= _READ_BYTES and row[3] != batch[-1][3]:

@@ -1,4 +1,4 @@
-"""Which files count. Replacing the manifest is the one step that commits a compaction."""
+"""The list of a table's live files. Replacing it is what commits a compaction."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -13,6 +13,8 @@ NAME = "MANIFEST.json"
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """The content of `MANIFEST.json`. Segments are live unless they are listed in `dead`."""
+
     format: int = FORMAT
     version: int = 0
     # Compacted files. No key is in two of them.
@@ -49,17 +51,17 @@ def read(folder: Path) -> Manifest:
 
 
 def write(folder: Path, manifest: Manifest) -> None:
-    """The caller holds the table's lock."""
-    lease = lease_path(folder, manifest.version)
+    """Replace the manifest atomically. The caller holds the table's lock."""
+    lease = get_lease_path(folder, manifest.version)
     lease.parent.mkdir(exist_ok=True)
     lease.touch()
-    draft = folder / "tmp" / disk.new_name("json")
+    draft = folder / "tmp" / disk.make_name("json")
     draft.parent.mkdir(exist_ok=True)
-    disk.write_whole(folder / NAME, json.dumps(asdict(manifest), indent=1), draft)
+    disk.write_atomically(folder / NAME, json.dumps(asdict(manifest), indent=1), draft)
 
 
-def lease_path(folder: Path, version: int) -> Path:
-    """Readers of a version hold this file, and its data files stay until they let go."""
+def get_lease_path(folder: Path, version: int) -> Path:
+    """Return the file that readers of a version lock. That version's data files stay until they release it."""
     return folder / "leases" / str(version)
 
 

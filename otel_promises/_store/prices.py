@@ -26,7 +26,7 @@ _UNPRICED = f"""
 
 
 def are_needed_by(query: str) -> bool:
-    """Loading the list takes longer than most queries do."""
+    """Whether the query may read prices. Loading the list takes longer than most queries do."""
     return _PRICED_VIEWS.search(query) is not None
 
 

@@ -1,4 +1,4 @@
-"""Whole traces out of a snapshot, with only a few in memory at a time."""
+"""Reads whole traces from a snapshot, with only a few in memory at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -13,33 +13,33 @@ from otel_promises._store import engine
 from otel_promises._store.engine import Connection
 
 COLUMNS = ", ".join(rows.COLUMNS)
-# Those columns, in that order.
-Stored = tuple[Any, ...]
+# A record as DuckDB returns it: those columns, in that order.
+StoredRow = tuple[Any, ...]
 
 # A transcript has no clock, so it counts from when it was stored.
 TRACE_START = "coalesce(min(start_ns) FILTER (signal = 'span' AND start_ns > 0), min(stored_ns))"
 # About what a record takes in memory.
 WEIGHT = "size + 1024"
-# Of the rows of one trace.
+# An aggregate over the rows of one trace.
 IS_TOO_LARGE = f"(count(*) > {limits.MAX_RUN_RECORDS} OR sum(size) > {limits.MAX_RUN_BYTES})"
 
 _READ_BYTES = 32 * 2**20
-trace_id_of, key_of, digest_of, size_of, _ORDER, _RANK = (
+get_trace_id, get_key, get_digest, get_size, _ORDER, _RANK = (
     itemgetter(*map(list(rows.COLUMNS).index, names.split()))
     for names in ("trace_id", "trace_id record_id", "digest", "size", "start_ns record_id", "size digest")
 )
 
 
 class UnreadableRowError(Exception):
-    """Its file parsed, and what came out is no record."""
+    """A row of a readable file is not a valid record."""
 
 
-def latest_traces(count: int) -> str:
+def sql_latest_traces(count: int) -> str:
     return f"SELECT trace_id FROM internal.copies GROUP BY 1 ORDER BY {TRACE_START} DESC, 1 LIMIT {count}"
 
 
 def is_too_large(connection: Connection, trace_id: str) -> bool:
-    """Asked before a trace is read, so that refusing it takes no memory."""
+    """Whether the trace passes the size limits. This does not load it."""
     for view in ("copies", "records"):  # the first is quicker, and never counts too few
         found = connection.execute(
             f"SELECT {IS_TOO_LARGE} FROM internal.{view} WHERE trace_id = {engine.quote(trace_id)}"
@@ -49,57 +49,59 @@ def is_too_large(connection: Connection, trace_id: str) -> bool:
     return True
 
 
-def records_of(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
+def read_records(connection: Connection, trace_ids: Sequence[str]) -> list[Record]:
     return [
-        record for trace in stored_where(connection, engine.sql_in("trace_id", trace_ids)) for record in decoded(trace)
+        record
+        for trace in select_traces(connection, engine.sql_in("trace_id", trace_ids))
+        for record in decode_rows(trace)
     ]
 
 
 def read_traces(connection: Connection, among: str | None = None) -> Iterator[list[Record]]:
-    """The records of each trace that the relation names, or of all."""
-    return map(decoded, stored_traces(connection, among))
+    """Yield the records of each trace in the relation `among`, or of every trace."""
+    return map(decode_rows, read_stored_traces(connection, among))
 
 
-def stored_traces(connection: Connection, among: str | None = None) -> Iterator[list[Stored]]:
-    for trace_ids, files in _batches(connection, among):
+def read_stored_traces(connection: Connection, among: str | None = None) -> Iterator[list[StoredRow]]:
+    for trace_ids, files in _plan_batches(connection, among):
         condition = f"{engine.sql_in('filename', files)} AND {engine.sql_in('trace_id', trace_ids)}"
-        yield from stored_where(connection, condition)
+        yield from select_traces(connection, condition)
 
 
-def stored_where(connection: Connection, condition: str) -> list[list[Stored]]:
-    """By trace, with the one copy of each record that stands."""
-    found = sorted(rows_where(connection, condition), key=trace_id_of)
-    return [deduplicate(copies) for _, copies in groupby(found, trace_id_of)]
+def select_traces(connection: Connection, condition: str) -> list[list[StoredRow]]:
+    """Return the matching rows grouped by trace, with the best copy of each record."""
+    found = sorted(select_rows(connection, condition), key=get_trace_id)
+    return [deduplicate(copies) for _, copies in groupby(found, get_trace_id)]
 
 
-def rows_where(connection: Connection, condition: str) -> list[Stored]:
+def select_rows(connection: Connection, condition: str) -> list[StoredRow]:
     return connection.execute(f"SELECT {COLUMNS} FROM internal.copies WHERE {condition}").fetchall()
 
 
-def deduplicate(copies: Iterable[Stored]) -> list[Stored]:
-    return sorted({key_of(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
+def deduplicate(copies: Iterable[StoredRow]) -> list[StoredRow]:
+    return sorted({get_key(copy): copy for copy in sorted(copies, key=_RANK)}.values(), key=_ORDER)
 
 
-def fingerprint_of(digests: Iterable[int]) -> str:
-    """The same as `analyses.FINGERPRINT`."""
+def compute_fingerprint(digests: Iterable[int]) -> str:
+    """Compute in Python what `analyses.FINGERPRINT` computes in SQL."""
     listed = list(digests)
     return f"{len(listed)}:{reduce(xor, listed, 0)}"
 
 
-def decoded(trace: Iterable[Stored]) -> list[Record]:
+def decode_rows(trace: Iterable[StoredRow]) -> list[Record]:
     try:
         return [rows.from_row(dict(zip(rows.COLUMNS, row, strict=True))) for row in trace]
     except (ValueError, TypeError) as error:
         raise UnreadableRowError(str(error)) from None
 
 
-def weights_of(connection: Connection, trace_ids: Sequence[str]) -> dict[str, int]:
+def measure_traces(connection: Connection, trace_ids: Sequence[str]) -> dict[str, int]:
     chosen = engine.sql_in("trace_id", trace_ids)
     found = connection.execute(f"SELECT trace_id, sum({WEIGHT}) FROM internal.copies WHERE {chosen} GROUP BY 1")
     return dict(found.fetchall())
 
 
-def _batches(connection: Connection, among: str | None) -> Iterator[tuple[list[str], list[str]]]:
+def _plan_batches(connection: Connection, among: str | None) -> Iterator[tuple[list[str], list[str]]]:
     """Traces that share a file go together, so that each file is read about once however many there are."""
     chosen = f"WHERE trace_id IN (SELECT trace_id FROM {among})" if among else ""
     yield from connection.execute(

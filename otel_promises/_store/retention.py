@@ -1,4 +1,4 @@
-"""Which runs have to leave the store, for their age or to make it fit. A labelled run never does."""
+"""Chooses the runs to remove, by age or to fit a size. A labelled run is never chosen."""
 
 from dataclasses import dataclass
 
@@ -15,8 +15,8 @@ _EARLIEST_NS = 10**17
 
 
 @dataclass(frozen=True, slots=True)
-class Going:
-    """A trace. One that is no agent run counts as a run of its own."""
+class Removal:
+    """A trace to be removed. One that is not an agent run counts as a run of its own."""
 
     trace_id: str
     run: str
@@ -26,12 +26,12 @@ class Going:
     bytes: float = 0
 
 
-def plan(store: Store, before_ns: int | None, max_bytes: int | None, total_bytes: int) -> tuple[list[Going], int]:
-    """With the number of all runs. The diagnoses among `total_bytes` are taken to shrink as the spans do."""
-    snapshot = store.snapshot()
+def plan(store: Store, before_ns: int | None, max_bytes: int | None, total_bytes: int) -> tuple[list[Removal], int]:
+    """Return the traces to remove, and the number of all runs. The cache is assumed to shrink as the spans do."""
+    snapshot = store.take_snapshot()
     connection = store.open(snapshot)
     sizes = {str(path): path.stat().st_size for path in snapshot.files}
-    scale, firsts = total_bytes / max(sum(sizes.values()), 1), _firsts(connection)
+    scale, firsts = total_bytes / max(sum(sizes.values()), 1), _find_first_traces(connection)
     connection.execute(
         f"""
         CREATE TEMP TABLE traces AS
@@ -66,17 +66,19 @@ def plan(store: Store, before_ns: int | None, max_bytes: int | None, total_bytes
         """,
         [before_ns, max_bytes, list_labelled(connection)],
     ).fetchall()
-    return [Going(*row) for row in going], connection.execute("SELECT count(DISTINCT run) FROM traces").fetchall()[0][0]
+    return [Removal(*row) for row in going], connection.execute("SELECT count(DISTINCT run) FROM traces").fetchall()[0][
+        0
+    ]
 
 
-def _firsts(connection: Connection) -> dict[str, str]:
-    """For each fragment of a loop with no root span, the first trace of its run. This needs no diagnosis."""
+def _find_first_traces(connection: Connection) -> dict[str, str]:
+    """Map each fragment of a run with no root span to that run's first trace, without diagnosing any."""
     roots = connection.execute(
         f"SELECT {reading.COLUMNS} FROM internal.copies WHERE signal = 'span' AND parent_span_id IS NULL"
     )
     fragments: list[str] = []
     while some := roots.fetchmany(_ROOTS_IN_A_READ):
-        fragments += (root.trace_id for root in reading.decoded(some) if joining.is_fragment([root]))
+        fragments += (root.trace_id for root in reading.decode_rows(some) if joining.is_fragment([root]))
     connection.execute("CREATE TEMP TABLE fragments AS SELECT unnest(?::VARCHAR[]) AS trace_id", [fragments])
     ties = {
         (joining.started(records), records[0].trace_id): joining.ties_of(records)

@@ -41,6 +41,8 @@ _TOO_LARGE = f"the query needs more than {MEMORY_MIB} MiB of memory"
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """The rows of a query, as text."""
+
     columns: list[str]
     is_number: list[bool]
     rows: list[list[str | None]]
@@ -61,7 +63,7 @@ def query(analyzed: engine.Connection, text: str, download: Literal["csv", "json
     files = analyzed.execute("FROM internal.files").fetchall()
     request: dict[str, Any] = {"definitions": [sql for (sql,) in definitions], "files": [path for (path,) in files]}
     request |= {"text": text, "seconds": MAX_SECONDS, "download": download}
-    with _workers.start_python(__name__, "answer") as child:
+    with _workers.start_python(__name__, "serve_query") as child:
         try:
             output, _ = child.communicate(json.dumps(request).encode(), MAX_SECONDS + _START_SECONDS)
         except subprocess.TimeoutExpired:
@@ -76,16 +78,16 @@ def query(analyzed: engine.Connection, text: str, download: Literal["csv", "json
     return Result(**reply)
 
 
-def answer() -> None:
-    """The child's side."""
+def serve_query() -> None:
+    """Run in the child process: read a request from stdin, and write the result to stdout."""
     request = json.load(sys.stdin.buffer)
     try:
-        connection = _confined(request["definitions"], request["files"], request["seconds"])
-        _require_a_read(connection, request["text"])
+        connection = _open_confined(request["definitions"], request["files"], request["seconds"])
+        _require_select(connection, request["text"])
         if prices.are_needed_by(request["text"]):
             prices.fill(connection)
         text, download = request["text"], request["download"]
-        reply = asdict(_fetch_whole(connection, text, download) if download else _result(connection, text))
+        reply = asdict(_fetch_whole(connection, text, download) if download else _fetch_preview(connection, text))
     except (duckdb.OutOfMemoryException, MemoryError):
         reply = {"error": _TOO_LARGE}
     except duckdb.PermissionException:
@@ -95,7 +97,7 @@ def answer() -> None:
     sys.stdout.write(json.dumps(reply))
 
 
-def _confined(definitions: list[str], files: list[str], seconds: int) -> engine.Connection:
+def _open_confined(definitions: list[str], files: list[str], seconds: int) -> engine.Connection:
     if sys.platform != "win32":
         import resource
 
@@ -110,7 +112,7 @@ def _confined(definitions: list[str], files: list[str], seconds: int) -> engine.
     connection = engine.open_database(
         threads=2, memory_limit=f"{MEMORY_MIB}MiB", temp_directory="", autoload_known_extensions=False
     )
-    connection.execute(f"CREATE SCHEMA internal; {';'.join(definitions)}; {views.definitions()}")
+    connection.execute(f"CREATE SCHEMA internal; {';'.join(definitions)}; {views.read_definitions()}")
     # A name with a wildcard in it is opened once as a pattern and once as a path.
     allowed = ", ".join(engine.quote(name) for path in files for name in {path, engine.escape_glob(path)})
     connection.execute(
@@ -119,14 +121,14 @@ def _confined(definitions: list[str], files: list[str], seconds: int) -> engine.
     return connection
 
 
-def _require_a_read(connection: engine.Connection, text: str) -> None:
+def _require_select(connection: engine.Connection, text: str) -> None:
     ((serialized,),) = connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [text]).fetchall()
     tree = json.loads(serialized)
     if tree["error"]:
         raise InputError(_describe_syntax_error(tree, text) if tree.get("error_type") == "parser" else _ONLY_READS)
     if len(tree["statements"]) != 1:
         raise InputError(_ONLY_READS)
-    for part in _parts(tree):
+    for part in _walk_tree(tree):
         kind = part.get("type")
         if isinstance(kind, str) and kind.endswith("_NODE") and kind not in _NODES:
             raise InputError(_ONLY_READS)
@@ -135,7 +137,7 @@ def _require_a_read(connection: engine.Connection, text: str) -> None:
 
 
 def _describe_syntax_error(error: dict[str, Any], text: str) -> str:
-    """With its line, and a caret under the place. DuckDB counts the position in bytes."""
+    """Describe the error with its line and a caret. DuckDB counts the position in bytes."""
     ahead = text.encode()[: int(error.get("position", len(text.encode())))].decode(errors="ignore").split("\n")
     line, column = text.split("\n")[len(ahead) - 1].replace("\t", " "), len(ahead[-1])
     start = max(column - 60, 0)
@@ -143,7 +145,7 @@ def _describe_syntax_error(error: dict[str, Any], text: str) -> str:
     return f"{place}: {error['error_message'][:500]}\n\n{line[start : start + 80]}\n{' ' * (column - start)}^"
 
 
-def _parts(tree: Any) -> Iterator[dict[str, Any]]:
+def _walk_tree(tree: Any) -> Iterator[dict[str, Any]]:
     waiting = [tree]
     while waiting:
         if isinstance(part := waiting.pop(), dict):
@@ -153,7 +155,7 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
             waiting += part
 
 
-def _result(connection: engine.Connection, text: str) -> Result:
+def _fetch_preview(connection: engine.Connection, text: str) -> Result:
     began, relation = time.monotonic(), connection.sql(text)
     if len(relation.columns) > MAX_COLUMNS:
         raise InputError(f"the result has more than {MAX_COLUMNS} columns")

@@ -1,4 +1,4 @@
-"""Which stored traces declare acts on the same promises, and those acts."""
+"""Finds the stored traces that declare acts on the same promises, and reads those acts."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -21,18 +21,20 @@ _SHARING = """
 """
 
 
-class Others(NamedTuple):
+class LinkedTraces(NamedTuple):
+    """The other traces with acts on a run's promises."""
+
     trace_ids: list[str]
     # Differs whenever one of those traces does.
     state: str
 
 
-def link(analyzed: Connection) -> dict[str, Others]:
-    """By a run's id, the other traces that speak of its promises."""
+def link(analyzed: Connection) -> dict[str, LinkedTraces]:
+    """Map each run's id to the other traces that mention its promises."""
     rows = {row[0]: row for row in analyzed.execute(_SHARING).fetchall()}
     linked = shared_acts.link({owner: shared_acts.Mentions(*row[3:]) for owner, row in rows.items()})
     return {
-        owner: Others(
+        owner: LinkedTraces(
             [trace_id for other in others for trace_id in rows[other][1]],
             " ".join(f"{other} {rows[other][2]}" for other in others),
         )
@@ -44,12 +46,12 @@ def read_acts(connection: Connection, trace_ids: Iterable[str]) -> dict[str, lis
     """By trace, the spans that record an act and were not merely tagged with one."""
     if not (wanted := sorted(set(trace_ids))):
         return {}
-    found = reading.stored_where(connection, f"{engine.sql_in('trace_id', wanted)} AND {DECLARES}")
-    return group_by_trace(record for trace in found for record in reading.decoded(trace))
+    found = reading.select_traces(connection, f"{engine.sql_in('trace_id', wanted)} AND {DECLARES}")
+    return group_by_trace(record for trace in found for record in reading.decode_rows(trace))
 
 
-def are_shared(connection: Connection, records: Sequence[Record]) -> bool:
-    """Whether another trace speaks of this trace's promises. It needs no diagnoses."""
+def has_shared_promises(connection: Connection, records: Sequence[Record]) -> bool:
+    """Whether another trace mentions this trace's promises. This needs no diagnoses."""
     if not (ids := shared_acts.list_mentions(records).ids):
         return False
     named = "[attributes ->> 'promise.id', attributes ->> 'promise.supersedes']"

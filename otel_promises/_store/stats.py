@@ -80,7 +80,7 @@ _CHOSEN = """
 
 
 def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -> dict[str, Any]:
-    """The keys are those of `stats --json`. It leaves `chosen`, `chosen_ledger` and `chosen_observed` behind."""
+    """Return what `stats --json` prints. The tables `chosen`, `chosen_ledger` and `chosen_observed` remain."""
     rows = partial(engine.fetch_dicts, connection)
     connection.execute(f"CREATE TEMP TABLE chosen AS SELECT {_CHOSEN} FROM internal.runs WHERE {condition}", parameters)
     # With no filter, an assessment counts even where its trace is no run.
@@ -104,13 +104,15 @@ def compute(connection: Connection, condition: str, parameters: Sequence[Any]) -
     }
 
 
-def of_runs(runs: Iterable["DiagnosedRun"]) -> dict[str, Any]:
-    """For runs that are in no store."""
-    keyed = ({"trace_id": found.run.run_id, "run_id": found.run.run_id} | run_rows.of_run(*found) for found in runs)
+def compute_for_runs(runs: Iterable["DiagnosedRun"]) -> dict[str, Any]:
+    """Like `compute`, for runs that are in no store."""
+    keyed = (
+        {"trace_id": found.run.run_id, "run_id": found.run.run_id} | run_rows.describe_run(*found) for found in runs
+    )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, engine.open_database() as connection:
         engine.write_nested(map(orjson.dumps, keyed), LAYOUT.columns, path := Path(folder, "runs.parquet"))
         connection.execute(
             f"CREATE SCHEMA internal; CREATE VIEW internal.records AS {engine.scan([], RECORDS.columns)}; "
-            f"CREATE VIEW internal.analyses AS {engine.scan([path], LAYOUT.columns)}; {views.definitions()}"
+            f"CREATE VIEW internal.analyses AS {engine.scan([path], LAYOUT.columns)}; {views.read_definitions()}"
         )
         return compute(connection, "true", [])

@@ -37,6 +37,8 @@ _log = logging.getLogger("otel_promises")
 
 
 class Store:
+    """A folder of spans and log records. Making this object touches no file."""
+
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.name = os.fspath(folder or os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER)
         # Resolved now, since the process may change its directory later.
@@ -46,7 +48,7 @@ class Store:
         folder = self.table.folder
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{self.name}: a store is a folder, and this is a file")
-        with self.failures():
+        with self.translate_errors():
             is_new = not folder.exists()
             self.table.create()
             if is_new:  # traces hold prompts, which nobody means to commit
@@ -71,21 +73,21 @@ class Store:
             if batch:
                 self._write(batch, compact=compact)
 
-    def snapshot(self) -> Snapshot:
-        self.require()
+    def take_snapshot(self) -> Snapshot:
+        self.require_exists()
         while True:
-            snapshot = self.table.snapshot()
-            if not (torn := damage.torn(snapshot.files)):
+            snapshot = self.table.take_snapshot()
+            if not (torn := damage.find_truncated(snapshot.files)):
                 return snapshot
             snapshot.release()
-            damage.set_aside(self.table, torn)
+            damage.quarantine(self.table, torn)
 
     def open(self, snapshot: Snapshot | None = None) -> Connection:
         """A connection whose files stay for as long as it lives.
 
-        `internal.records` has each record once. `internal.copies` has them as they lie, with their `filename`.
+        `internal.records` has each record once. `internal.copies` has every stored copy, with their `filename`.
         """
-        snapshot = snapshot or self.snapshot()
+        snapshot = snapshot or self.take_snapshot()
         # Without this, a large query would spill into the user's working directory.
         connection = engine.open_database(temp_directory=engine.choose_spill_folder())
         weakref.finalize(connection, snapshot.release)
@@ -95,43 +97,49 @@ class Store:
         )
         return connection
 
-    def latest(self, count: int) -> list[Record]:
+    def read_latest(self, count: int) -> list[Record]:
         """The records of the traces that started last."""
-        among = f"({reading.latest_traces(count)})"
-        return self.attempt(lambda: [record for trace in reading.read_traces(self.open(), among) for record in trace])
+        among = f"({reading.sql_latest_traces(count)})"
+        return self.read_with_repair(
+            lambda: [record for trace in reading.read_traces(self.open(), among) for record in trace]
+        )
 
-    def require(self) -> None:
+    def require_exists(self) -> None:
         if not self.table.exists:
             raise InputError(
                 f"{self.name}: no store here; name yours with --store, or make one with `import` or `demo`"
             )
         manifest.read(self.table.folder)
 
-    def attempt(self, read: Callable[[], Result]) -> Result:
-        """Should a damaged file stop it, that file is set aside and `read` starts again. It must open afresh."""
-        with self.failures(mends=False):
+    def read_with_repair(self, read: Callable[[], Result]) -> Result:
+        """Call `read`.
+
+        If a damaged file stops it, quarantine that file and retry. `read` must open its own snapshot.
+        """
+        with self.translate_errors(repairs=False):
             while True:
                 try:
                     return read()
                 except (duckdb.Error, UnreadableRowError) as error:
-                    if not damage.mend(self.table, error):
+                    if not damage.repair(self.table, error):
                         raise
 
     @contextmanager
-    def failures(self, *, mends: bool = True) -> Iterator[None]:
+    def translate_errors(self, *, repairs: bool = True) -> Iterator[None]:
+        """Turn errors of the disk and of DuckDB into an `InputError` that names the store."""
         try:
             yield
         except OSError as error:
             raise InputError(f"{self.name}: cannot use the store: {(error.strerror or str(error)).lower()}") from None
         except (duckdb.Error, UnreadableRowError) as error:
-            if mends and damage.mend(self.table, error):
+            if repairs and damage.repair(self.table, error):
                 raise InputError(f"{self.name}: a damaged file stopped this, and is now set aside; try again") from None
             raise InputError(f"{self.name}: cannot read the store: {engine.get_first_line(error)}") from None
 
     def compact_if_due(self) -> bool:
-        """False if that failed. The rows are safe either way, so it must not fail the write."""
+        """Compact if that is due, and return False on failure. The rows are safe either way, so nothing is raised."""
         try:
-            self.attempt(lambda: compaction.is_due(self.table) and compaction.compact(self.table))
+            self.read_with_repair(lambda: compaction.is_due(self.table) and compaction.compact(self.table))
         except InputError as error:
             _log.warning("%s (while compacting)", error)
             return False
@@ -139,7 +147,7 @@ class Store:
 
     def _write(self, batch: list[rows.Row], *, compact: bool) -> None:
         self.create()
-        with self.failures():
+        with self.translate_errors():
             self.table.append(lambda draft: engine.write_flat(batch, RECORDS.columns, draft))
         if compact:
             self.compact_if_due()

@@ -12,28 +12,32 @@ from otel_promises._store.manifest import Manifest
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """A table's columns, its key, and which of several rows with one key wins."""
+
     columns: engine.Columns
     key: tuple[str, ...]
-    # Of rows with one key, the greatest by these columns stands; of equal rows, the one stored first.
+    # Of rows with one key, the greatest by these columns wins; of equal rows, the one stored first.
     rank: tuple[str, ...]
     # SQL for the bytes that a row takes in memory, where Parquet's own count can be far too low.
     weight: str | None = None
 
-    def winners(self, relation: str) -> str:
+    def sql_winners(self, relation: str) -> str:
         order = ", ".join(f"{column} DESC" for column in self.rank)
         place = f"row_number() OVER (PARTITION BY {', '.join(self.key)} ORDER BY {order}, stored_ns)"
         return f"(SELECT * FROM {relation} QUALIFY {place} = 1)"
 
-    def same_key(self, one: str, other: str) -> str:
+    def sql_same_key(self, one: str, other: str) -> str:
         return " AND ".join(f"{one}.{column} = {other}.{column}" for column in self.key)
 
-    def outranks(self, one: str, other: str) -> str:
+    def sql_outranks(self, one: str, other: str) -> str:
         mine, theirs = (", ".join(f"{alias}.{column}" for column in self.rank) for alias in (one, other))
-        return f"{self.same_key(one, other)} AND [{mine}] > [{theirs}]"
+        return f"{self.sql_same_key(one, other)} AND [{mine}] > [{theirs}]"
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The files of one version of a table. They stay on disk until `release` is called."""
+
     layout: Layout
     base: Sequence[Path] = ()
     tail: Sequence[Path] = ()
@@ -50,11 +54,11 @@ class Snapshot:
         layout = self.layout
         base, tail = (engine.scan(files, layout.columns) for files in (self.base, self.tail))
         if not (self.base and self.tail):
-            return f"SELECT * FROM {layout.winners(tail) if self.tail else base}"
+            return f"SELECT * FROM {layout.sql_winners(tail) if self.tail else base}"
         return (
-            f"SELECT b.* FROM {base} b ANTI JOIN {tail} t ON {layout.outranks('t', 'b')} UNION ALL "
-            f"SELECT t.* FROM {layout.winners(tail)} t ANTI JOIN {base} b "
-            f"ON {layout.same_key('t', 'b')} AND NOT ({layout.outranks('t', 'b')})"
+            f"SELECT b.* FROM {base} b ANTI JOIN {tail} t ON {layout.sql_outranks('t', 'b')} UNION ALL "
+            f"SELECT t.* FROM {layout.sql_winners(tail)} t ANTI JOIN {base} b "
+            f"ON {layout.sql_same_key('t', 'b')} AND NOT ({layout.sql_outranks('t', 'b')})"
         )
 
     def release(self) -> None:
@@ -64,6 +68,8 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """A folder of Parquet files: new segments in `seg`, compacted files in `base`, and a manifest."""
+
     folder: Path
     layout: Layout
     # Damaged files that could not be moved away.
@@ -80,10 +86,10 @@ class Table:
     def create(self) -> None:
         if not self.exists:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with disk.exclusive(self.lock_path, wait=True):
+            with disk.lock_exclusive(self.lock_path, wait=True):
                 if not self.exists:
                     # A new manifest would make these files orphans, and the next compaction would delete them.
-                    if disk.our_files(self.folder / "base"):
+                    if disk.list_own_files(self.folder / "base"):
                         raise InputError(
                             f"{self.folder}: the store has lost its {manifest.NAME}; "
                             "import its base and seg folders into a new store"
@@ -91,13 +97,16 @@ class Table:
                     manifest.write(self.folder, Manifest())
         manifest.read(self.folder)
 
-    def draft(self) -> Path:
+    def make_draft_path(self) -> Path:
         (self.folder / "tmp").mkdir(exist_ok=True)
-        return self.folder / "tmp" / disk.new_name("parquet")
+        return self.folder / "tmp" / disk.make_name("parquet")
 
     def append(self, write: Callable[[Path], None], folder: str = "seg") -> Path:
-        """When this returns, what `write` wrote is on disk. In `seg`, every new snapshot has it."""
-        draft = self.draft()
+        """Call `write` with a draft's path, then publish that file durably.
+
+        New snapshots see a file in `seg` at once.
+        """
+        draft = self.make_draft_path()
         target = self.folder / folder / draft.name
         try:
             write(draft)
@@ -106,17 +115,17 @@ class Table:
             draft.unlink(missing_ok=True)
         return target
 
-    def tail(self, current: Manifest) -> list[Path]:
-        return [path for path in disk.our_files(self.folder / "seg") if f"seg/{path.name}" not in current.dead]
+    def list_segments(self, current: Manifest) -> list[Path]:
+        return [path for path in disk.list_own_files(self.folder / "seg") if f"seg/{path.name}" not in current.dead]
 
-    def files(self, current: Manifest) -> list[Path]:
-        return [*(self.folder / name for name in current.base), *self.tail(current)]
+    def list_files(self, current: Manifest) -> list[Path]:
+        return [*(self.folder / name for name in current.base), *self.list_segments(current)]
 
-    def snapshot(self) -> Snapshot:
+    def take_snapshot(self) -> Snapshot:
         while True:
             current = manifest.read(self.folder)
-            lease = disk.hold(manifest.lease_path(self.folder, current.version))
-            listed = [self.folder / name for name in current.base], self.tail(current)
+            lease = disk.lock_shared(manifest.get_lease_path(self.folder, current.version))
+            listed = [self.folder / name for name in current.base], self.list_segments(current)
             base, tail = ([path for path in paths if path not in self.passed_over] for paths in listed)
             snapshot = Snapshot(self.layout, base, tail, lease, current.version, current.removed_at)
             # Any change of the manifest meanwhile may have raced with the lease or with the listing.

@@ -1,4 +1,4 @@
-"""The store as SQL."""
+"""The public SQL views over a store."""
 
 from importlib import resources
 
@@ -10,13 +10,13 @@ from otel_promises._store.store import Store
 _FILES = ("views.sql", "calls.sql")
 
 
-def definitions() -> str:
+def read_definitions() -> str:
     return "\n".join(resources.files(__package__).joinpath(name).read_text("utf-8") for name in _FILES)
 
 
 def connect(store: Store, settings: Settings, progress: Progress | None = None) -> Connection:
-    """Costs from the price list are null until `prices.fill` has been called."""
+    """Return a connection with the views. Costs from the price list are null until `prices.fill` is called."""
     connection = open_analyzed(store, settings, progress)
-    with store.failures():
-        connection.execute(definitions())
+    with store.translate_errors():
+        connection.execute(read_definitions())
     return connection

@@ -62,7 +62,7 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def list_labelled_runs(store: Store, settings: Settings) -> Iterator[tuple[list[Record], DiagnosedRun]]:
-    with store.failures():
+    with store.translate_errors():
         analyzed = open_analyzed(store, settings)
         among = engine.sql_in("trace_id", list_labelled(analyzed))
         found = analyzed.execute(f"SELECT run_id FROM internal.analyses WHERE {among} ORDER BY start_ns, 1")

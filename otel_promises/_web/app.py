@@ -43,7 +43,7 @@ def create_app(store: Store, settings: Settings, access: Access, judge: Backgrou
 
     def answered(page: Page, visit: Visit) -> Response:
         try:
-            with store.failures():
+            with store.translate_errors():
                 return page(visit)
         except NotReadyError:
             waiting = visit.page("waiting.html", 503, progress=snapshots.progress)

@@ -70,9 +70,9 @@ class Snapshots:
 
     def _tag(self) -> str:
         table = self.store.table
-        self.store.require()
-        with self.store.failures():
-            return cache_files.digest(*(path.name for path in table.files(manifest.read(table.folder))))
+        self.store.require_exists()
+        with self.store.translate_errors():
+            return cache_files.hash_strings(*(path.name for path in table.list_files(manifest.read(table.folder))))
 
     def _renew(self) -> None:
         began, self.progress = time.monotonic(), (0, 0)

@@ -87,7 +87,7 @@ def test_a_sound_file_that_the_system_cannot_open_just_now_is_not_set_aside():
         from otel_promises import InputError
         from otel_promises._store.store import Store
 
-        Store().latest(99)
+        Store().read_latest(99)
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         taken = []
         with suppress(OSError):
@@ -96,7 +96,7 @@ def test_a_sound_file_that_the_system_cannot_open_just_now_is_not_set_aside():
         for _ in range(8):
             os.close(taken.pop())
             with suppress(InputError):
-                assert len(Store().latest(99)) == 120
+                assert len(Store().read_latest(99)) == 120
     """
     python(code)
     assert not Path(".otel-promises/damaged").exists()

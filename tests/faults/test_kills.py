@@ -64,7 +64,7 @@ def whole_traces(folder="store"):
         ("store.add(priced(number=5).spans)", [1, 2, 3, 4, 5]),
         ("compaction.compact(store.table)", [1, 2, 3, 4]),
         ("promises.connect('store')", [1, 2, 3, 4]),
-        ("pruning.remove(store, [pruning.Going(priced(number=n).id, str(n), 4) for n in (1, 3)])", [2, 4]),
+        ("pruning.remove(store, [pruning.Removal(priced(number=n).id, str(n), 4) for n in (1, 3)])", [2, 4]),
     ],
     ids=["write", "compaction", "diagnosis", "prune"],
 )

@@ -59,7 +59,7 @@ def test_where_a_reader_blocks_a_rename_it_is_tried_again(monkeypatch):
 
     monkeypatch.setattr(disk, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(os, "replace", reluctant)
-    disk.write_whole(Path("manifest"), "new", Path("draft"))
+    disk.write_atomically(Path("manifest"), "new", Path("draft"))
     assert (Path("manifest").read_text(), refusals) == ("new", [])
 
 
@@ -69,5 +69,5 @@ def test_on_macos_the_drives_cache_is_flushed_too(monkeypatch):
     asked = []
     monkeypatch.setattr(disk, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(disk, "fcntl", SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda _, command: asked.append(command)))
-    disk.write_whole(Path("manifest"), "new", Path("draft"))
+    disk.write_atomically(Path("manifest"), "new", Path("draft"))
     assert asked == [51, 51]

@@ -41,7 +41,7 @@ def test_a_killed_writer_loses_nothing_that_it_had_flushed():
         worker.kill()
         worker.communicate()
     table = Store("shared").table
-    with disk.exclusive(table.lock_path, wait=True):
+    with disk.lock_exclusive(table.lock_path, wait=True):
         pass  # a compactor that a worker started outlives it
     compaction.compact(table)
     connection = promises.connect("shared")

@@ -81,8 +81,8 @@ def test_a_server_reads_only_the_new_spans_of_a_live_run(has_root, monkeypatch):
     decoded, split = [], []
     with loaded_runs.keep_long_runs():
         assert analyzed(spans[0].trace_id).diagnosis.verdict != "poisoned"
-        decode, take_apart = reading.decoded, messages._split
-        monkeypatch.setattr(reading, "decoded", lambda rows: decoded.extend(rows) or decode(rows))
+        decode, take_apart = reading.decode_rows, messages._split
+        monkeypatch.setattr(reading, "decode_rows", lambda rows: decoded.extend(rows) or decode(rows))
         monkeypatch.setattr(messages, "_split", lambda *given: split.append(given) or take_apart(*given))
         Store().add(spans[-1:])
         found = analyzed(spans[0].trace_id)

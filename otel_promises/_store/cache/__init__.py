@@ -1,1 +1,1 @@
-"""The cache of diagnoses, from which the SQL views are cut. Deleting it loses nothing."""
+"""The cache of diagnoses, on which the SQL views are defined. Deleting it loses nothing."""

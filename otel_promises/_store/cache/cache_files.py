@@ -1,4 +1,4 @@
-"""Where the diagnoses of stored runs are kept. It is only a cache: deleting it loses nothing."""
+"""The files of the cache: a table of diagnoses for each combination of analyzer source and settings."""
 
 import errno
 import hashlib
@@ -61,7 +61,7 @@ _log = logging.getLogger("otel_promises")
 
 
 @dataclass(frozen=True, slots=True)
-class Covered:
+class Checkpoint:
     """A state of the store for which the cache had a current row of every trace."""
 
     version: int
@@ -70,15 +70,18 @@ class Covered:
 
 
 class Cache:
+    """The cached diagnoses of one store under one set of settings."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.table = Table(store.table.folder / FOLDER / _key(settings), LAYOUT)
+        self.table = Table(store.table.folder / FOLDER / _make_key(settings), LAYOUT)
         self._covered_path = self.table.folder / COVERED
 
     @contextmanager
-    def locked(self, *, wait: bool = True) -> Iterator[bool]:
-        """Whoever writes rows takes the store's snapshot under this lock, so that no row replaces a newer one.
+    def lock(self, *, wait: bool = True) -> Iterator[bool]:
+        """Take the cache's write lock, and yield whether it is held.
 
-        False where it is not held: the store is read-only, or another has it and we do not wait.
+        It is not held if the store is read-only, or if it is taken and `wait` is false. Writers take the store's
+        snapshot under this lock, so that no row replaces a newer one.
         """
         with ExitStack() as stack:
             held = False
@@ -86,59 +89,62 @@ class Cache:
             with suppress(OSError):
                 self.table.folder.mkdir(parents=True, exist_ok=True)
                 path = self.table.folder / LOCK
-                held = stack.enter_context(disk.exclusive(path, wait=False))
+                held = stack.enter_context(disk.lock_exclusive(path, wait=False))
                 if wait and not held:
                     notice.start()
                     try:
-                        held = stack.enter_context(disk.exclusive(path, wait=True))
+                        held = stack.enter_context(disk.lock_exclusive(path, wait=True))
                     finally:
                         notice.cancel()
             yield held
 
-    def snapshot(self) -> Snapshot:
+    def take_snapshot(self) -> Snapshot:
         with suppress(OSError):
             if not self.table.exists:
                 self._covered_path.unlink(missing_ok=True)
                 _drop_unused(self.table.folder.parent)
                 self.table.create()
             self.table.lock_path.touch()
-        return self.table.snapshot() if self.table.exists else Snapshot(LAYOUT)
+        return self.table.take_snapshot() if self.table.exists else Snapshot(LAYOUT)
 
     def is_damaged(self) -> bool:
-        """This reads all of it."""
+        """Whether any file of the cache is unreadable. This reads all of them."""
         try:
-            return self.table.exists and bool(damage.unreadable(self.table))
+            return self.table.exists and bool(damage.find_unreadable(self.table))
         except InputError:
             return True
 
     def clear(self) -> None:
-        """All but the lock that the caller holds."""
+        """Delete everything but the lock, which the caller holds."""
         with suppress(OSError):
             self._covered_path.unlink(missing_ok=True)
             (self.table.folder / manifest.NAME).unlink(missing_ok=True)
         for folder in ("base", "seg"):
             shutil.rmtree(self.table.folder / folder, ignore_errors=True)
 
-    def covered(self) -> Covered | None:
+    def read_checkpoint(self) -> Checkpoint | None:
         try:
-            return Covered(**json.loads(self._covered_path.read_bytes()))
+            return Checkpoint(**json.loads(self._covered_path.read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
 
-    def mark_covered(self, stored: Snapshot) -> None:
+    def write_checkpoint(self, stored: Snapshot) -> None:
         names = [path.name for path in stored.files]
         content = {"version": stored.version, "removed_at": stored.removed_at, "files": names}
         with suppress(OSError):
-            disk.write_whole(self._covered_path, json.dumps(content), self.table.draft())
+            disk.write_atomically(self._covered_path, json.dumps(content), self.table.make_draft_path())
 
     def append(self, rows: list[bytes]) -> None:
         self.table.append(lambda draft: engine.write_nested(rows, LAYOUT.columns, draft))
 
     def save(self, given: Iterable[bytes | Path], owner: Connection, *, is_locked: bool) -> list[Path]:
-        """Rows, and finished files of them. Returns what could not go into the cache; it lasts as long as `owner`."""
+        """Add rows and finished files to the cache.
+
+        Where it cannot be written, return temporary files that last as long as `owner`.
+        """
         elsewhere: list[Path] = []
 
-        def rows() -> Iterator[bytes]:
+        def iter_rows() -> Iterator[bytes]:
             for item in given:
                 if isinstance(item, bytes):
                     yield item
@@ -147,14 +153,14 @@ class Cache:
                 else:
                     raise PermissionError(errno.EACCES, "its cache cannot be written")
 
-        for batch in segments(rows()):
+        for batch in split_segments(iter_rows()):
             with suppress(OSError):
                 if is_locked and not elsewhere:
                     self.append(batch)
                     continue
             folder = elsewhere[0].parent if elsewhere else Path(tempfile.mkdtemp(prefix="otel-promises-"))
             weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-            elsewhere.append(folder / disk.new_name("parquet"))
+            elsewhere.append(folder / disk.make_name("parquet"))
             engine.write_nested(batch, LAYOUT.columns, elsewhere[-1])
         return elsewhere
 
@@ -164,21 +170,21 @@ class Cache:
                 compaction.compact(self.table)
 
 
-def digest(*parts: str) -> str:
+def hash_strings(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(), digest_size=8).hexdigest()
 
 
 @cache
-def analyzer_source() -> str:
-    """Two installs from one repository can differ and still have the same version number."""
+def hash_analyzer_source() -> str:
+    """Hash the code that diagnoses depend on. Two installs can differ and still have one version number."""
     package = Path(__file__).parents[2]
     parts = ("_model", "_text", "_dialects", "_review", "_analysis", "_store")
     found = (file for part in parts for suffix in ("py", "toml") for file in (package / part).rglob(f"*.{suffix}"))
-    files = [package / "_service.py", *sorted(found)]
-    return digest(*(file.read_text("utf-8") for file in files))
+    files = [package / "_service.py", package / "_usage.py", *sorted(found)]
+    return hash_strings(*(file.read_text("utf-8") for file in files))
 
 
-def segments(rows: Iterable[bytes]) -> Iterator[list[bytes]]:
+def split_segments(rows: Iterable[bytes]) -> Iterator[list[bytes]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
@@ -196,9 +202,11 @@ def _drop_unused(folder: Path) -> None:
             shutil.rmtree(lock.parent, ignore_errors=True)
 
 
-def _key(settings: Settings) -> str:
+def _make_key(settings: Settings) -> str:
     patterns = [p.pattern for t in settings.tools for p in (*t.failure, *t.not_failure)]
     # A pattern's repr is cut at 200 characters.
     patterns += [pattern.pattern for pattern in settings.ignore_patterns]
     rules = [rule.fingerprint for rule in settings.rules]
-    return digest(analyzer_source(), repr(replace(settings, ignore_patterns=(), rules=())), *patterns, *rules)
+    return hash_strings(
+        hash_analyzer_source(), repr(replace(settings, ignore_patterns=(), rules=())), *patterns, *rules
+    )

@@ -1,4 +1,4 @@
-"""The parts of a run's row from which `model_calls` and `tool_calls` are cut."""
+"""The columns of a run's cached row that feed the views `model_calls` and `tool_calls`."""
 
 from collections import Counter
 from typing import Any
@@ -18,19 +18,23 @@ COLUMNS = {"model_calls": f"STRUCT({_MODEL_CALL})[]", "unanswered_calls": f"STRU
 RESULT_FIELDS = "call_id VARCHAR, is_missing BOOLEAN, start_ns BIGINT, duration_ms DOUBLE"
 
 
-def of_run(run: Run) -> dict[str, Any]:
+def describe_calls(run: Run) -> dict[str, Any]:
     return {"model_calls": list(map(_describe_model_call, run.model_calls)), "unanswered_calls": _list_unanswered(run)}
 
 
 def describe_result(step: Step, call: Call) -> dict[str, Any]:
-    return _describe_call(call) | {"is_missing": step.content == "missing"} | (_time(step) if step.is_timed else {})
+    return (
+        _describe_call(call)
+        | {"is_missing": step.content == "missing"}
+        | (_describe_timing(step) if step.is_timed else {})
+    )
 
 
 def _describe_model_call(call: ModelCall) -> dict[str, Any]:
     usage = call.usage
     return {
         **_locate(call),
-        **_time(call),
+        **_describe_timing(call),
         "step": call.step,
         "provider": call.provider,
         "model": call.model,
@@ -48,7 +52,7 @@ def _locate(item: Step | ModelCall) -> dict[str, Any]:
     return {"agent": item.agent, "trace_id": item.trace_id, "span_id": item.span_id}
 
 
-def _time(item: Step | ModelCall) -> dict[str, Any]:
+def _describe_timing(item: Step | ModelCall) -> dict[str, Any]:
     duration_ms = (item.end_ns - item.start_ns) / 1e6 if item.end_ns >= item.start_ns else None
     return {"start_ns": item.start_ns, "duration_ms": duration_ms} if item.start_ns else {}
 

@@ -1,4 +1,4 @@
-"""Runs that continue a conversation or share a promise, diagnosed again whenever those other traces change."""
+"""Diagnoses a run again when its earlier turns, or other traces that share its promises, have changed."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -54,7 +54,7 @@ class _Task(NamedTuple):
 
 
 def refresh(connection: Connection, settings: Settings, stamp: int) -> Iterator[bytes]:
-    """New rows of the cache, once every trace has a current one."""
+    """Yield the new rows of the cache. Every trace must already have a current row."""
     sharing = shared_acts.link(connection)
     rows = {row[0]: _Row(*row) for row in connection.execute(_LINKED, [list(sharing)]).fetchall()}
     linked = turns.link(turns.Turn(*row[:3]) for row in rows.values())
@@ -64,7 +64,7 @@ def refresh(connection: Connection, settings: Settings, stamp: int) -> Iterator[
         states = [f"{turn.run_id} {turn.state}" for turn in earlier]
         if others := sharing.get(row.run_id):
             row, states = row._replace(act_traces=others.trace_ids), [*states, others.state]
-        if (state := cache_files.digest(*states) if states else None) != row.earlier_state:
+        if (state := cache_files.hash_strings(*states) if states else None) != row.earlier_state:
             due.append(row._replace(earlier_state=state, earlier=[turn.trace_ids for turn in earlier]))
     return iter(_workers.parallel_map(partial(_write_row, settings, stamp), _read_tasks(connection, due)))
 
@@ -81,8 +81,8 @@ def _read_tasks(connection: Connection, due: list[_Row]) -> Iterator[_Task]:
 
 def _write_row(settings: Settings, stamp: int, task: _Task) -> bytes:
     row = task.row
-    return trace_rows.row_of(
-        trace_rows.Version(row.run_id, row.start_ns, row.fingerprint),
+    return trace_rows.make_row(
+        trace_rows.TraceVersion(row.run_id, row.start_ns, row.fingerprint),
         [record for record in task.records if record.trace_id == row.run_id],
         diagnose_records(add_acts(add_earlier_turns(task.records, task.earlier), task.acts), settings),
         stamp,

@@ -1,4 +1,4 @@
-"""A diagnosed run as one nested row, from which the SQL views are cut."""
+"""Converts a diagnosed run to one nested row of the cache. The SQL views unnest it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -62,7 +62,7 @@ COLUMNS = {
     "checked": f"STRUCT({_CHECKED})[]",
     # The judges that have read the run to its present end.
     "judged_by": "VARCHAR[]",
-    # Of each trace, whether or not it is a run. They spare the ledger a look at every span.
+    # For every trace, run or not, so that the ledger need not scan all spans.
     "offers": "STRUCT(promise_id VARCHAR, name VARCHAR, promiser VARCHAR)[]",
     "assessments": f"STRUCT(span_id VARCHAR, start_ns BIGINT, promise_id VARCHAR, {_ASSESSMENT})[]",
     **dict.fromkeys(("declared_ids", "defined_ids"), "VARCHAR[]"),
@@ -70,28 +70,31 @@ COLUMNS = {
 }
 
 
-def of_acts(records: Iterable[Record]) -> dict[str, Any]:
+def describe_acts(records: Iterable[Record]) -> dict[str, Any]:
+    """Return the columns about one trace's promises."""
     from otel_promises._dialects import shared_acts
 
     spans = [record for record in records if isinstance(record, Span) and semconv.PROMISE_ACT in record.attributes]
 
-    def said(span: Span, *names: str) -> dict[str, str | None]:
+    def read_attributes(span: Span, *names: str) -> dict[str, str | None]:
         given = {name: span.attributes.get(f"promise.{name.removeprefix('promise_')}") for name in names}
         return {name: None if value is None else loose_json.format_text(value) for name, value in given.items()}
 
-    def doing(act: str) -> Iterator[Span]:
+    def select_spans(act: str) -> Iterator[Span]:
         return (span for span in spans if span.attributes[semconv.PROMISE_ACT] == act)
 
     return {
-        "offers": [said(span, "promise_id", "name", "promiser") for span in doing("offer")],
+        "offers": [read_attributes(span, "promise_id", "name", "promiser") for span in select_spans("offer")],
         "assessments": [
-            _fields(span, "span_id start_ns") | said(span, "promise_id", *_ASSESSED) for span in doing("assess")
+            _get_fields(span, "span_id start_ns") | read_attributes(span, "promise_id", *_ASSESSED)
+            for span in select_spans("assess")
         ],
         **dict(zip(("declared_ids", "defined_ids", "versions"), shared_acts.list_mentions(spans), strict=True)),
     }
 
 
-def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+def describe_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+    """Return the columns about a run and its diagnosis."""
     # Loaded only now: a query of a current cache needs this module's columns, and not the analyzer.
     from otel_promises._review.observed import assess_parties
 
@@ -113,7 +116,7 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "conversation_id": run.conversation_id,
         "user_id": run.user_id,
         "opening": _find_opening(run),
-        **call_rows.of_run(run),
+        **call_rows.describe_calls(run),
         "observed": [assessed._asdict() for assessed in assess_parties(run, diagnosis)],
         "service": run.service,
         "agent": run.agent,
@@ -142,34 +145,34 @@ def of_run(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         "duration_ms": (run.end_ns - run.start_ns) / 1e6 if run.start_ns else None,
         "gaps": [gap.code for gap in diagnosis.gaps],
         "steps": [
-            _step(step)
+            _describe_step(step)
             | {"poisoned": step.number in poisoned, "contaminated": step.number in contaminated}
             | {"failed": step.number in recovered, "recovered": recovered.get(step.number)}
             | {"suspect": step.number in suspect, "inherited": step.number in history}
             for step in run.steps
         ],
         "claims": [
-            _fields(claim, "place text value status kind reason explanation formula open found_by")
+            _get_fields(claim, "place text value status kind reason explanation formula open found_by")
             | {"claim_id": claim.id, "step": claim.step.step}
-            | {"sources": [_fields(source, "step claim_id relation path excerpt") for source in claim.sources]}
+            | {"sources": [_get_fields(source, "step claim_id relation path excerpt") for source in claim.sources]}
             for claim in diagnosis.claims
         ],
         "findings": [
-            _fields(finding, "code severity message fix") | {"steps": [step.step for step in finding.steps]}
+            _get_fields(finding, "code severity message fix") | {"steps": [step.step for step in finding.steps]}
             for finding in diagnosis.findings
         ],
         "diagnosis": packing.pack(diagnosis),
         "found_by": start.found_by if (start := fault or lead) else "person" if find_label(run.readings) else None,
-        **_tallies(run, diagnosis),
-        **_readings(run, diagnosis),
+        **_count_totals(run, diagnosis),
+        **_describe_readings(run, diagnosis),
     }
 
 
-def _readings(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+def _describe_readings(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     return {
-        "readers": [_fields(reader, "role name whole complaint tokens") for reader in diagnosis.read_by],
+        "readers": [_get_fields(reader, "role name whole complaint tokens") for reader in diagnosis.read_by],
         "checked": [
-            _fields(item, "role assessor outcome quote kind source_quote expression reason sure dropped")
+            _get_fields(item, "role assessor outcome quote kind source_quote expression reason sure dropped")
             | {"step": item.step and item.step.step, "source_step": item.source and item.source.step}
             for item in diagnosis.assessments
         ],
@@ -182,7 +185,7 @@ def _find_tool(run: Run, result: StepRef | None) -> str | None:
     return call.tool if call else None
 
 
-def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+def _count_totals(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     delivered = [claim.status for claim in diagnosis.claims if claim.place in ("answer", "message", "action")]
     model_steps = [step.number for step in run.steps if step.role == "model"]
     fault = diagnosis.poisoned_step
@@ -200,8 +203,8 @@ def _tallies(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     }
 
 
-def _step(step: Step) -> dict[str, Any]:
-    row = _fields(step, "role agent depth trace_id span_id message_index caller text error") | {"step": step.number}
+def _describe_step(step: Step) -> dict[str, Any]:
+    row = _get_fields(step, "role agent depth trace_id span_id message_index caller text error") | {"step": step.number}
     return row | call_rows.describe_result(step, step.call) if step.call else row
 
 
@@ -213,5 +216,5 @@ def _find_opening(run: Run) -> str | None:
     return next((text[:300] for text in (*longer, *said)), None)
 
 
-def _fields(item: object, names: str) -> dict[str, Any]:
+def _get_fields(item: object, names: str) -> dict[str, Any]:
     return {name: getattr(item, name) for name in names.split()}

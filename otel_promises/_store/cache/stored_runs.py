@@ -1,4 +1,4 @@
-"""Stored runs with the diagnoses that the cache holds for them, so that none is analyzed a second time."""
+"""Loads stored runs with their cached diagnoses, so that none is analyzed twice."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from otel_promises._store.store import Store
 
 
 def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record], DiagnosedRun]]:
-    """From a connection of `open_analyzed`. An id that names no run gives nothing."""
+    """Load these runs through a connection from `open_analyzed`. Unknown ids are skipped."""
     found = analyzed.execute(
         "SELECT run_id, trace_ids, coalesce(earlier, []), coalesce(act_traces, []), diagnosis, "
         "list_contains(gaps, 'run_too_large') "
@@ -40,16 +40,19 @@ def load(analyzed: Connection, run_ids: Sequence[str]) -> list[tuple[list[Record
 
 
 def diagnose_trace(store: Store, settings: Settings, trace_id: str, held: LoadedRun) -> DiagnosedRun | None:
-    """For a trace that is a whole run, of which `held` may have some. The store's other runs stay undiagnosed."""
+    """Diagnose one trace that is a whole run, without diagnosing the rest of the store.
+
+    `held` may already have some of its records.
+    """
     cache = Cache(store, settings)
-    with cache.locked(wait=False) as is_locked:
+    with cache.lock(wait=False) as is_locked:
         connection, is_this = store.open(), engine.sql_in("trace_id", [trace_id])
         held.load(connection, [trace_id])
-        records, fingerprint, stamp = held.records, held.fingerprint_of(trace_id), None
+        records, fingerprint, stamp = held.records, held.compute_fingerprint(trace_id), None
         if not records:
             return None
         with suppress(InputError, OSError, duckdb.Error):  # the next look at all runs rebuilds a damaged cache
-            analyses.attach(connection, cache.snapshot())
+            analyses.attach(connection, cache.take_snapshot())
             known = connection.execute(
                 f"SELECT diagnosis FROM internal.cached WHERE {is_this} AND joined IS NULL "
                 f"AND fingerprint = {engine.quote(fingerprint)}"
@@ -57,12 +60,14 @@ def diagnose_trace(store: Store, settings: Settings, trace_id: str, held: Loaded
             if known:
                 run = known[0] and held.progress.assemble(records)
                 return DiagnosedRun(run, packing.unpack(known[0])) if run else None
-            stamp = analyses.next_stamp(connection)
+            stamp = analyses.make_timestamp(connection)
         run = held.progress.assemble(records)
         found = diagnose_run(run, settings) if run else None
         if is_locked and stamp:
             start = connection.execute(f"SELECT {reading.TRACE_START} FROM internal.copies WHERE {is_this}").fetchall()
-            row = trace_rows.row_of(trace_rows.Version(trace_id, start[0][0], fingerprint), records, found, stamp)
+            row = trace_rows.make_row(
+                trace_rows.TraceVersion(trace_id, start[0][0], fingerprint), records, found, stamp
+            )
             with suppress(OSError):
                 cache.append([row])
                 cache.compact_if_due()
@@ -78,5 +83,5 @@ def read_declared_acts(connection: Connection, promise_ids: Sequence[str] | None
     if promise_ids is not None:
         speaking = "SELECT trace_id FROM internal.analyses WHERE list_has_any(declared_ids, ?)"
         within = engine.sql_in("trace_id", [row[0] for row in connection.execute(speaking, [promise_ids]).fetchall()])
-    found = reading.stored_where(connection, f"{within} AND {shared_acts.DECLARES}")
-    return [record for trace in found for record in reading.decoded(trace)]
+    found = reading.select_traces(connection, f"{within} AND {shared_acts.DECLARES}")
+    return [record for trace in found for record in reading.decode_rows(trace)]

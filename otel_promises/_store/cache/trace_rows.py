@@ -1,4 +1,4 @@
-"""Stored traces in, rows of the cache out. This is what a worker, or a Spark executor, runs."""
+"""Diagnoses stored traces and returns rows of the cache. Workers and Spark executors run this code."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record, group_by_trace
 from otel_promises._service import DiagnosedRun, IncrementalAnalysis, diagnose_records, diagnose_too_large
 from otel_promises._store.cache import cache_files, run_rows
-from otel_promises._store.reading import Stored, decoded, digest_of, fingerprint_of
+from otel_promises._store.reading import StoredRow, compute_fingerprint, decode_rows, get_digest
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
-    """A trace as it was when it was read."""
+class TraceVersion:
+    """A trace's id, and a fingerprint of its records when it was read."""
 
     trace_id: str
     start_ns: int
@@ -23,18 +23,20 @@ class Version:
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class StoredTrace:
+    """A trace's rows, not yet decoded."""
+
     trace_id: str
     start_ns: int
-    stored: list[Stored]
+    stored: list[StoredRow]
 
     @property
-    def version(self) -> Version:
-        return Version(self.trace_id, self.start_ns, fingerprint_of(map(digest_of, self.stored)))
+    def version(self) -> TraceVersion:
+        return TraceVersion(self.trace_id, self.start_ns, compute_fingerprint(map(get_digest, self.stored)))
 
 
 @dataclass(frozen=True, slots=True)
-class Fragment(Version):
+class Fragment(TraceVersion):
     """A trace that may be only part of a run."""
 
     ties: joining.Ties
@@ -42,39 +44,46 @@ class Fragment(Version):
     joined: str | None = None
 
 
-def of_traces(settings: Settings, stamp: int, traces: Iterable[Trace]) -> list[bytes | Fragment]:
-    """A fragment has to wait until the others of its run are known."""
-    return [of_records(settings, stamp, (trace.version, decoded(trace.stored))) for trace in traces]
+def diagnose_traces(settings: Settings, stamp: int, traces: Iterable[StoredTrace]) -> list[bytes | Fragment]:
+    """Return a row for each trace, or a `Fragment` for one that must first be joined with others."""
+    return [diagnose_trace(settings, stamp, (trace.version, decode_rows(trace.stored))) for trace in traces]
 
 
-def of_records(
-    settings: Settings, stamp: int, trace: tuple[Version, list[Record]], progress: IncrementalAnalysis | None = None
+def diagnose_trace(
+    settings: Settings,
+    stamp: int,
+    trace: tuple[TraceVersion, list[Record]],
+    progress: IncrementalAnalysis | None = None,
 ) -> bytes | Fragment:
     version, records = trace
     if joining.is_fragment(records):
-        return fragment_of(version, records)
-    return row_of(version, records, diagnose_records(records, settings, progress=progress), stamp)
+        return make_fragment(version, records)
+    return make_row(version, records, diagnose_records(records, settings, progress=progress), stamp)
 
 
-def fragment_of(version: Version, records: Sequence[Record]) -> Fragment:
+def make_fragment(version: TraceVersion, records: Sequence[Record]) -> Fragment:
     return Fragment(version.trace_id, version.start_ns, version.fingerprint, joining.ties_of(records))
 
 
-def changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:
+def find_changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:
     """The fragments of each run that is new, has changed, or joins differently now."""
     in_order = {f.trace_id: f for f in sorted(fragments, key=lambda f: (f.start_ns, f.trace_id))}
     runs: dict[str, list[Fragment]] = {}
     for trace_id, first in joining.first_of((f.trace_id, f.ties) for f in in_order.values()).items():
         runs.setdefault(first, []).append(in_order[trace_id])
-    return [members for members in runs.values() if {f.joined for f in members} != {_joined(members)}]
+    return [members for members in runs.values() if {f.joined for f in members} != {_hash_members(members)}]
 
 
-def of_joined(settings: Settings, stamp: int, run: tuple[list[Fragment], Mapping[str, list[Stored]]]) -> list[bytes]:
+def diagnose_joined(
+    settings: Settings, stamp: int, run: tuple[list[Fragment], Mapping[str, list[StoredRow]]]
+) -> list[bytes]:
     members, stored = run
-    return of_joined_records(settings, stamp, members, [r for m in members for r in decoded(stored[m.trace_id])])
+    return diagnose_joined_records(
+        settings, stamp, members, [r for m in members for r in decode_rows(stored[m.trace_id])]
+    )
 
 
-def of_joined_records(
+def diagnose_joined_records(
     settings: Settings,
     stamp: int,
     members: list[Fragment],
@@ -83,25 +92,27 @@ def of_joined_records(
 ) -> list[bytes]:
     found, joined, by_trace = (
         diagnose_records(records, settings, progress=progress),
-        _joined(members),
+        _hash_members(members),
         group_by_trace(records),
     )
     return [
-        row_of(m, by_trace[m.trace_id], found, stamp, gives=m.ties.gives, takes=m.ties.takes, joined=joined)
+        make_row(m, by_trace[m.trace_id], found, stamp, gives=m.ties.gives, takes=m.ties.takes, joined=joined)
         for m in members
     ]
 
 
-def of_unread(trace_id: str, fingerprint: str, start_ns: int, stamp: int) -> bytes:
+def make_too_large_row(trace_id: str, fingerprint: str, start_ns: int, stamp: int) -> bytes:
     row = {"trace_id": trace_id, "fingerprint": fingerprint, "start_ns": start_ns, "stored_ns": stamp}
-    return orjson.dumps(row | {"run_id": trace_id} | run_rows.of_run(*diagnose_too_large(trace_id)))
+    return orjson.dumps(row | {"run_id": trace_id} | run_rows.describe_run(*diagnose_too_large(trace_id)))
 
 
-def row_of(trace: Version, records: Sequence[Record], found: DiagnosedRun | None, stamp: int, **more: object) -> bytes:
+def make_row(
+    trace: TraceVersion, records: Sequence[Record], found: DiagnosedRun | None, stamp: int, **more: object
+) -> bytes:
     row = {"trace_id": trace.trace_id, "fingerprint": trace.fingerprint, "start_ns": trace.start_ns}
-    row |= {"stored_ns": stamp, "run_id": found and found.run.run_id, **more, **run_rows.of_acts(records)}
-    return orjson.dumps(row | run_rows.of_run(*found) if found and found.run.run_id == trace.trace_id else row)
+    row |= {"stored_ns": stamp, "run_id": found and found.run.run_id, **more, **run_rows.describe_acts(records)}
+    return orjson.dumps(row | run_rows.describe_run(*found) if found and found.run.run_id == trace.trace_id else row)
 
 
-def _joined(members: Iterable[Fragment]) -> str:
-    return cache_files.digest(*(f"{member.trace_id} {member.fingerprint}" for member in members))
+def _hash_members(members: Iterable[Fragment]) -> str:
+    return cache_files.hash_strings(*(f"{member.trace_id} {member.fingerprint}" for member in members))

@@ -90,10 +90,10 @@ def _load_sets(job: Job, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[C
 
 
 def _render(name: str, cases: "list[ScoredCase]", *, totals: bool) -> str:
-    from otel_promises._report.text import Page, pluralize
+    from otel_promises._report.text import TerminalPage, pluralize
     from otel_promises._testing.scoring import add_up
 
-    page, counts = Page(page_width()), Counter(case.outcome for case in cases)
+    page, counts = TerminalPage(page_width()), Counter(case.outcome for case in cases)
     outcomes = (
         f"{counts['found']:,} found, {counts['missed']:,} missed, {pluralize(counts['false_alarm'], 'false alarm')}"
     )
@@ -101,7 +101,7 @@ def _render(name: str, cases: "list[ScoredCase]", *, totals: bool) -> str:
     page.add(", ".join(f"{measure} {met}/{count}" for measure, (met, count) in add_up(cases).items()), "  ")
     for outcome, heading in () if totals else _HEADINGS.items():
         if some := [case for case in cases if case.outcome == outcome]:
-            page.heading(heading)
+            page.add_heading(heading)
         for case in some:
             finder = f", by {case.found_by}" if case.found_by not in (None, "rules") else ""
             page.add(f"{case.id}: {case.diagnosed}{finder}", "  ")

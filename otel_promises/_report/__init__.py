@@ -1,1 +1,1 @@
-"""Results as text. Whatever comes from a trace stays text: it is never markup, an escape or a formula."""
+"""Terminal and HTML output. Text from a trace is always escaped, so it cannot act as markup or a formula."""

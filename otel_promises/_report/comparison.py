@@ -1,4 +1,4 @@
-"""Two runs: where they first part, then their steps side by side."""
+"""The output of `diff`: where two runs first differ, then their steps side by side."""
 
 import click
 from rich.cells import set_cell_size
@@ -6,7 +6,7 @@ from rich.cells import set_cell_size
 from otel_promises._diff import Comparison, describe_step
 from otel_promises._model.run import Run
 from otel_promises._report.fault_summary import describe_outcome
-from otel_promises._report.text import ID_CHARS, Page, fit_line, wrap
+from otel_promises._report.text import ID_CHARS, TerminalPage, fit_line, wrap
 from otel_promises._service import DiagnosedRun
 
 STAGES = {
@@ -23,7 +23,7 @@ _LINES_OF_A_CHANGE = 3
 
 def render(comparison: Comparison, one: DiagnosedRun, other: DiagnosedRun, width: int) -> str:
     a, b = one.run, other.run
-    page, first = Page(width), comparison.first_difference
+    page, first = TerminalPage(width), comparison.first_difference
     if first:
         page.add(f"{first.drift.upper()} DRIFT: the runs first differ in {first.what}", bold=True)
         page.add(first.a or "(none)", "  A: ", limit=3)
@@ -46,7 +46,7 @@ def render(comparison: Comparison, one: DiagnosedRun, other: DiagnosedRun, width
     ]
     for pair in comparison.steps:
         count = 1 if pair.same else _LINES_OF_A_CHANGE
-        left, right = _cell(a, pair.step_a, room, count), _cell(b, pair.step_b, room, count)
+        left, right = _wrap_step(a, pair.step_a, room, count), _wrap_step(b, pair.step_b, room, count)
         for row in range(max(len(left), len(right))):
             of_a, of_b = (side[row] if row < len(side) else "" for side in (left, right))
             line = f"{' ' if pair.same or row else '*'} {set_cell_size(of_a, room + 4)} | {of_b}".rstrip()
@@ -54,7 +54,7 @@ def render(comparison: Comparison, one: DiagnosedRun, other: DiagnosedRun, width
     return str(page)
 
 
-def _cell(run: Run, number: int | None, room: int, count: int) -> list[str]:
+def _wrap_step(run: Run, number: int | None, room: int, count: int) -> list[str]:
     if number is None:
         return []
     step = run.step(number)

@@ -1,9 +1,9 @@
-"""What the traces hold and lack, with the setting that mends each lack."""
+"""The output of `doctor`: what the traces record, what is missing, and the setting that fixes it."""
 
 from typing import Any
 
 from otel_promises._dialects.coverage import PARTS, Survey
-from otel_promises._report.text import Page, pluralize
+from otel_promises._report.text import TerminalPage, pluralize
 
 _SHOWN_KEYS = 6
 _UNREAD_FIX = (
@@ -35,7 +35,7 @@ def list_entries(survey: Survey) -> list[dict[str, Any]]:
 
 
 def render(survey: Survey, width: int) -> str:
-    page, every = Page(width), list_entries(survey)
+    page, every = TerminalPage(width), list_entries(survey)
     agents = [entry for entry in every if entry["runs"]]
     lacking = sum(bool(entry["gaps"]) for entry in agents)
     unread = [entry for entry in every if entry["unread_model_calls"]]
@@ -51,7 +51,9 @@ def render(survey: Survey, width: int) -> str:
     else:
         page.add("Nothing is missing: these traces hold all that a diagnosis needs.", fg="green", bold=True)
     for entry in agents:
-        page.heading(f"{_writer(entry)}: {pluralize(entry['runs'], 'run')}, {pluralize(entry['spans'], 'span')}")
+        page.add_heading(
+            f"{_name_instrumentation(entry)}: {pluralize(entry['runs'], 'run')}, {pluralize(entry['spans'], 'span')}"
+        )
         for part, counts in entry["parts"].items():
             if expected := counts["expected"]:
                 state = "ok" if counts["captured"] == expected else "MISSING"
@@ -60,15 +62,17 @@ def render(survey: Survey, width: int) -> str:
             page.add(f"{gap['code']} in {pluralize(gap['runs'], 'run')}. {gap['example']}", "  gap     ", fg="yellow")
             page.add(gap["fix"], "  fix     ", bold=True)
     for entry in unread:
-        page.heading(f"{_writer(entry)}: {pluralize(entry['unread_model_calls'], 'model call')} not read")
+        page.add_heading(
+            f"{_name_instrumentation(entry)}: {pluralize(entry['unread_model_calls'], 'model call')} not read"
+        )
         page.add(", ".join(entry["unread_attributes"]), "  in      ")
         page.add(_UNREAD_FIX, "  fix     ", bold=True)
     if others := [entry for entry in every if not entry["runs"] and entry not in unread]:
-        page.heading("Spans that are no agent's steps")
+        page.add_heading("Spans that are no agent's steps")
         for entry in others:
-            page.add(f"{_writer(entry)}: {pluralize(entry['spans'], 'span')}", "  ")
+            page.add(f"{_name_instrumentation(entry)}: {pluralize(entry['spans'], 'span')}", "  ")
     return str(page)
 
 
-def _writer(entry: dict[str, Any]) -> str:
+def _name_instrumentation(entry: dict[str, Any]) -> str:
     return f"{entry['service'] or 'unnamed service'} / {entry['instrumentation'] or 'unnamed instrumentation'}"

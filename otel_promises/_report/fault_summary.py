@@ -1,4 +1,4 @@
-"""What the terminal and the page both tell of a verdict: its words, its chain, and what was done on it."""
+"""The parts of a verdict that the terminal and the page share: its wording, its chain and the affected writes."""
 
 from otel_promises._model.diagnosis import Claim, Diagnosis, Source, list_open_items
 from otel_promises._model.run import Run, Step
@@ -12,7 +12,7 @@ KIND_IN_WORDS = {
     "misattributed": "gave one thing's value for another",
     "miscalculated": "got the arithmetic wrong",
     "contradicted": "said the opposite of the data",
-    "unperformed_action": "reported a deed that no step did",
+    "unperformed_action": "reported an action that did not happen",
     "other": "got something wrong",
 }
 OPEN_IN_WORDS = {
@@ -24,7 +24,7 @@ OPEN_IN_WORDS = {
 ONLY_A_LEAD = "This is a lead, not a finding of fault: the answer may still be right."
 ASK_A_JUDGE = "Rules cannot read meaning. A model can: add "
 NAME_A_JUDGE = "--judge-url URL --judge-model NAME"
-# The most visible first.
+# Where a claim can appear, the most visible to the user first.
 PLACES = ("answer", "message", "action", "working", "retracted")
 
 
@@ -91,8 +91,8 @@ def find_open_claims(diagnosis: Diagnosis) -> set[str]:
     return found
 
 
-def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | None]]:
-    """From the most visible claim that rests on `origin` down to it, each with its source on the way."""
+def find_chain(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | None]]:
+    """Return the claims from the most visible one that depends on `origin` back to it, each with its source."""
     users: dict[str | None, list[tuple[Claim, Source]]] = {}
     for claim in diagnosis.claims:
         for source in claim.sources:
@@ -104,11 +104,11 @@ def chain_to(origin: Claim, diagnosis: Diagnosis) -> list[tuple[Claim, Source | 
             if claim.id not in paths:
                 paths[claim.id] = [(claim, source), *paths[reached]]
                 waiting.append(claim.id)
-    # Of claims as visible as each other, the one furthest from the fault is the one that a reader could not catch.
-    return min(paths.values(), key=lambda path: (PLACES.index(path[0][0].place), -_steps_in(path)))
+    # On a tie, take the claim furthest from the fault: it is the hardest for a reader to catch.
+    return min(paths.values(), key=lambda path: (PLACES.index(path[0][0].place), -_count_steps(path)))
 
 
-def actions_on(run: Run, diagnosis: Diagnosis) -> list[Step]:
+def find_actions(run: Run, diagnosis: Diagnosis) -> list[Step]:
     """The writes that were made with a poisoned value or, in a suspect run, with an open one."""
     if diagnosis.verdict == "suspect":
         ids, steps = find_open_claims(diagnosis), run.steps
@@ -120,5 +120,5 @@ def actions_on(run: Run, diagnosis: Diagnosis) -> list[Step]:
     return [step for step in steps if step.call and (step.caller, step.call.tool) in calls]
 
 
-def _steps_in(path: list[tuple[Claim, Source | None]]) -> int:
+def _count_steps(path: list[tuple[Claim, Source | None]]) -> int:
     return len({claim.step.step for claim, _ in path})

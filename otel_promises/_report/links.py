@@ -9,8 +9,8 @@ from otel_promises._model.run import Run
 _MARGIN_MS = 3_600_000
 
 
-def to_viewers(run: Run, step_number: int | None) -> dict[str, str]:
-    """By the viewer's name."""
+def make_viewer_links(run: Run, step_number: int | None) -> dict[str, str]:
+    """Return the URL of the step in each configured viewer, by the viewer's name."""
     step = run.step(step_number or run.answer or len(run.steps)) if run.steps else None
     if step is None or step.message_index is not None:
         return {}

@@ -1,10 +1,10 @@
-"""The promise review on screen, and its graph as Mermaid."""
+"""The output of `promises`: the review as text, and its graph as Mermaid."""
 
 import re
 from typing import get_args
 
 from otel_promises._model.review import Review, Stage
-from otel_promises._report.text import ID_CHARS, Page, fit_line, pluralize
+from otel_promises._report.text import ID_CHARS, TerminalPage, fit_line, pluralize
 
 QUESTIONS = {
     "graph": "who promised what?",
@@ -16,7 +16,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": None}
 
 
 def render(review: Review, width: int) -> str:
-    page = Page(width)
+    page = TerminalPage(width)
     categories = ", ".join(category.replace("_", " ") for category in review.categories)
     page.add(
         f"{pluralize(len(review.findings), 'finding')}: {categories}" if review.findings else "No breach found",
@@ -24,10 +24,10 @@ def render(review: Review, width: int) -> str:
     )
     step = review.poisoned_step or review.suspect_step
     page.add(f"run {review.run_id[:ID_CHARS]}, {review.verdict}{f' at step {step}' if step else ''}", dim=True)
-    _graph(page, review)
+    _add_graph(page, review)
     for number, stage in enumerate(get_args(Stage), 1):
         findings = [finding for finding in review.findings if finding.stage == stage]
-        page.heading(f"{number}. {stage.title()}: {QUESTIONS[stage]}{'' if findings else ' Nothing found.'}")
+        page.add_heading(f"{number}. {stage.title()}: {QUESTIONS[stage]}{'' if findings else ' Nothing found.'}")
         for finding in findings:
             title = f"{finding.code} ({finding.severity}, {finding.category.replace('_', ' ')})"
             page.add(title, "  ", fg=_COLOURS[finding.severity], bold=True)
@@ -41,7 +41,7 @@ def render(review: Review, width: int) -> str:
     return str(page)
 
 
-def _graph(page: Page, review: Review) -> None:
+def _add_graph(page: TerminalPage, review: Review) -> None:
     breached = {finding.promise_id for finding in review.findings}
     for promiser in dict.fromkeys(edge.promiser for edge in review.promises):
         edges = [edge for edge in review.promises if edge.promiser == promiser]
@@ -58,13 +58,15 @@ def render_mermaid(review: Review) -> str:
     parties = dict.fromkeys(party for edge in review.promises for party in (edge.promiser, edge.promisee))
     node = {party: f"n{number}" for number, party in enumerate(parties)}
     breached = {finding.promise_id for finding in review.findings}
-    lines = ["flowchart LR", *(f'  {node[party]}["{_label(party)}"]' for party in parties)]
+    lines = ["flowchart LR", *(f'  {node[party]}["{_escape_mermaid(party)}"]' for party in parties)]
     for edge in review.promises:
         arrow = "-.->" if edge.source == "inferred" else "-->"
-        lines.append(f'  {node[edge.promiser]} {arrow}|"{_label(edge.name)}: {edge.state}"| {node[edge.promisee]}')
+        lines.append(
+            f'  {node[edge.promiser]} {arrow}|"{_escape_mermaid(edge.name)}: {edge.state}"| {node[edge.promisee]}'
+        )
     red = [str(n) for n, edge in enumerate(review.promises) if edge.promise_id in breached or edge.state == "broken"]
     return "\n".join([*lines, *([f"  linkStyle {','.join(red)} stroke:#c00"] if red else [])])
 
 
-def _label(text: str) -> str:
+def _escape_mermaid(text: str) -> str:
     return re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", fit_line(text, 60))

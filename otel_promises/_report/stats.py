@@ -1,20 +1,20 @@
-"""Rates and causes over many runs."""
+"""The output of `stats`: rates and causes over many runs."""
 
 from typing import Any
 
 from otel_promises._report import tables
-from otel_promises._report.text import ID_CHARS, Page, fit_line, pluralize
+from otel_promises._report.text import ID_CHARS, TerminalPage, fit_line, pluralize
 
 _SHOWN_ROWS = 15
 _FEW_STEPS = 100
 
 
 def render(stats: dict[str, Any], width: int) -> str:
-    page = Page(width)
+    page = TerminalPage(width)
 
-    def table(title: str, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> None:
+    def add_table(title: str, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> None:
         if rows:
-            page.heading(title)
+            page.add_heading(title)
             cells = [["" if cell is None else str(cell) for cell in row] for row in rows[:_SHOWN_ROWS]]
             page.lines += (f"  {line}" for line in tables.format_table(names, cells, width - 2).split("\n"))
             page.lines += [f"  … and {len(rows) - _SHOWN_ROWS} more; --json lists all"] if rows[_SHOWN_ROWS:] else []
@@ -30,19 +30,19 @@ def render(stats: dict[str, Any], width: int) -> str:
         else:
             page.add(f"The {row['role']} {name} has read {runs}, and found the fault in {row['found']:,}")
     causes = [(row["runs"], row["kind"], row["tool"], row["example"][:ID_CHARS]) for row in stats["causes"]]
-    table("Causes", ("runs", "kind", "misread tool", "example"), causes)
+    add_table("Causes", ("runs", "kind", "misread tool", "example"), causes)
     leads = [(row["runs"], row["open"], row["tool"], row["example"][:ID_CHARS]) for row in stats["open_items"]]
-    table("Open in suspect runs (leads, not faults)", ("runs", "open", "tool", "example"), leads)
+    add_table("Open in suspect runs (leads, not faults)", ("runs", "open", "tool", "example"), leads)
     findings = [(row["runs"], row["code"], row["example"][:ID_CHARS]) for row in stats["findings"]]
-    table("Findings", ("runs", "code", "example"), findings)
+    add_table("Findings", ("runs", "code", "example"), findings)
     rates = [
         (name.replace("_", " "), f"{row['rate']:.1%}", f"{row['count']:,} of {row['total']:,} {row['unit']}")
         for name, row in stats["rates"].items()
         if row["total"]
     ]
-    table("Rates", ("rate", "share", "of"), rates)
+    add_table("Rates", ("rate", "share", "of"), rates)
     if steps := stats["step_accuracy"]:
-        page.heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {pluralize(steps['steps'], 'model step')}")
+        page.add_heading(f"Per-step accuracy: {steps['accuracy']:.1%} over {pluralize(steps['steps'], 'model step')}")
         lengths = ", ".join(f"{row['sound']:.0%} at {pluralize(row['steps'], 'step')}" for row in steps["predicted"])
         page.add(f"If steps fail independently, the share of sound runs is {lengths}.", "  ")
         few = " The sample is too small to rely on." if steps["steps"] < _FEW_STEPS else ""
@@ -71,6 +71,8 @@ def render(stats: dict[str, Any], width: int) -> str:
         )
         for row in stats["analyzer_trust"]
     ]
-    table("Ledger, as the analyzer assesses", ("promiser", "promise", "kept/broken", "estimate", "reading"), observed)
-    table("Ledger (kept/broken), as declared", ("promise", "others", "self", "estimate", "reading"), trust)
+    add_table(
+        "Ledger, as the analyzer assesses", ("promiser", "promise", "kept/broken", "estimate", "reading"), observed
+    )
+    add_table("Ledger (kept/broken), as declared", ("promise", "others", "self", "estimate", "reading"), trust)
     return str(page)

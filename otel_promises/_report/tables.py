@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
 def format_table(names: Sequence[str], rows: Iterable[Sequence[str | None]], width: int | None, fixed: int = 0) -> str:
-    """With a width, the widest columns after the first `fixed` give way until the table fits."""
+    """Align the rows. To fit `width`, the widest columns are cut, but never the first `fixed` ones."""
     cells = [[fit_line(cell or "", width) for cell in row] for row in (names, *rows)]
     widths = [max(cell_len(row[column]) for row in cells) for column in range(len(names))]
     while width and sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths[fixed:]) > _NARROWEST:
@@ -32,12 +32,12 @@ def format_table(names: Sequence[str], rows: Iterable[Sequence[str | None]], wid
 
 def write_csv(names: Sequence[str], rows: Iterable[Sequence[str | None]], out: IO[str]) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_inert, names))
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerow(map(_escape_cell, names))
+    writer.writerows(map(_escape_cell, row) for row in rows)
 
 
 def stream_json_array(objects: Iterable[str]) -> Iterator[str]:
-    """The pieces of one array, from objects as DuckDB writes them."""
+    """Yield the text of one JSON array, piece by piece, from DuckDB's JSON objects."""
     opening = "["
     for text in objects:
         # JSON has no NaN or infinity.
@@ -46,7 +46,7 @@ def stream_json_array(objects: Iterable[str]) -> Iterator[str]:
     yield "[]\n" if opening == "[" else "]\n"
 
 
-def _inert(cell: str | None) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+def _escape_cell(cell: str | None) -> str:
+    """Escape control characters, and prefix a cell that a spreadsheet would run as a formula."""
     text = escape_controls((cell or "").replace("\r\n", "\n"))
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

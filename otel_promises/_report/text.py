@@ -1,4 +1,4 @@
-"""Safe, wrapped lines for a terminal. Colour only repeats what the words say."""
+"""Escaping, cutting and wrapping of text for a terminal."""
 
 import json
 import re
@@ -55,26 +55,28 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 @dataclass
-class Page:
+class TerminalPage:
+    """Builds terminal output from escaped, wrapped paragraphs. Colour must only repeat what the words say."""
+
     width: int = 80
     lines: list[str] = field(default_factory=list)
 
-    def add(self, text: str, lead: str = "", *, limit: int | None = None, **style: Any) -> None:
-        """A paragraph that hangs from `lead`, cut after `limit` lines."""
-        room = max(self.width - cell_len(lead), 10)
+    def add(self, text: str, prefix: str = "", *, limit: int | None = None, **style: Any) -> None:
+        """Add a wrapped paragraph after `prefix`, with a hanging indent, cut after `limit` lines."""
+        room = max(self.width - cell_len(prefix), 10)
         lines = wrap(text if limit is None else fit_line(text, room * (limit + 1)), room)
         if limit and len(lines) > limit:
             lines[limit - 1 :] = [fit_line(" ".join(lines[limit - 1 :]), room)]
         for position, line in enumerate(lines):
-            whole = f"{' ' * cell_len(lead) if position else lead}{line}".rstrip()
+            whole = f"{' ' * cell_len(prefix) if position else prefix}{line}".rstrip()
             self.lines.append(click.style(whole, **style) if style else whole)
 
-    def heading(self, text: str) -> None:
+    def add_heading(self, text: str) -> None:
         self.lines.append("")
         self.add(text, bold=True)
 
-    def side_by_side(self, left: tuple[str, str], right: tuple[str, str], limit: int = 6) -> None:
-        """Two columns, each a heading and a text."""
+    def add_columns(self, left: tuple[str, str], right: tuple[str, str], limit: int = 6) -> None:
+        """Add two columns, each given as a heading and a text."""
         room = (self.width - 5) // 2
         columns = [
             [fit_line(title, room), *wrap(fit_line(text, room * (limit - 1)), room)] for title, text in (left, right)

@@ -1,11 +1,11 @@
-"""One run, step by step, with each sub-agent indented under the call that started it."""
+"""The output of `show`: one run step by step, with each sub-agent indented under the call that started it."""
 
 from typing import Any
 
 from otel_promises._model.diagnosis import Diagnosis, list_open_items
 from otel_promises._model.run import Run, Step
 from otel_promises._report.fault_summary import describe_finder, describe_readers
-from otel_promises._report.text import COLOUR_OF_VERDICT, Page, fit_line, format_call
+from otel_promises._report.text import COLOUR_OF_VERDICT, TerminalPage, fit_line, format_call
 
 _MAX_INDENT = 6
 _NOTES = {"cut": " [cut short]", "missing": "[not recorded]", "whole": ""}
@@ -15,7 +15,7 @@ _LEGEND_OF_OPEN_ITEMS = "> open, which is a lead and not a fault; ? the result t
 
 def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, history: bool = True) -> str:
     """Without `history`, steps of earlier turns are left out unless they are marked."""
-    page = Page(width)
+    page = TerminalPage(width)
     title = ", ".join(filter(None, (f"run {run.run_id}", run.label, run.termination)))
     page.add(f"{diagnosis.verdict.upper()} {title}", fg=COLOUR_OF_VERDICT[diagnosis.verdict], bold=True)
     faults = {fault.step: fault for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault}
@@ -33,28 +33,28 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, hi
     for step in (step for step in run.steps if step.number not in hidden):
         mark, colour = marks.get(step.number, (" ", None))
         style: dict[str, Any] = {"fg": colour} if colour else {}
-        lead = f"{mark} {step.number:>3} {'| ' * min(step.depth, _MAX_INDENT)}{_who(step, run):<7} "
-        for text in _parts(step):
+        prefix = f"{mark} {step.number:>3} {'| ' * min(step.depth, _MAX_INDENT)}{_name_role(step, run):<7} "
+        for text in _list_texts(step):
             for line in text.splitlines() if full else [text]:
-                page.add(line, lead, limit=None if full else 2, **style)
-                lead = f"      {'| ' * min(step.depth, _MAX_INDENT)}{'':<8}"
+                page.add(line, prefix, limit=None if full else 2, **style)
+                prefix = f"      {'| ' * min(step.depth, _MAX_INDENT)}{'':<8}"
         if step.number in faults:
-            page.add(f"{faults[step.number].kind}: {faults[step.number].explanation}", lead, bold=True, **style)
+            page.add(f"{faults[step.number].kind}: {faults[step.number].explanation}", prefix, bold=True, **style)
         for item in (item for item in items if item.step == step.number):
-            page.add(f"open {item.open}: {item.why}", lead, bold=True, **style)
+            page.add(f"open {item.open}: {item.why}", prefix, bold=True, **style)
     if faults or items:
         page.lines.append("")
         page.add(_LEGEND_OF_FAULTS if faults else _LEGEND_OF_OPEN_ITEMS, dim=True)
     return str(page)
 
 
-def _who(step: Step, run: Run) -> str:
+def _name_role(step: Step, run: Run) -> str:
     if step.role == "model":
         return "answer" if step.number == run.answer else "aside" if step.aside else "model"
     return "task" if step.role == "user" and step.depth else step.role
 
 
-def _parts(step: Step) -> list[str]:
+def _list_texts(step: Step) -> list[str]:
     text = step.text + _NOTES[step.content]
     if step.role == "tool":
         name = step.call.tool if step.call else ""

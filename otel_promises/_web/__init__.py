@@ -1,1 +1,1 @@
-"""The web page of `serve`: parse, call, render."""
+"""The web pages of `serve`."""

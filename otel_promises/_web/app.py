@@ -1,4 +1,4 @@
-"""The routes, and what happens around every one of them."""
+"""The routes, and the access checks, error pages and headers that they share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -19,8 +19,8 @@ from otel_promises._report.html import rendering
 from otel_promises._store.store import Store
 from otel_promises._web import console, labels, many_runs, one_run
 from otel_promises._web.access import SESSION_SECONDS, Access, name_cookie
-from otel_promises._web.request_context import Page, Visit
-from otel_promises._web.snapshots import NotReadyError, Snapshots
+from otel_promises._web.request_context import Handler, RequestContext
+from otel_promises._web.snapshots import NotReadyError, SnapshotCache
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "
@@ -33,42 +33,42 @@ _HEADERS = {
 _OWN_ASSETS = {"css": ("site.css",), "js": ("site.js", "list.js", "console.js")}
 _MAX_FORM_BYTES = 2**20
 _FORM_SECONDS = 30
-# The receiver has the same threads, and slow pages must not take them all.
+# The OTLP receiver shares the thread pool, so slow pages must not fill it.
 _PAGES_AT_ONCE = 6
 
 
 def create_app(store: Store, settings: Settings, access: Access, judge: BackgroundJudge | None = None) -> Starlette:
-    snapshots, templates = Snapshots(store, settings), rendering.environment(__package__)
-    turns = asyncio.Semaphore(_PAGES_AT_ONCE)
+    snapshots, templates = SnapshotCache(store, settings), rendering.create_environment(__package__)
+    slots = asyncio.Semaphore(_PAGES_AT_ONCE)
 
-    def answered(page: Page, visit: Visit) -> Response:
+    def call_handler(handler: Handler, ctx: RequestContext) -> Response:
         try:
             with store.translate_errors():
-                return page(visit)
+                return handler(ctx)
         except NotReadyError:
-            waiting = visit.page("waiting.html", 503, progress=snapshots.progress)
+            waiting = ctx.render("waiting.html", 503, progress=snapshots.progress)
             waiting.headers.update({"Retry-After": "1", "Refresh": "1"})
             return waiting
         except HTTPException as refusal:
-            return visit.page("problem.html", refusal.status_code, message=refusal.detail)
+            return ctx.render("problem.html", refusal.status_code, message=refusal.detail)
         except InputError as error:
-            snapshots.forget()
-            return visit.page("problem.html", 500, message=str(error))
+            snapshots.release()
+            return ctx.render("problem.html", 500, message=str(error))
 
-    def endpoint(page: Page, *, is_open: bool = False) -> Callable[[Request], Awaitable[Response]]:
+    def make_endpoint(handler: Handler, *, is_public: bool = False) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
-            visit = Visit(request, {}, snapshots, settings, access, templates, judge)
+            ctx = RequestContext(request, {}, snapshots, settings, access, templates, judge)
             response: Response
-            if objection := access.objection_to(request):
-                response = PlainTextResponse(objection, 403)
-            elif not is_open and not access.admits(request):
-                response = _asking_for_token(visit, f"{request.url.path}?{request.url.query}".rstrip("?"))
-            elif (form := await _form(request)) is None:
+            if reason := access.find_refusal_reason(request):
+                response = PlainTextResponse(reason, 403)
+            elif not is_public and not access.is_authorized(request):
+                response = _ask_for_token(ctx, f"{request.url.path}?{request.url.query}".rstrip("?"))
+            elif (form := await _read_form(request)) is None:
                 response = PlainTextResponse("The form is larger than 1 MiB, or did not arrive.", 413)
             else:
-                visit.form = form
-                async with turns:
-                    response = await run_in_threadpool(answered, page, visit)
+                ctx.form = form
+                async with slots:
+                    response = await run_in_threadpool(call_handler, handler, ctx)
             response.headers.update(_HEADERS | ({"Cache-Control": "no-store"} if response.status_code == 401 else {}))
             return response
 
@@ -76,28 +76,28 @@ def create_app(store: Store, settings: Settings, access: Access, judge: Backgrou
 
     return Starlette(
         routes=[
-            Route("/", endpoint(many_runs.listing)),
-            Route("/{rest:path}/", endpoint(_drop_slash, is_open=True)),
-            Route("/runs", endpoint(lambda visit: RedirectResponse(visit.link("/")))),
-            Route("/causes", endpoint(many_runs.causes)),
-            Route("/ledger", endpoint(many_runs.ledger)),
-            Route("/compare", endpoint(one_run.comparison)),
+            Route("/", make_endpoint(many_runs.show_list)),
+            Route("/{rest:path}/", make_endpoint(_drop_slash, is_public=True)),
+            Route("/runs", make_endpoint(lambda ctx: RedirectResponse(ctx.make_link("/")))),
+            Route("/causes", make_endpoint(many_runs.show_causes)),
+            Route("/ledger", make_endpoint(many_runs.show_ledger)),
+            Route("/compare", make_endpoint(one_run.show_comparison)),
             # A transcript's id may hold a slash.
-            Route("/runs/{run:path}/report", endpoint(one_run.prefer_run(one_run.report))),
-            Route("/runs/{run}/judge", endpoint(one_run.ask_judge), methods=["POST"]),
-            Route("/runs/{run}/label", endpoint(labels.submit), methods=["POST"]),
-            Route("/runs/{run:path}/steps/{step}", endpoint(one_run.prefer_run(one_run.step))),
-            Route("/runs/{run:path}/steps/{step}/{part}", endpoint(one_run.prefer_run(one_run.whole))),
-            Route("/runs/{run:path}", endpoint(one_run.run)),
-            Route("/sql", endpoint(console.console), methods=["GET", "POST"]),
-            Route("/sign-in", endpoint(_sign_in, is_open=True), methods=["GET", "POST"]),
-            Route("/static/page.{kind}", endpoint(_asset, is_open=True)),
-            Route("/{rest:path}", endpoint(_not_found), methods=["GET", "POST"]),
+            Route("/runs/{run:path}/report", make_endpoint(one_run.prefer_run(one_run.download_report))),
+            Route("/runs/{run}/judge", make_endpoint(one_run.ask_judge), methods=["POST"]),
+            Route("/runs/{run}/label", make_endpoint(labels.submit), methods=["POST"]),
+            Route("/runs/{run:path}/steps/{step}", make_endpoint(one_run.prefer_run(one_run.show_step))),
+            Route("/runs/{run:path}/steps/{step}/{part}", make_endpoint(one_run.prefer_run(one_run.show_plain_text))),
+            Route("/runs/{run:path}", make_endpoint(one_run.show_run)),
+            Route("/sql", make_endpoint(console.show_console), methods=["GET", "POST"]),
+            Route("/sign-in", make_endpoint(_sign_in, is_public=True), methods=["GET", "POST"]),
+            Route("/static/page.{kind}", make_endpoint(_serve_asset, is_public=True)),
+            Route("/{rest:path}", make_endpoint(_raise_not_found), methods=["GET", "POST"]),
         ]
     )
 
 
-async def _form(request: Request) -> dict[str, str] | None:
+async def _read_form(request: Request) -> dict[str, str] | None:
     body = b""
     with suppress(ClientDisconnect, TimeoutError):
         async with asyncio.timeout(_FORM_SECONDS):
@@ -108,49 +108,49 @@ async def _form(request: Request) -> dict[str, str] | None:
     return None
 
 
-def _asking_for_token(visit: Visit, onward: str) -> Response:
-    response = visit.page(
-        "sign_in.html", 401, onward=onward, was_wrong="token" in visit.form or bool(visit.given("wrong"))
+def _ask_for_token(ctx: RequestContext, onward: str) -> Response:
+    response = ctx.render(
+        "sign_in.html", 401, onward=onward, was_wrong="token" in ctx.form or bool(ctx.get_param("wrong"))
     )
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
-def _sign_in(visit: Visit) -> Response:
-    request, access = visit.request, visit.access
-    onward = visit.form.get("onward") or visit.given("onward")
+def _sign_in(ctx: RequestContext) -> Response:
+    request, access = ctx.request, ctx.access
+    onward = ctx.form.get("onward") or ctx.get_param("onward")
     onward = onward if onward.startswith("/") and onward[1:2] not in ("/", "\\") and onward.isprintable() else "/"
     response = RedirectResponse(onward, 303)
     if request.method != "POST" or not access.token:
-        return response if access.admits(request) else _asking_for_token(visit, onward)
-    if access.is_token(visit.form.get("token", "")):
+        return response if access.is_authorized(request) else _ask_for_token(ctx, onward)
+    if access.is_token(ctx.form.get("token", "")):
         is_secure = request.url.scheme == "https"
         response.set_cookie(
-            name_cookie(request), access.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True
+            name_cookie(request), access.create_session(), SESSION_SECONDS, secure=is_secure, httponly=True
         )
         return response
     # A browser cannot go Back to the reply to a POST.
     if "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(f"/sign-in?{urlencode({'wrong': 1, 'onward': onward})}", 303)
-    return _asking_for_token(visit, onward)
+    return _ask_for_token(ctx, onward)
 
 
-def _drop_slash(visit: Visit) -> Response:
-    path = quote(visit.request.path_params["rest"].strip("/"))
-    return RedirectResponse(f"/{path}?{visit.request.url.query}".rstrip("?"))
+def _drop_slash(ctx: RequestContext) -> Response:
+    path = quote(ctx.request.path_params["rest"].strip("/"))
+    return RedirectResponse(f"/{path}?{ctx.request.url.query}".rstrip("?"))
 
 
-def _asset(visit: Visit) -> Response:
-    kind = visit.request.path_params["kind"]
+def _serve_asset(ctx: RequestContext) -> Response:
+    kind = ctx.request.path_params["kind"]
     if kind not in _OWN_ASSETS:
-        return _not_found(visit)
+        return _raise_not_found(ctx)
     parts = (
-        rendering.asset(f"base.{kind}"),
-        rendering.asset(f"run.{kind}"),
-        *(rendering.asset(name, __package__) for name in _OWN_ASSETS[kind]),
+        rendering.read_asset(f"base.{kind}"),
+        rendering.read_asset(f"run.{kind}"),
+        *(rendering.read_asset(name, __package__) for name in _OWN_ASSETS[kind]),
     )
     return Response("\n".join(parts), media_type="text/css" if kind == "css" else "text/javascript")
 
 
-def _not_found(visit: Visit) -> Response:
+def _raise_not_found(ctx: RequestContext) -> Response:
     raise HTTPException(404, "There is no such page.")

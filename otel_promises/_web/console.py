@@ -11,7 +11,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._report import tables
 from otel_promises._report.html import rendering
 from otel_promises._store import sandbox
-from otel_promises._web.request_context import Visit
+from otel_promises._web.request_context import RequestContext
 
 _QUERIES_AT_ONCE = threading.Semaphore(2)
 _SCHEMA = """
@@ -21,36 +21,36 @@ _SCHEMA = """
 _MOST_USED = ("runs", "steps", "claims", "evidence", "findings", "spans")
 
 
-def examples() -> dict[str, str]:
-    return dict(re.findall(r"^-- (.*)\n((?:.+\n)+)", rendering.asset("examples.sql", __package__), re.MULTILINE))
+def read_examples() -> dict[str, str]:
+    return dict(re.findall(r"^-- (.*)\n((?:.+\n)+)", rendering.read_asset("examples.sql", __package__), re.MULTILINE))
 
 
-def console(visit: Visit) -> Response:
-    """A link only fills the box in, so that no other site can make a visitor's browser run a query."""
-    text = (visit.form.get("q") or visit.given("q")).replace("\r\n", "\n")
-    views = dict(visit.connection.execute(_SCHEMA).fetchall())
+def show_console(ctx: RequestContext) -> Response:
+    """Run the query of a POST. A GET only fills in the box, so that a link cannot run a query."""
+    text = (ctx.form.get("q") or ctx.get_param("q")).replace("\r\n", "\n")
+    views = dict(ctx.connection.execute(_SCHEMA).fetchall())
     result, error = None, None
-    if visit.request.method == "POST":
+    if ctx.request.method == "POST":
         try:
-            if visit.form.get("download") in ("csv", "json"):
-                return _download(visit, text, "csv" if visit.form["download"] == "csv" else "json")
-            result = _result(visit, text)
+            if ctx.form.get("download") in ("csv", "json"):
+                return _download(ctx, text, "csv" if ctx.form["download"] == "csv" else "json")
+            result = _run_query(ctx, text)
         except InputError as refusal:
             error = str(refusal)
-    return visit.page(
+    return ctx.render(
         "sql.html",
         400 if error else 200,
-        text=text or next(iter(examples().values())),
+        text=text or next(iter(read_examples().values())),
         result=result,
         error=error,
-        examples=examples(),
+        examples=read_examples(),
         schema={name: views[name] for name in (*_MOST_USED, *sorted(views))},
         limits=sandbox,
     )
 
 
-def _download(visit: Visit, text: str, form: Literal["csv", "json"]) -> Response:
-    result, body = _result(visit, text, form), io.StringIO()
+def _download(ctx: RequestContext, text: str, form: Literal["csv", "json"]) -> Response:
+    result, body = _run_query(ctx, text, form), io.StringIO()
     if form == "csv":
         tables.write_csv(result.columns, result.rows, body)
     else:
@@ -59,10 +59,10 @@ def _download(visit: Visit, text: str, form: Literal["csv", "json"]) -> Response
     return Response(body.getvalue(), headers=headers, media_type="text/csv" if form == "csv" else "application/json")
 
 
-def _result(visit: Visit, text: str, download: Literal["csv", "json"] | None = None) -> sandbox.Result:
+def _run_query(ctx: RequestContext, text: str, download: Literal["csv", "json"] | None = None) -> sandbox.Result:
     if not _QUERIES_AT_ONCE.acquire(blocking=False):
         raise InputError("two other queries are running; try again in a moment")
     try:
-        return sandbox.query(visit.connection, text, download)
+        return sandbox.query(ctx.connection, text, download)
     finally:
         _QUERIES_AT_ONCE.release()

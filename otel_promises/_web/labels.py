@@ -5,18 +5,18 @@ from starlette.responses import RedirectResponse, Response
 
 from otel_promises._api.labels import add_label
 from otel_promises._model.errors import InputError
-from otel_promises._web.request_context import Visit
+from otel_promises._web.request_context import RequestContext
 
 
-def submit(visit: Visit) -> Response:
-    _, found = visit.run(visit.request.path_params["run"])
-    form = visit.form
+def submit(ctx: RequestContext) -> Response:
+    _, found = ctx.load_run(ctx.request.path_params["run"])
+    form = ctx.form
     verdict, step = form.get("verdict", ""), form.get("step", "")
     # One form has all the buttons, and its fields for a fault are sent whichever was pressed.
     is_wrong = verdict == "wrong"
     try:
         add_label(
-            visit.snapshots.store,
+            ctx.snapshots.store,
             found.run,
             verdict,
             step=int(step) if is_wrong and step.isdecimal() and len(step) < 10 else None,

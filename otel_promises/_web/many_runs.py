@@ -10,7 +10,7 @@ from otel_promises._model.diagnosis import FAULT_KINDS, Verdict
 from otel_promises._model.errors import InputError
 from otel_promises._store import engine, filters, stats
 from otel_promises._web import timeline
-from otel_promises._web.request_context import Visit
+from otel_promises._web.request_context import RequestContext
 
 RUNS_ON_A_PAGE = 50
 
@@ -33,23 +33,23 @@ _FILTERS = (
     "attribute",
     "q",
 )
-# These are typed, and have no menu.
+# The filters that have a text box.
 _TYPED = ("q", "user", "conversation", "attribute")
 _MAX_CHOICES = 100
 _LATEST_ASSESSMENTS = 50
 _PERIODS = {"1h": "Last hour", "24h": "Last day", "7d": "Last week", "30d": "Last 30 days"}
 
 
-def listing(visit: Visit) -> Response:
-    tag = f'"{visit.snapshot.tag}"'
-    if visit.request.headers.get("if-none-match") == tag:
+def show_list(ctx: RequestContext) -> Response:
+    tag = f'"{ctx.snapshot.tag}"'
+    if ctx.request.headers.get("if-none-match") == tag:
         return Response(status_code=304, headers={"ETag": tag})
-    connection, (condition, parameters) = visit.connection, _condition(visit)
+    connection, (condition, parameters) = ctx.connection, _build_condition(ctx)
     connection.execute(
         f"CREATE TEMP TABLE chosen AS SELECT run_id, start_ns, verdict FROM internal.runs WHERE {condition}", parameters
     )
     counts = dict(connection.execute("SELECT verdict, count(*) FROM chosen GROUP BY 1").fetchall())
-    total, given = sum(counts.values()), visit.given("page")
+    total, given = sum(counts.values()), ctx.get_param("page")
     pages = max(-(-total // RUNS_ON_A_PAGE), 1)
     page = min(max(int(given), 1), pages) if given.isdecimal() and len(given) < 10 else 1
     shown = connection.execute(
@@ -72,42 +72,42 @@ def listing(visit: Visit) -> Response:
     runs = [run | by_id[run["run_id"]] for run in runs]
     if total or parameters:
         context = {"runs": runs, "counts": counts, "total": total, "page": page, "pages": pages}
-        return visit.page("runs.html", tag=tag, **context, **_choices(visit))
+        return ctx.render("runs.html", tag=tag, **context, **_build_filter_form(ctx))
     ((traces,),) = connection.execute("SELECT count(*) FROM internal.analyses").fetchall()
-    store = str(visit.snapshots.store.table.folder)
-    return visit.page("empty.html", tag=tag, traces=traces, store=shlex.quote(store))
+    store = str(ctx.snapshots.store.table.folder)
+    return ctx.render("empty.html", tag=tag, traces=traces, store=shlex.quote(store))
 
 
-def causes(visit: Visit) -> Response:
-    figures = stats.compute(visit.connection, *_condition(visit))
+def show_causes(ctx: RequestContext) -> Response:
+    figures = stats.compute(ctx.connection, *_build_condition(ctx))
     kinds, leads = _group(figures["causes"], "kind"), _group(figures["open_items"], "open")
-    return visit.page(
+    return ctx.render(
         "causes.html",
         stats=figures,
         kinds=kinds,
         leads=leads,
         tools=_total_by_tool(figures),
-        chart=timeline.chart(visit.connection),
-        **_choices(visit),
+        chart=timeline.build_chart(ctx.connection),
+        **_build_filter_form(ctx),
     )
 
 
-def ledger(visit: Visit) -> Response:
-    figures, limit = stats.compute(visit.connection, *_condition(visit)), [_LATEST_ASSESSMENTS]
-    latest = engine.fetch_dicts(visit.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', limit)
+def show_ledger(ctx: RequestContext) -> Response:
+    figures, limit = stats.compute(ctx.connection, *_build_condition(ctx)), [_LATEST_ASSESSMENTS]
+    latest = engine.fetch_dicts(ctx.connection, 'FROM chosen_ledger ORDER BY "time" DESC LIMIT ?', limit)
     broken = "FROM chosen_observed WHERE outcome = 'broken' ORDER BY \"time\" DESC, run_id, step LIMIT ?"
-    return visit.page(
+    return ctx.render(
         "ledger.html",
         trust=figures["trust"],
         assessments=latest,
         observed=figures["analyzer_trust"],
-        broken=engine.fetch_dicts(visit.connection, broken, limit),
-        **_choices(visit),
+        broken=engine.fetch_dicts(ctx.connection, broken, limit),
+        **_build_filter_form(ctx),
     )
 
 
 def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list[dict[str, Any]]]]:
-    """Each value of the column with its number of runs and its rows, the commonest first."""
+    """Group rows by a column, as (number of runs, value, rows), the largest group first."""
     groups: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         groups.setdefault(row[column], []).append(row)
@@ -116,7 +116,7 @@ def _group(rows: list[dict[str, Any]], column: str) -> list[tuple[int, str, list
 
 
 def _total_by_tool(figures: dict[str, Any]) -> list[tuple[str, int, int]]:
-    """Each tool with its poisoned and its suspect runs, the worst first."""
+    """Return (tool, poisoned runs, suspect runs) for each tool, the worst first."""
     poisoned, suspect = (
         {tool: count for count, tool, _ in _group(figures[name], "tool") if tool} for name in ("causes", "open_items")
     )
@@ -124,10 +124,10 @@ def _total_by_tool(figures: dict[str, Any]) -> list[tuple[str, int, int]]:
     return sorted(totals, key=lambda total: (-total[1], -total[2], total[0]))
 
 
-def _condition(visit: Visit) -> tuple[str, list[Any]]:
-    given: dict[str, Any] = {name: visit.given(name) or None for name in _FILTERS}
+def _build_condition(ctx: RequestContext) -> tuple[str, list[Any]]:
+    given: dict[str, Any] = {name: ctx.get_param(name) or None for name in _FILTERS}
     given["search"] = given.pop("q")
-    given["attribute"] = visit.all_given("attribute")
+    given["attribute"] = ctx.get_params("attribute")
     try:
         given |= {name: filters.parse_time(given[name]) for name in ("since", "until") if given[name]}
         return filters.build_condition(given)
@@ -135,9 +135,9 @@ def _condition(visit: Visit) -> tuple[str, list[Any]]:
         raise HTTPException(400, str(error)) from None
 
 
-def _choices(visit: Visit) -> dict[str, Any]:
-    """What each menu offers. A filter with no menu shows as a chip, once a link has set it."""
-    found = visit.connection.execute(
+def _build_filter_form(ctx: RequestContext) -> dict[str, Any]:
+    """Return the menus' options and the chosen filters. One that has no menu or box is shown as a chip."""
+    found = ctx.connection.execute(
         "SELECT service, agent, version, unnest(coalesce(split(model, ', '), [NULL])) FROM "
         "(SELECT service, agent, version, model FROM internal.runs GROUP BY ALL ORDER BY count(*) DESC LIMIT 5000)"
     ).fetchall()
@@ -147,7 +147,7 @@ def _choices(visit: Visit) -> dict[str, Any]:
         values = list(dict.fromkeys(row[place] for row in found if row[place]))[:_MAX_CHOICES]
         menus |= {name: {value: value for value in sorted(values)}} if len(values) > 1 else {}
     menus["since"] = _PERIODS
-    chosen = {name: value for name in _FILTERS if (value := visit.given(name))}
+    chosen = {name: value for name in _FILTERS if (value := ctx.get_param(name))}
     chips = {name: value for name, value in chosen.items() if name not in _TYPED and value not in menus.get(name, ())}
     return {
         "menus": {name: menu for name, menu in menus.items() if name not in chips},

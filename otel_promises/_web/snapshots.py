@@ -1,4 +1,4 @@
-"""The connection that the pages share. It is renewed in the background, so no page waits long for analysis."""
+"""The DuckDB connection that the pages share."""
 
 import threading
 import time
@@ -21,12 +21,16 @@ class NotReadyError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """A connection to the store as it was at one moment."""
+
     connection: engine.Connection
     # Differs whenever the store's files do.
     tag: str
 
 
-class Snapshots:
+class SnapshotCache:
+    """Holds the latest snapshot, and renews it in the background so that no page waits long for analysis."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self._settings = settings
@@ -34,24 +38,26 @@ class Snapshots:
         self._current: Snapshot | None = None
         self._failure: str | None = None
         self._renewal: threading.Thread | None = None
-        self._rests_until = 0.0
-        self._release: threading.Timer | None = None
-        # The traces that are done and those that are due, while a renewal lasts.
+        self._next_poll_renewal = 0.0
+        self._idle_timer: threading.Timer | None = None
+        # During a renewal: the number of traces diagnosed, and the total.
         self.progress = (0, 0)
 
     @property
     def is_renewing(self) -> bool:
         return bool(self._renewal and self._renewal.is_alive())
 
-    def current(self, *, is_poll: bool = False) -> Snapshot:
-        """Receiving comes first, so a page that only polls never keeps the renewal busy more than half of the time."""
+    def get_current(self, *, is_poll: bool = False) -> Snapshot:
+        """Return the latest snapshot. Polls renew it at most half of the time, to leave the CPU to the receiver."""
         deadline = time.monotonic() + _WAIT_SECONDS
-        tag = self._tag()
+        tag = self._compute_tag()
         # A renewal that is under way may have begun before the latest spans came.
         for _ in range(2):
             with self._lock:
-                self._keep_a_while()
-                if self._current and (self._current.tag == tag or (is_poll and time.monotonic() < self._rests_until)):
+                self._restart_idle_timer()
+                if self._current and (
+                    self._current.tag == tag or (is_poll and time.monotonic() < self._next_poll_renewal)
+                ):
                     return self._current
                 is_ours = not self.is_renewing
                 if is_ours:
@@ -68,7 +74,7 @@ class Snapshots:
             raise NotReadyError
         return current
 
-    def _tag(self) -> str:
+    def _compute_tag(self) -> str:
         table = self.store.table
         self.store.require_exists()
         with self.store.translate_errors():
@@ -77,22 +83,22 @@ class Snapshots:
     def _renew(self) -> None:
         began, self.progress = time.monotonic(), (0, 0)
         try:
-            tag = self._tag()
+            tag = self._compute_tag()
             connection = views.connect(self.store, self._settings, lambda *done: setattr(self, "progress", done))
             self._current, self._failure = Snapshot(connection, tag), None
         except Exception as error:
             self._current, self._failure = None, engine.get_first_line(error)
-        self._rests_until = 2 * time.monotonic() - began
+        self._next_poll_renewal = 2 * time.monotonic() - began
         with self._lock:
-            self._keep_a_while()
+            self._restart_idle_timer()
 
-    def _keep_a_while(self) -> None:
-        if self._release:
-            self._release.cancel()
-        self._release = threading.Timer(_IDLE_SECONDS, self.forget)
-        self._release.daemon = True
-        self._release.start()
+    def _restart_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = threading.Timer(_IDLE_SECONDS, self.release)
+        self._idle_timer.daemon = True
+        self._idle_timer.start()
 
-    def forget(self) -> None:
+    def release(self) -> None:
         with self._lock:
             self._current = None

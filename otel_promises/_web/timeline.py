@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from otel_promises._store.engine import Connection
 
-_MOST_BARS, _FEWEST_BARS = 60, 12
+_MAX_BARS, _MIN_BARS = 60, 12
 _EPOCH = datetime(1970, 1, 5)  # a Monday, so that weeks begin on one
 _PERIODS = {
     "minute": timedelta(minutes=1),
@@ -22,6 +22,8 @@ _PERIODS = {
 
 @dataclass(frozen=True, slots=True)
 class Bar:
+    """The counts of one period, and its axis label if it has one."""
+
     start: datetime
     end: datetime
     runs: int
@@ -46,19 +48,19 @@ class Chart:
     most_runs: int
 
 
-def chart(connection: Connection) -> Chart | None:
-    """Of the temporary table `chosen`."""
+def build_chart(connection: Connection) -> Chart | None:
+    """Build the chart of the runs in the temporary table `chosen`. Return None if there are none."""
     ((first, last),) = connection.execute("SELECT min(start_time), max(start_time) FROM chosen").fetchall()
     if first is None:
         return None
-    name, period = next(item for item in _PERIODS.items() if (last - first) / item[1] < _MOST_BARS)
+    name, period = next(item for item in _PERIODS.items() if (last - first) / item[1] < _MAX_BARS)
     found = connection.execute(
         "SELECT floor((epoch(start_time) - ?) / ?)::BIGINT, count(*), count(*) FILTER (verdict = 'poisoned'), "
         "count(*) FILTER (verdict = 'suspect') FROM chosen GROUP BY 1",
         [(_EPOCH - datetime(1970, 1, 1)).total_seconds(), period.total_seconds()],
     ).fetchall()
     counts = {number: (runs, poisoned, suspect) for number, runs, poisoned, suspect in found}
-    numbers = range(min(min(counts), max(counts) - _FEWEST_BARS + 1), max(counts) + 1)
+    numbers = range(min(min(counts), max(counts) - _MIN_BARS + 1), max(counts) + 1)
     form = "%d %b %H:%M" if period < _PERIODS["day"] else "%d %b" if period < _PERIODS["4 weeks"] else "%b %Y"
     bars = []
     for place, number in enumerate(numbers):

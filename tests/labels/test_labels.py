@@ -38,7 +38,7 @@ def test_a_wrong_value_is_followed_to_what_was_done_on_it():
     said = run("label", "ripe", "wrong", "--step", 4, "--value", "24.1", "--kind", "misattributed", "--note", "Old.")
     assert "grounded -> poisoned at step 4 (misattributed)" in said.stderr
     assert "found by a person" in said.stdout
-    assert "book_crew(" in said.stdout.partition("Done on the strength of it")[2]
+    assert "book_crew(" in said.stdout.partition("Actions based on it")[2]
     (found,) = promises.diagnose("ripe")
     fault = found.poisoned_step
     assert (fault.step, fault.found_by, fault.explanation) == (4, "person", "Old.")

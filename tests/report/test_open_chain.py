@@ -70,7 +70,7 @@ def test_the_terminal_walks_from_the_answer_to_the_open_step_and_calls_it_a_lead
         "step 5   place_order returned quantity = 35",
         "> step 4   called place_order(quantity=35)",
         WHY,
-        "Done on the strength of it\n  step 5   place_order(quantity=35)",
+        "Actions based on it\n  step 5   place_order(quantity=35)",
         "Have the agent ask how many.",
     ]
     positions = [screen.index(part) for part in parts]

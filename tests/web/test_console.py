@@ -8,7 +8,7 @@ import pytest
 import otel_promises as promises
 from otel_promises._store import sandbox
 from otel_promises._store.store import Store
-from otel_promises._web.console import examples
+from otel_promises._web.console import read_examples
 from tests.support.servers import http
 from tests.support.traces import priced
 
@@ -23,9 +23,9 @@ def files():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("title", examples())
+@pytest.mark.parametrize("title", read_examples())
 def test_an_example_has_rows(demo_site, title):
-    assert sandbox.query(promises.connect(demo_site.store), examples()[title]).rows
+    assert sandbox.query(promises.connect(demo_site.store), read_examples()[title]).rows
 
 
 def test_every_view_can_be_read(connection):

@@ -18,13 +18,15 @@ _MAX_COLUMNS = 30
 
 @dataclass(frozen=True, slots=True)
 class Block:
+    """One Markdown block: running text, a heading, a table or fenced code."""
+
     kind: Literal["text", "heading", "table", "code"]
     pieces: Sequence[Piece] = ()
-    # Of a table, the header first.
+    # A table's rows, the header first.
     rows: Sequence[Sequence[Line]] = ()
 
 
-def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
+def split_blocks(pieces: Sequence[Piece]) -> list[Block]:
     blocks = []
     for is_fenced, members in groupby(pieces, lambda piece: piece.fenced):
         part = list(members)
@@ -33,30 +35,30 @@ def blocks_of(pieces: Sequence[Piece]) -> list[Block]:
 
 
 def _split_prose(pieces: Sequence[Piece]) -> list[Block]:
-    lines = _cut(pieces, re.compile("\n"))
+    lines = _split_at(pieces, re.compile("\n"))
     texts = ["".join(piece.text for piece in line).strip() for line in lines]
     blocks: list[Block] = []
     plain: Line = []
     at = 0
     while at < len(lines):
-        block, used = _opened_at(lines, texts, at)
+        block, used = _read_block(lines, texts, at)
         if block:
-            blocks += [Block("text", _trimmed(plain)), block]
+            blocks += [Block("text", _trim(plain)), block]
             plain = []
         else:
             plain += [*lines[at], Piece("\n")]
         at += used
-    return [block for block in (*blocks, Block("text", _trimmed(plain))) if block.pieces or block.rows]
+    return [block for block in (*blocks, Block("text", _trim(plain))) if block.pieces or block.rows]
 
 
-def _opened_at(lines: list[Line], texts: list[str], at: int) -> tuple[Block | None, int]:
-    """With the number of lines that it takes."""
+def _read_block(lines: list[Line], texts: list[str], at: int) -> tuple[Block | None, int]:
+    """Return the heading or table that starts at line `at`, if any, and the number of lines read."""
     line = lines[at]
     if line and not (line[0].nodes or line[0].code) and (hashes := _HEADING.match(line[0].text)):
         return Block("heading", [replace(line[0], text=line[0].text[hashes.end() :]), *line[1:]]), 1
     if _is_row(texts[at]) and at + 1 < len(lines) and _RULE.fullmatch(texts[at + 1]):
         body = takewhile(lambda number: _is_row(texts[number]), range(at + 2, len(lines)))
-        rows = [[_trimmed(cell) for cell in _cut(lines[number], _CELL_EDGE)[1:-1]] for number in (at, *body)]
+        rows = [[_trim(cell) for cell in _split_at(lines[number], _CELL_EDGE)[1:-1]] for number in (at, *body)]
         return Block("table", rows=rows), len(rows) + 1
     return None, 1
 
@@ -65,7 +67,7 @@ def _is_row(text: str) -> bool:
     return text.startswith("|") and text.endswith("|") and text[-2:] != "\\|" and 1 < text.count("|") <= _MAX_COLUMNS
 
 
-def _cut(pieces: Sequence[Piece], edge: re.Pattern[str]) -> list[Line]:
+def _split_at(pieces: Sequence[Piece], edge: re.Pattern[str]) -> list[Line]:
     parts: list[Line] = [[]]
     for piece in pieces:
         if piece.omitted:
@@ -79,7 +81,7 @@ def _cut(pieces: Sequence[Piece], edge: re.Pattern[str]) -> list[Line]:
     return parts
 
 
-def _trimmed(line: Line) -> Line:
-    """Without the blank pieces at its ends."""
+def _trim(line: Line) -> Line:
+    """Drop the blank pieces at both ends."""
     filled = [place for place, piece in enumerate(line) if piece.omitted or piece.text.strip()]
     return line[filled[0] : filled[-1] + 1] if filled else []

@@ -12,7 +12,7 @@ Marked = list[tuple[str, bool]]
 _SAME_CHARS, _DIFFERING_CHARS, _LEAD_CHARS = 120, 400, 80
 
 
-def side_by_side(one: str, other: str, *, are_same: bool) -> tuple[Marked, Marked]:
+def mark_differences(one: str, other: str, *, are_same: bool) -> tuple[Marked, Marked]:
     if are_same or not (one and other):
         width = _SAME_CHARS if are_same else _DIFFERING_CHARS
         return [(fit_line(one, width), False)], [(fit_line(other, width), False)]
@@ -22,7 +22,7 @@ def side_by_side(one: str, other: str, *, are_same: bool) -> tuple[Marked, Marke
         re.findall(r"\w+(?:[.,]\d+)*|\W", ("…" if start else "") + fit_line(text[start:], _DIFFERING_CHARS))
         for text in (one, other)
     )
-    # Spaces alone would tie unrelated sentences together.
+    # Spaces count as junk, or unrelated sentences would match on them.
     changes = difflib.SequenceMatcher(str.isspace, a, b, autojunk=False).get_opcodes()
     return (
         [("".join(a[begin:end]), kind != "equal") for kind, begin, end, _, _ in changes if begin < end],

@@ -20,8 +20,8 @@ class Ranges:
         return bisect_right(self.edges, offset) % 2 == 1
 
 
-class Styles:
-    """Where a text is fenced, code or bold, and where the signs that say so stand."""
+class InlineStyles:
+    """The ranges of a text that are fenced, code or bold, and the ranges of their delimiters."""
 
     def __init__(self, text: str) -> None:
         fences = [found.span() for found in _FENCE.finditer(text)]
@@ -36,10 +36,10 @@ class Styles:
         ]
         self.bold = Ranges(bold)
         wrapped = [*((*found.span(), len(found[1])) for found in code), *((*span, 2) for span in bold)]
-        signs = [pair for start, end, size in wrapped for pair in ((start, start + size), (end - size, end))]
-        self.signs = Ranges([*fences, *signs])
+        delimiters = [pair for start, end, size in wrapped for pair in ((start, start + size), (end - size, end))]
+        self.delimiters = Ranges([*fences, *delimiters])
 
 
-def strip_signs(text: str) -> str:
-    """For a line of plain text, which may be cut from anywhere."""
+def strip_markdown(text: str) -> str:
+    """Remove all bold and code delimiters, paired or not, since an excerpt may hold only one of a pair."""
     return text.replace("**", "").replace("`", "")

@@ -1,4 +1,4 @@
-"""A step's text as it is shown, and where in it the words of a claim or a source stand."""
+"""Finds the words of a claim or a source in a step's displayed text."""
 
 import re
 from itertools import islice, pairwise
@@ -18,9 +18,11 @@ _FIELD_EXCERPT = re.compile(r"(?:(?P<owner>.{1,80}): )?(?P<field>[^\s=]{1,80}) =
 
 
 class ShownText:
+    """A step's text as displayed. With `indent`, JSON is laid out, so offsets differ from the stored text's."""
+
     def __init__(self, text: str, *, indent: bool = False) -> None:
         indented = readable.indent_json(text) if indent else None
-        self.text = indented or (readable.open_strings(text) if indent else text)
+        self.text = indented or (readable.unescape_strings(text) if indent else text)
         self.is_json = indented is not None
         self._members: dict[int, list[Range]] = {}
 
@@ -28,37 +30,37 @@ class ShownText:
         if anchor.start is not None and anchor.words and self.text.startswith(anchor.words, anchor.start):
             return anchor.start, anchor.start + len(anchor.words)
         whole = 0, len(self.text)
-        within, is_exact = self._at(path) if self.is_json and path else (whole, False)
+        within, is_exact = self._follow_path(path) if self.is_json and path else (whole, False)
         if not anchor.words and (parts := _FIELD_EXCERPT.fullmatch(excerpt)):
             anchor = Anchor(parts["words"].rstrip("…"), parts["field"].rpartition(".")[2], parts["owner"] or "")
-        if anchor.words and (found := self._best(anchor, within)):
+        if anchor.words and (found := self._find_best(anchor, within)):
             return found
         if is_exact:  # a list that was counted, or a value that is spelled in another way
             if (end := self.text.find("\n", *within)) < 0:
                 return within
             line = self.text[self.text.rfind("\n", 0, within[0]) + 1 : end]
             return end - len(line.lstrip()), end
-        return (self._best(anchor, whole) if anchor.words else None) or self._loosely(excerpt or anchor.words)
+        return (self._find_best(anchor, whole) if anchor.words else None) or self._find_loosely(excerpt or anchor.words)
 
-    def _best(self, anchor: Anchor, within: Range) -> Range | None:
+    def _find_best(self, anchor: Anchor, within: Range) -> Range | None:
         start, end = within
-        pattern = _pattern_of(anchor.words)
+        pattern = _compile_pattern(anchor.words)
         owner_at = self.text.find(anchor.owner, start, end) if anchor.owner else -1
-        lead = _letters(anchor.before)
+        lead = _keep_letters(anchor.before)
 
-        def likeness(found: re.Match[str]) -> tuple[bool, int]:
+        def score(found: re.Match[str]) -> tuple[bool, int]:
             ahead = self.text[max(found.start() - 3 * len(anchor.before) - 16, 0) : found.start()]
             distance = found.start() - owner_at if owner_at >= 0 else found.start()
-            return _letters(ahead).endswith(lead), -distance if distance >= 0 else 4 * distance
+            return _keep_letters(ahead).endswith(lead), -distance if distance >= 0 else 4 * distance
 
         for begin in dict.fromkeys((max(owner_at - _OWNER_REACH, start), start)):
-            alone = (found for found in pattern.finditer(self.text, begin, end) if self._stands_alone(found))
-            if best := max(islice(alone, _MAX_CANDIDATES), key=likeness, default=None):
+            alone = (found for found in pattern.finditer(self.text, begin, end) if self._is_whole_token(found))
+            if best := max(islice(alone, _MAX_CANDIDATES), key=score, default=None):
                 return best.span()
         return None
 
-    def _stands_alone(self, found: re.Match[str]) -> bool:
-        """Not the 20 of 120 or of 3.20. In JSON a line break ends in a letter, which is no part of what follows."""
+    def _is_whole_token(self, found: re.Match[str]) -> bool:
+        """Reject a match inside a longer token, like 20 in 120 or 3.20. An escaped line break is a boundary."""
         ahead = self.text[max(found.start() - 2, 0) : found.start()]
         if not found[0][0].isalnum() or ahead in ("\\n", "\\t"):
             return True
@@ -66,8 +68,8 @@ class ShownText:
             return not re.match(r"\d{3}(?!\d)", found[0])
         return not re.search(r"\d\.?\Z" if found[0][0].isdigit() else r"[A-Za-z0-9]\Z", ahead)
 
-    def _loosely(self, excerpt: str) -> Range | None:
-        """Whatever the case, the spacing and the escapes between its words."""
+    def _find_loosely(self, excerpt: str) -> Range | None:
+        """Find the excerpt, ignoring case and the spacing, punctuation and escapes between its words."""
         if not (wanted := excerpt.strip("…")):
             return None
         if (start := self.text.find(wanted)) >= 0 and not wanted[-1].isdigit():
@@ -77,14 +79,14 @@ class ShownText:
         found = re.search(pattern + r"(?!\d)" * (excerpt[-1] != "…"), self.text, re.IGNORECASE) if parts else None
         return found.span() if found else None
 
-    def _at(self, path: str) -> tuple[Range, bool]:
-        """The value as far down the path as this text goes, and whether that is its end."""
+    def _follow_path(self, path: str) -> tuple[Range, bool]:
+        """Return the range of the deepest value found along the JSON path, and whether the whole path matched."""
         (start, end), rest, depth = (0, len(self.text)), path.removeprefix("$"), 0
         while rest and self.text[start] in "{[":
             depth += 1
-            members = self._members_of(start, end, depth)
+            members = self._list_members(start, end, depth)
             if self.text[start] == "{":
-                field = self._field(members, rest)
+                field = self._find_field(members, rest)
                 if field is None:
                     break
                 (start, end), rest = field
@@ -96,7 +98,7 @@ class ShownText:
                 break
         return (start, end), not rest and depth > 0
 
-    def _field(self, members: list[Range], rest: str) -> tuple[Range, str] | None:
+    def _find_field(self, members: list[Range], rest: str) -> tuple[Range, str] | None:
         if not members:
             return None
         # A key may itself hold a dot, so each way to cut the path is tried.
@@ -106,7 +108,7 @@ class ShownText:
                 return (member[0] + len(key), member[1]), rest[cut.start() + 1 :]
         return None
 
-    def _members_of(self, start: int, end: int, depth: int) -> list[Range]:
+    def _list_members(self, start: int, end: int, depth: int) -> list[Range]:
         if start not in self._members:
             openings = re.compile(rf"\n {{{depth * readable.INDENT}}}(?![ \]}}])").finditer(self.text, start, end)
             edges = [*((found.start(), found.end()) for found in openings), (self.text.rfind("\n", start, end), 0)]
@@ -116,7 +118,7 @@ class ShownText:
         return self._members[start]
 
 
-def _pattern_of(words: str) -> re.Pattern[str]:
+def _compile_pattern(words: str) -> re.Pattern[str]:
     # A number from JSON has lost its trailing zeros, or gained one.
     if number := re.fullmatch(r"(-?\d+)\.(\d*)", words):
         decimals = number[2].rstrip("0")
@@ -125,5 +127,5 @@ def _pattern_of(words: str) -> re.Pattern[str]:
     return re.compile(re.escape(words) + (r"(?!\.?\d)" if words[-1].isdigit() else ""))
 
 
-def _letters(text: str) -> str:
+def _keep_letters(text: str) -> str:
     return re.sub(r"\\[nt]|[\W_]", "", text).lower()

@@ -1,4 +1,4 @@
-"""One run as a single file that needs no server and asks for nothing."""
+"""The standalone report: one run as an HTML file that needs no server and makes no requests."""
 
 import base64
 import hashlib
@@ -14,28 +14,28 @@ from otel_promises._report.html import rendering, run_view
 from otel_promises._report.html.raw import RawFields
 
 _RAW_CHARS = 1_000_000
-_MOST_RAW_CHARS_OF_A_STEP = 20_000
+_MAX_RAW_CHARS_OF_A_STEP = 20_000
 
 
 def render(records: Sequence[Record], run: Run, diagnosis: Diagnosis, review: Review, notice: str) -> str:
-    """The caller has scrubbed the records, before they were diagnosed."""
-    style = "".join(map(rendering.asset, ("base.css", "run.css")))
-    script = "".join(map(rendering.asset, ("base.js", "run.js")))
+    """Return the HTML. The caller must scrub the records before diagnosing them."""
+    style = "".join(map(rendering.read_asset, ("base.css", "run.css")))
+    script = "".join(map(rendering.read_asset, ("base.js", "run.js")))
     policy = (
-        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; img-src data:; "
+        f"default-src 'none'; style-src '{_hash_source(style)}'; script-src '{_hash_source(script)}'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
-    template = rendering.environment().get_template("one_file.html")
+    template = rendering.create_environment().get_template("one_file.html")
     return template.render(
-        run_view.context_of(run, diagnosis, review),
+        run_view.build_context(run, diagnosis, review),
         style=Markup(style),
         script=Markup(script),
         policy=policy,
         notice=notice,
         raw=RawFields(records),
-        raw_chars=min(_RAW_CHARS // max(len(run.steps), 1), _MOST_RAW_CHARS_OF_A_STEP),
+        raw_chars=min(_RAW_CHARS // max(len(run.steps), 1), _MAX_RAW_CHARS_OF_A_STEP),
     )
 
 
-def _hash(source: str) -> str:
+def _hash_source(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,4 +1,4 @@
-"""Text cut into pieces at the edges of what is marked in it. A long text keeps its start and the marked places."""
+"""Splits a text at the edges of its highlights and Markdown styles, for the templates to draw."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from otel_promises._report.html.inline import Styles
+from otel_promises._report.html.inline import InlineStyles
 from otel_promises._report.html.locating import Range
 from otel_promises._report.html.provenance import Node
 
@@ -18,6 +18,8 @@ _MAX_MARK_CHARS = 1000
 
 @dataclass(frozen=True, slots=True)
 class Mark:
+    """The range of a text that a claim or a source covers."""
+
     start: int
     end: int
     node: Node
@@ -25,50 +27,53 @@ class Mark:
 
 @dataclass(frozen=True, slots=True)
 class Piece:
+    """A stretch of text with one style and one set of marks."""
+
     text: str = ""
-    # The innermost first.
+    # The claims and sources that cover it, the innermost first.
     nodes: tuple[Node, ...] = ()
     # It is the last piece of its innermost node, and so carries the sign.
     closes: bool = False
     bold: bool = False
     # In place of text: how many characters are left out here.
     omitted: int = 0
-    # It is the model's, and no claim in its sentence was checked.
+    # It is model text, and no claim in its sentence was checked.
     unread: bool = False
     # Between backticks, or in a fenced block.
     code: bool = False
     fenced: bool = False
 
 
-def passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
+def split_passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
+    """Split the whole text. Beyond `limit` characters, keep only its start and the marked places."""
     windows = [(0, len(text))]
     if len(text) > limit:
-        windows = [(0, limit // 2 if marks else limit), *(_around(text, mark, 3, 200) for mark in marks)]
-    return list(_pieces(text, marks, windows, markdown))
+        windows = [(0, limit // 2 if marks else limit), *(_find_window(text, mark, 3, 200) for mark in marks)]
+    return list(_split_windows(text, marks, windows, markdown))
 
 
-def quotation(text: str, mark: Mark, lines: int, chars: int, *, markdown: bool = False) -> list[Piece]:
-    """Only the marked words, with at most so many lines and characters on each side."""
-    start, end = _around(text, mark, lines, chars)
+def split_quotation(text: str, mark: Mark, lines: int, chars: int, *, markdown: bool = False) -> list[Piece]:
+    """Split only the marked words and their context: at most `lines` lines and `chars` characters on each side."""
+    start, end = _find_window(text, mark, lines, chars)
     body = text[start:end]
-    # A field deep in a document would otherwise stand at the far right.
+    # Without dedenting, a deeply nested field would be shown at the far right.
     indent = min((len(line) - len(line.lstrip(" ")) for line in body.split("\n") if line.strip()), default=0)
 
-    def dedented(part: str) -> str:
+    def dedent(part: str) -> str:
         return part.replace("\n" + " " * indent, "\n")
 
-    before = dedented("\n" + text[start : mark.start])[1:]
-    words, after = dedented(text[mark.start : min(mark.end, end)]), dedented(text[mark.end : end])
+    before = dedent("\n" + text[start : mark.start])[1:]
+    words, after = dedent(text[mark.start : min(mark.end, end)]), dedent(text[mark.end : end])
     if markdown:
         before, after = _HEADING.sub("", before), _HEADING.sub("", "." + after)[1:]
     before = ("…" if start and text[start - 1] != "\n" else "") + before
     after += "…" if text[end : end + 1] not in ("", "\n") else ""
     whole = before + words + after
     moved = Mark(len(before), len(before) + len(words), mark.node)
-    return list(_pieces(whole, [moved], [(0, len(whole))], markdown))
+    return list(_split_windows(whole, [moved], [(0, len(whole))], markdown))
 
 
-def _around(text: str, mark: Mark, lines: int, chars: int) -> Range:
+def _find_window(text: str, mark: Mark, lines: int, chars: int) -> Range:
     stop = min(mark.end, mark.start + _MAX_MARK_CHARS)
     before = "\n".join(text[max(mark.start - chars, 0) : mark.start].split("\n")[-lines - 1 :])
     after = "\n".join(text[stop : stop + chars].split("\n")[: lines + 1])
@@ -80,10 +85,10 @@ def _around(text: str, mark: Mark, lines: int, chars: int) -> Range:
     return mark.start - len(before), stop + len(after)
 
 
-def _pieces(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bool) -> Iterator[Piece]:
-    shown_to, styles = 0, Styles(text if markdown else "")
+def _split_windows(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bool) -> Iterator[Piece]:
+    shown_to, styles = 0, InlineStyles(text if markdown else "")
     waiting = sorted(marks, key=lambda mark: -mark.start)
-    for start, end in _merged(windows):
+    for start, end in _merge_windows(windows):
         if start > shown_to:
             yield Piece(omitted=start - shown_to)
         inside = []
@@ -95,10 +100,10 @@ def _pieces(text: str, marks: Sequence[Mark], windows: list[Range], markdown: bo
         yield Piece(omitted=len(text) - shown_to)
 
 
-def _split(text: str, marks: list[Mark], window: Range, styles: Styles, markdown: bool) -> Iterator[Piece]:
-    (start, end), signs = window, styles.signs.edges
+def _split(text: str, marks: list[Mark], window: Range, styles: InlineStyles, markdown: bool) -> Iterator[Piece]:
+    (start, end), delimiters = window, styles.delimiters.edges
     edges = {start, end, *(edge for mark in marks for edge in (mark.start, min(mark.end, end)))}
-    edges.update(signs[bisect_left(signs, start) : bisect_left(signs, end)])
+    edges.update(delimiters[bisect_left(delimiters, start) : bisect_left(delimiters, end)])
     sentences = [found.end() for found in _SENTENCE_END.finditer(text, start, end)] if markdown else []
     edges.update(sentences)
     checked = {bisect_right(sentences, mark.start) for mark in marks if mark.node.status in _CHECKED}
@@ -108,7 +113,7 @@ def _split(text: str, marks: list[Mark], window: Range, styles: Styles, markdown
         while waiting and waiting[-1].start <= left:
             active.append(waiting.pop())
         active = sorted((mark for mark in active if mark.end > left), key=_rank_innermost)
-        if left not in styles.signs:
+        if left not in styles.delimiters:
             yield Piece(
                 text[left:right],
                 tuple(mark.node for mark in active),
@@ -125,7 +130,7 @@ def _rank_innermost(mark: Mark) -> tuple[int, bool]:
     return mark.end - mark.start, mark.node.status == "supported"
 
 
-def _merged(windows: list[Range]) -> list[Range]:
+def _merge_windows(windows: list[Range]) -> list[Range]:
     merged: list[Range] = []
     for start, end in sorted(windows):
         if merged and start <= merged[-1][1] + 80:

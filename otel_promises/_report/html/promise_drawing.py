@@ -1,4 +1,4 @@
-"""Where each part of the promise graph goes: a column for each party, and an arrow for each promise."""
+"""The layout of the promise graph: a column for each party, and an arrow for each promise."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Drawing:
 
 
 def draw(review: Review, agent_count: int) -> Drawing | None:
-    """None for one agent that declares nothing: its graph says no more than its steps do."""
+    """Lay out the graph. Return None for a single agent with no declared promise, whose graph adds nothing."""
     breached = {finding.promise_id for finding in review.findings}
     kept = set(sorted(review.promises, key=lambda edge: edge.promise_id not in breached)[:MAX_PROMISES])
     edges = [edge for edge in review.promises if edge in kept]

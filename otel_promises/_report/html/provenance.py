@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, list_open_items
 from otel_promises._model.run import Run
-from otel_promises._report.fault_summary import PLACES, chain_to, find_open_claims
+from otel_promises._report.fault_summary import PLACES, find_chain, find_open_claims
 
 
 @dataclass(eq=False)
 class Node:
+    """A claim, or a source: a place in a tool result or a prompt that a claim rests on."""
+
     id: str
     step: int
     # A claim's status, or `suspect` where it is open and `doubtful` where it rests on an open one. For a source:
@@ -20,7 +22,7 @@ class Node:
     anchor: Anchor
     path: str | None = None
     claim: Claim | None = None
-    # Each with the relation: one of a `Source`, `misread`, `undelivered`, `compared` or `newer`.
+    # The edges to earlier nodes, each with a `Source.relation`, `misread`, `undelivered`, `compared` or `newer`.
     rests_on: dict["Node", str] = field(default_factory=dict)
 
     @property
@@ -29,12 +31,14 @@ class Node:
 
     @property
     def operands(self) -> list["Node"]:
-        """What a miscalculated claim was worked out from."""
+        """The operands of a miscalculated claim."""
         sources = self.claim.sources if self.claim and self.claim.kind == "miscalculated" else ()
         return list(self.rests_on) if any(source.relation == "derived" for source in sources) else []
 
 
 class Provenance:
+    """The graph of a run's claims and sources, with its faults and open items."""
+
     def __init__(self, run: Run, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
         self.claims = {c.id: Node(c.id, c.step.step, c.status, c.text, c._anchor, claim=c) for c in diagnosis.claims}
@@ -46,10 +50,10 @@ class Provenance:
             for source in claim.sources:
                 earlier = self.claims.get(source.claim_id or "")
                 is_direct = earlier and run.step(source.step).role == "model"
-                node = earlier if earlier and is_direct else self._through(source, earlier)
+                node = earlier if earlier and is_direct else self._add_relay(source, earlier)
                 self.claims[claim.id].rests_on.setdefault(node, source.relation)
             if newer := claim._newer:
-                node = self._source(newer.step, newer.excerpt, newer.path, newer._anchor)
+                node = self._add_source(newer.step, newer.excerpt, newer.path, newer._anchor)
                 self.claims[claim.id].rests_on[node] = node.status = "newer"
         self.faults = [
             fault
@@ -57,13 +61,13 @@ class Provenance:
             if fault and fault.claim_id in self.claims
         ]
         self.leads = [item for item in list_open_items(diagnosis) if item.claim_id in self.claims]
-        # The claims where the faults or the open items begin, and by their ids the results that they are about.
+        # The claim where each fault or open item begins; `observed` maps its id to the result that it is about.
         self.origins: list[Node] = []
         self.observed: dict[str, Node | None] = {}
         for start in self.faults or self.leads:
             self.origins.append(origin := self.claims[start.claim_id or ""])
             self.observed[origin.id] = self._mark_observed(start, origin)
-        # A step has one fault, and can take more than one failure for data.
+        # A step reports one fault, but may have taken several failures for data. Mark them all.
         for node in self.claims.values():
             if node.claim and node.claim.kind == "error_as_data":
                 for failure in [e for e, relation in node.rests_on.items() if relation == "used" and not e.claim]:
@@ -71,20 +75,20 @@ class Provenance:
 
     @property
     def nodes(self) -> list[Node]:
-        """In the order of the run."""
+        """All claims and sources, in step order."""
         sources = (node for nodes in self._sources.values() for node in nodes)
         return sorted((*self.claims.values(), *sources), key=lambda node: node.step)
 
     @property
     def opening(self) -> Node | None:
-        """The claim whose path a reader sees first: the wrong or open one that the user read, else a traced one."""
+        """The claim selected when the page opens: the wrong or open one that the user read, else a traced one."""
         if self.origins:
             origin = self.origins[0].claim
             assert origin is not None
-            return self.claims[chain_to(origin, self._diagnosis)[0][0].id]
-        return next((node for node in self.by_importance() if node.rests_on), None)
+            return self.claims[find_chain(origin, self._diagnosis)[0][0].id]
+        return next((node for node in self.rank_claims() if node.rests_on), None)
 
-    def by_importance(self) -> list[Node]:
+    def rank_claims(self) -> list[Node]:
         def rank(claim: Claim) -> tuple[bool, int, int]:
             return (
                 self.claims[claim.id].status in ("supported", "unchecked"),
@@ -94,8 +98,8 @@ class Provenance:
 
         return [self.claims[claim.id] for claim in sorted(self._diagnosis.claims, key=rank)]
 
-    def _through(self, source: Source, earlier: Node | None) -> Node:
-        node = self._source(source.step, source.excerpt, source.path, source._anchor)
+    def _add_relay(self, source: Source, earlier: Node | None) -> Node:
+        node = self._add_source(source.step, source.excerpt, source.path, source._anchor)
         if earlier:
             node.rests_on.setdefault(earlier, "relayed" if source.relation == "relayed" else "derived")
             if earlier.status in ("unsupported", "contaminated"):
@@ -110,14 +114,14 @@ class Provenance:
         step, text = start.observation.step, start.observed or ""
         own = (node for node in origin.rests_on if node.step == step and not node.claim)
         same = [*(node for node in own if text.endswith(node.text)), *self._sources.get((step, text), ())]
-        node = same[0] if same else self._source(step, text, None, Anchor())
+        node = same[0] if same else self._add_source(step, text, None, Anchor())
         if isinstance(start, Suspect) and start.open in ("value", "doubt"):
             origin.rests_on.setdefault(node, "compared")
             return node
         origin.rests_on[node] = node.status = "undelivered" if isinstance(start, Suspect) else "misread"
         return node
 
-    def _source(self, step: int, text: str, path: str | None, anchor: Anchor) -> Node:
+    def _add_source(self, step: int, text: str, path: str | None, anchor: Anchor) -> Node:
         alike = self._sources.setdefault((step, text), [])
         node = next((node for node in alike if (node.path, node.anchor) == (path, anchor)), None)
         if node is None:
@@ -126,8 +130,8 @@ class Provenance:
         return node
 
 
-def behind(starts: Iterable[Node]) -> list[Node]:
-    """These nodes and all that they rest on, the nearest first."""
+def walk_back(starts: Iterable[Node]) -> list[Node]:
+    """Return these nodes and all that they rest on, the nearest first."""
     reached = dict.fromkeys(starts)
     waiting = list(reached)
     for node in waiting:

@@ -1,12 +1,12 @@
-"""Where each part of the provenance graph goes: what the agent was shown on the left, what it said on the right."""
+"""The layout of the provenance graph: the agent's inputs on the left, its words and calls on the right."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from otel_promises._report.html.inline import strip_signs
-from otel_promises._report.html.provenance import Node, Provenance, behind
+from otel_promises._report.html.inline import strip_markdown
+from otel_promises._report.html.provenance import Node, Provenance, walk_back
 from otel_promises._report.html.steps import StepView
 from otel_promises._report.text import fit_line
 
@@ -25,11 +25,13 @@ Label = tuple[str, str, str]
 
 @dataclass(frozen=True, slots=True)
 class Card:
+    """The box of one step, with a row for each of its nodes."""
+
     view: StepView
     x: int
     y: int
     height: int
-    # Each node with its label and the height of its middle.
+    # Each node with its label and the y of its centre.
     rows: list[tuple[Node, Label, int]]
 
 
@@ -50,7 +52,7 @@ class Drawing:
 
 
 def draw(provenance: Provenance, views: Mapping[int, StepView]) -> Drawing | None:
-    chosen, left_out = _chosen(provenance)
+    chosen, left_out = _choose_nodes(provenance)
     cards: list[Card] = []
     bottoms = {LEFT: _TOP, RIGHT: _TOP}
     for number, members in groupby((node for node in provenance.nodes if node in chosen), lambda node: node.step):
@@ -59,12 +61,12 @@ def draw(provenance: Provenance, views: Mapping[int, StepView]) -> Drawing | Non
         # A later step never starts above an earlier one.
         y = max(bottoms[x], cards[-1].y + TITLE_HEIGHT if cards else 0)
         middles = (y + TITLE_HEIGHT + ROW_HEIGHT * row + ROW_HEIGHT // 2 for row in range(len(nodes)))
-        rows = [(node, _label(node, view), middle) for node, middle in zip(nodes, middles, strict=True)]
+        rows = [(node, _make_label(node, view), middle) for node, middle in zip(nodes, middles, strict=True)]
         cards.append(Card(view, x, y, TITLE_HEIGHT + ROW_HEIGHT * len(rows) + _PADDING, rows))
         bottoms[x] = y + cards[-1].height + _GAP
     places = {node: (card.x, middle) for card in cards for node, _, middle in card.rows}
     lines = [
-        Line(node, earlier, relation, _curve(places[earlier], places[node]))
+        Line(node, earlier, relation, _draw_curve(places[earlier], places[node]))
         for node in places
         for earlier, relation in node.rests_on.items()
         if earlier in places
@@ -72,21 +74,21 @@ def draw(provenance: Provenance, views: Mapping[int, StepView]) -> Drawing | Non
     return Drawing(cards, lines, max(bottoms.values()), left_out) if lines else None
 
 
-def _chosen(provenance: Provenance) -> tuple[set[Node], int]:
-    """Whole paths, the most important first, for as long as they fit."""
-    chosen = set(behind(provenance.origins[:1])[: MAX_NODES // 2])
-    chosen.update(behind(filter(None, [provenance.opening]))[:MAX_NODES])
+def _choose_nodes(provenance: Provenance) -> tuple[set[Node], int]:
+    """Pick whole paths, the most important first, up to MAX_NODES. Also return the number of claims left out."""
+    chosen = set(walk_back(provenance.origins[:1])[: MAX_NODES // 2])
+    chosen.update(walk_back(filter(None, [provenance.opening]))[:MAX_NODES])
     worth_drawing = [
-        node for node in provenance.by_importance() if node.rests_on or node.status in ("unsupported", "suspect")
+        node for node in provenance.rank_claims() if node.rests_on or node.status in ("unsupported", "suspect")
     ]
     for node in worth_drawing[: 4 * MAX_NODES]:
-        if len(more := chosen.union(behind([node]))) <= MAX_NODES:
+        if len(more := chosen.union(walk_back([node]))) <= MAX_NODES:
             chosen = more
     return chosen, sum(node not in chosen for node in worth_drawing)
 
 
-def _label(node: Node, view: StepView) -> Label:
-    """The value always shows, with as much of what stands around it as there is room for."""
+def _make_label(node: Node, view: StepView) -> Label:
+    """Return the node's value, with as much text before and after it as fits."""
     text, words = fit_line(node.text, 200), fit_line(node.anchor.words, 200)
     before, _, after = text.rpartition(words) if words and words in text else (text, "", "")
     is_an_argument = node.anchor.call is not None and text.endswith(f"={words})")
@@ -97,7 +99,7 @@ def _label(node: Node, view: StepView) -> Label:
         after = _SENTENCE_END.split(part.shown.text[mark.end : mark.end + 80])[0]
     elif not words or words not in text:
         return fit_line(text, _LABEL_CHARS) or "(nothing)", "", ""
-    before, after = (re.sub(r"\s+", " ", strip_signs(side)) for side in (before, after))
+    before, after = (re.sub(r"\s+", " ", strip_markdown(side)) for side in (before, after))
     words = fit_line(words, _LABEL_CHARS)
     room = _LABEL_CHARS - len(words)
     if len(before) > room:
@@ -109,7 +111,7 @@ def _label(node: Node, view: StepView) -> Label:
     return before, words, after
 
 
-def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
+def _draw_curve(start: tuple[int, int], end: tuple[int, int]) -> str:
     (from_x, from_y), (to_x, to_y) = start, end
     if from_x == to_x:
         edge = from_x + CARD_WIDTH

@@ -1,4 +1,4 @@
-"""What a step's span holds, field by field."""
+"""The raw attributes of a step's span and logs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,31 +8,33 @@ from otel_promises._model.run import Step
 from otel_promises._model.span import LogRecord, Record
 from otel_promises._text import loose_json
 
-_LEAST_VALUE_CHARS = 120
+_MIN_VALUE_CHARS = 120
 
 
 class RawFields:
+    """A run's spans and logs, indexed by span."""
+
     def __init__(self, records: Sequence[Record]) -> None:
         self._by_span: dict[tuple[str, str], list[Record]] = defaultdict(list)
         for record in sorted(records, key=lambda record: isinstance(record, LogRecord)):
             self._by_span[record.trace_id, record.span_id].append(record)
 
-    def records_of(self, step: Step) -> list[Record]:
+    def get_records(self, step: Step) -> list[Record]:
         return self._by_span.get((step.trace_id, step.span_id), [])
 
-    def of(self, step: Step, chars: int) -> list[tuple[str, str, int]]:
-        """Each name with its value and the number of characters cut from it, in about `chars` characters in all."""
-        fields = [pair for record in self.records_of(step) for pair in _fields(record)]
-        most = max(chars // _LEAST_VALUE_CHARS, 30)
+    def list_fields(self, step: Step, chars: int) -> list[tuple[str, str, int]]:
+        """Return (name, value, characters cut) for each field, in about `chars` characters in all."""
+        fields = [pair for record in self.get_records(step) for pair in _read_fields(record)]
+        most = max(chars // _MIN_VALUE_CHARS, 30)
         texts = [
             (name, value if isinstance(value, str) else loose_json.format_text(value)) for name, value in fields[:most]
         ]
-        room = max(chars // max(sum(len(text) > _LEAST_VALUE_CHARS for _, text in texts), 1), _LEAST_VALUE_CHARS)
+        room = max(chars // max(sum(len(text) > _MIN_VALUE_CHARS for _, text in texts), 1), _MIN_VALUE_CHARS)
         shown = [(name[:300], text[:room], max(len(text) - room, 0)) for name, text in texts]
         return [*shown, ("…", f"{len(fields) - most:,} more fields", 0)] if fields[most:] else shown
 
 
-def _fields(record: Record) -> Iterator[tuple[str, Any]]:
+def _read_fields(record: Record) -> Iterator[tuple[str, Any]]:
     if isinstance(record, LogRecord):
         yield f"log {record.name}", record.body
         yield from ((f"log {record.name}: {name}", value) for name, value in record.attributes.items())

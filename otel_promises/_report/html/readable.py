@@ -19,9 +19,9 @@ _ESCAPED = {"n": "\n", "t": "\t"}
 
 
 def indent_json(text: str) -> str | None:
-    """None where the text is no JSON. Every number stays spelled as it was."""
+    """Indent a JSON object or array, keeping the spelling of its numbers. Return None for any other text."""
     try:
-        if not isinstance(data := _open(text), dict | list):
+        if not isinstance(data := _parse_nested(text), dict | list):
             return None
         indented = orjson.dumps(data, option=orjson.OPT_INDENT_2).decode()
     except (RecursionError, orjson.JSONEncodeError):
@@ -29,48 +29,50 @@ def indent_json(text: str) -> str | None:
     return _STRING_LINE.sub(_unescape_line, indented) if "\\" in indented else indented
 
 
-def open_strings(text: str) -> str:
-    """For a result that does not parse: JSON that was cut short, or an MCP result as Python prints it."""
+def unescape_strings(text: str) -> str:
+    """Unescape the strings of a result that does not parse: truncated JSON, or a printed MCP result."""
 
-    def open_field(found: re.Match[str]) -> str:
+    def unescape_field(found: re.Match[str]) -> str:
         name, opening, escaped, closing = found.groups()
         inner = _unescape(escaped)
-        return name + (indent_json(inner) or opening + _open_cut_json(inner) + closing)
+        return name + (indent_json(inner) or opening + _unescape_cut_json(inner) + closing)
 
-    return _open_cut_json(text) if _JSON_START.match(text) else _TEXT_FIELD.sub(open_field, text)
+    return _unescape_cut_json(text) if _JSON_START.match(text) else _TEXT_FIELD.sub(unescape_field, text)
 
 
-def _open_cut_json(text: str) -> str:
+def _unescape_cut_json(text: str) -> str:
     if "\\" not in text or not _JSON_START.match(text):
         return text
-    return _STRING_OR_ITS_START.sub(lambda found: f'"{_open_cut_json(_unescape(found[1]))}{found[2]}', text)
+    return _STRING_OR_ITS_START.sub(lambda found: f'"{_unescape_cut_json(_unescape(found[1]))}{found[2]}', text)
 
 
-def _open(value: Any) -> Any:
-    """The value, with each string that holds JSON parsed in its place."""
+def _parse_nested(value: Any) -> Any:
+    """Return the value with each string that holds JSON replaced by its parsed form."""
     if isinstance(value, list):
-        return [_open(item) for item in value]
+        return [_parse_nested(item) for item in value]
     if not (isinstance(value, str) and value.lstrip().startswith(("{", "[", '"{', '"['))):
         return value
     exact = orjson.Fragment
     try:
-        parsed = json.loads(value, parse_float=exact, parse_int=exact, parse_constant=exact, object_pairs_hook=_fields)
+        parsed = json.loads(
+            value, parse_float=exact, parse_int=exact, parse_constant=exact, object_pairs_hook=_parse_fields
+        )
     except ValueError:
         return value
-    return value if isinstance(opened := _open(parsed), str) else opened
+    return value if isinstance(opened := _parse_nested(parsed), str) else opened
 
 
-def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {key: _open(value) for key, value in pairs}
+def _parse_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = {key: _parse_nested(value) for key, value in pairs}
     if len(fields) < len(pairs):
         raise ValueError("indenting would hide a field")
     return fields
 
 
 def _unescape_line(found: re.Match[str]) -> str:
-    """A string's further lines stand deeper than its field, so that none can pass for a field beside it."""
+    """Unescape one string, and indent its later lines so that none looks like a sibling field."""
     margin, key, string, comma = found.groups()
-    lines = _open_cut_json(_unescape(string[1:-1])).replace("\n", "\n" + margin + " " * INDENT)
+    lines = _unescape_cut_json(_unescape(string[1:-1])).replace("\n", "\n" + margin + " " * INDENT)
     return f'{margin}{key}"{lines}"{comma}'
 
 

@@ -1,4 +1,4 @@
-"""Templates, set up so that whatever a trace holds comes out as text."""
+"""The Jinja environment, which escapes all text from a trace, and the static files."""
 
 from functools import cache
 from importlib import resources
@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from otel_promises._model.version import __version__
 from otel_promises._report import fault_summary
-from otel_promises._report.html.inline import strip_signs
+from otel_promises._report.html.inline import strip_markdown
 from otel_promises._report.text import ID_CHARS, escape_controls, fit_line, format_call, pluralize
 
 _PACKAGE = "otel_promises._report.html"
@@ -29,11 +29,11 @@ SIGNS = {
 _LABELS = {"suspect": "open", "doubtful": "rests on open", "undelivered": "did not deliver", "newer": "new value"}
 
 
-def environment(*more_packages: str) -> jinja2.Environment:
+def create_environment(*more_packages: str) -> jinja2.Environment:
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in (*more_packages, _PACKAGE)]),
         autoescape=True,
-        finalize=_visible,
+        finalize=_make_visible,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -44,9 +44,9 @@ def environment(*more_packages: str) -> jinja2.Environment:
         pluralize=pluralize,
         fit_line=fit_line,
         format_call=format_call,
-        strip_signs=strip_signs,
+        strip_markdown=strip_markdown,
         thousands="{:,}".format,
-        duration=_duration,
+        duration=_format_duration,
         label=lambda state: _LABELS.get(state, state),
         spaced=lambda code: code.replace("_", " "),
     )
@@ -61,18 +61,18 @@ def environment(*more_packages: str) -> jinja2.Environment:
 
 
 @cache
-def asset(name: str, package: str = _PACKAGE) -> str:
+def read_asset(name: str, package: str = _PACKAGE) -> str:
     return resources.files(package).joinpath("static", name).read_text("utf-8")
 
 
-def _visible(value: Any) -> Any:
-    """Escaping makes markup harmless, but not a terminal escape that gets copied, or a mark that reverses the text."""
+def _make_visible(value: Any) -> Any:
+    """Spell out control characters and direction marks, which HTML escaping leaves alone."""
     if value is None:
         return ""
     return value if isinstance(value, Markup | int) else escape_controls(str(value).replace("\r\n", "\n"))
 
 
-def _duration(milliseconds: float) -> str:
+def _format_duration(milliseconds: float) -> str:
     if milliseconds < 1000:
         return f"{milliseconds:.0f} ms"
     return f"{milliseconds / 1000:.1f} s" if milliseconds < 120_000 else f"{milliseconds / 60_000:,.0f} min"

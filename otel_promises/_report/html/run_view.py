@@ -1,4 +1,4 @@
-"""All that the template of one run needs."""
+"""Builds the template context of one run's page."""
 
 import re
 from collections import Counter
@@ -13,14 +13,14 @@ from otel_promises._report.html import promise_drawing, provenance_drawing, step
 from otel_promises._report.html.provenance import Provenance
 from otel_promises._report.text import fit_line
 
-# A page gets passed on, and a password in an address must not go with it.
+# Pages get shared, so a password in a viewer's URL is removed.
 _USERINFO = re.compile(r"(?<=://)[^/]*@")
 _SHOWN_WITH_THEIR_READER = ("model_contradicted", "model_supported")
 
 
-def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
+def build_context(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, Any]:
     provenance = Provenance(run, diagnosis)
-    views = steps.views_of(run, diagnosis, provenance)
+    views = steps.build_views(run, diagnosis, provenance)
     origin = next(iter(provenance.origins), None)
     last_said = next((step.number for step in reversed(run.steps) if step.role == "model" and step.text), None)
     closing = views.get(run.answer or last_said or 0)
@@ -30,13 +30,13 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
     earlier = views[opening.step] if opening and is_told and views[opening.step] is not closing else None
     shown = {view.number for view in (earlier, closing) if view}
     breaches = {(breach.code, breach.message) for breach in reviewed.findings}
-    viewers = links.to_viewers(run, origin.step if origin else None)
+    viewers = links.make_viewer_links(run, origin.step if origin else None)
     agents = {step.agent for step in run.steps if step.role == "model"}
     return {
         "run": run,
         "diagnosis": diagnosis,
         "review": reviewed,
-        "headline": _headline(diagnosis, len(agents)),
+        "headline": _format_headline(diagnosis, len(agents)),
         "scope": fault_summary.describe_scope(diagnosis),
         "assessors": fault_summary.describe_readers(diagnosis),
         "started": datetime.fromtimestamp(run.start_ns // 10**9, UTC) if run.start_ns else None,
@@ -61,7 +61,7 @@ def context_of(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str, An
     }
 
 
-def _headline(diagnosis: Diagnosis, agent_count: int) -> str:
+def _format_headline(diagnosis: Diagnosis, agent_count: int) -> str:
     def describe(step: StepRef, what: str) -> str:
         who = f"the agent “{fit_line(step.agent, 40)}”" if step.agent and agent_count > 1 else "the agent"
         return f"At step {step.step} {who} {what}."

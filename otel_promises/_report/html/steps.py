@@ -1,30 +1,30 @@
-"""Each step as a page shows it: one line, and behind that its words with the claims and sources marked."""
+"""Each step as a page shows it: one line, and under it the text with the claims and sources marked."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
-from otel_promises._report.fault_summary import actions_on
+from otel_promises._report.fault_summary import find_actions
 from otel_promises._report.html import passages
-from otel_promises._report.html.blocks import Block, blocks_of
-from otel_promises._report.html.inline import strip_signs
+from otel_promises._report.html.blocks import Block, split_blocks
+from otel_promises._report.html.inline import strip_markdown
 from otel_promises._report.html.locating import ShownText
 from otel_promises._report.html.passages import Mark, Piece
 from otel_promises._report.html.provenance import Node, Provenance
 from otel_promises._report.text import fit_line, format_call
 
-# The steps share a page's room, so that a long run stays quick to load.
+# All steps share this many characters, so that a long run stays quick to load.
 _PAGE_CHARS = 1_000_000
-_LEAST_STEP_CHARS = 1_500
-_MOST_STEP_CHARS = 60_000
+_MIN_STEP_CHARS = 1_500
+_MAX_STEP_CHARS = 60_000
 _LINE_CHARS = 180
 _REQUEST_CHARS = 300
 
 
 @dataclass
-class Part:
-    """A step's words, or one of its calls."""
+class MarkedText:
+    """A step's text, or one of its calls, with the claims and sources marked in it."""
 
     shown: ShownText
     is_prose: bool
@@ -33,26 +33,28 @@ class Part:
 
     @property
     def pieces(self) -> list[Piece]:
-        return passages.passage(self.shown.text, self.marks, self.limit, markdown=self.is_prose)
+        return passages.split_passage(self.shown.text, self.marks, self.limit, markdown=self.is_prose)
 
     @property
     def blocks(self) -> list[Block]:
-        return blocks_of(self.pieces)
+        return split_blocks(self.pieces)
 
 
 @dataclass
 class StepView:
+    """One step, prepared for the templates."""
+
     step: Step
     who: str
-    words: Part
-    calls: list[Part]
+    words: MarkedText
+    calls: list[MarkedText]
     # The call that a tool step answers.
-    request: Part | None
-    # Of poisoned, misread, contaminated, suspect, undelivered, doubtful, action, failed and answer.
+    request: MarkedText | None
+    # Any of poisoned, misread, contaminated, suspect, undelivered, doubtful, action, failed and answer.
     flags: list[str]
     # Claims whose words could not be found again.
     unplaced: list[Node] = field(default_factory=list)
-    places: dict[Node, tuple[Part, Mark]] = field(default_factory=dict)
+    places: dict[Node, tuple[MarkedText, Mark]] = field(default_factory=dict)
 
     @property
     def number(self) -> int:
@@ -61,13 +63,13 @@ class StepView:
     @property
     def line(self) -> str:
         said = self.words.shown.text[: _LINE_CHARS * 20]
-        said = strip_signs(said) if self.words.is_prose else said
+        said = strip_markdown(said) if self.words.is_prose else said
         calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
         return fit_line(" ".join((said, *calls)), _LINE_CHARS)
 
     def place(self, node: Node) -> None:
         part = self.words if node.anchor.call is None else self.calls[node.anchor.call]
-        # Marking a whole sentence would vouch for more than was checked, unless the mark vouches for nothing.
+        # Only an open claim may fall back to its whole sentence: any other would look more checked than it is.
         excerpt = "" if node.claim and node.status != "suspect" else node.text
         found = part.shown.find(node.anchor, node.path, excerpt)
         if not (found or node.claim or node.path) and self.request:
@@ -83,10 +85,10 @@ class StepView:
             return [Piece(node.text or fit_line(self.step.text, _LINE_CHARS) or "(nothing)")]
         part, mark = self.places[node]
         lines = int(part.shown.is_json) if lines is None else lines
-        return passages.quotation(part.shown.text, mark, lines, chars, markdown=part.is_prose)
+        return passages.split_quotation(part.shown.text, mark, lines, chars, markdown=part.is_prose)
 
-    def is_summed_up(self, node: Node) -> bool:
-        """The source is a whole list, and its excerpt says what was counted there."""
+    def is_whole_list(self, node: Node) -> bool:
+        """Whether the source is a whole list or object, such as one that was counted."""
         part, mark = self.places.get(node, (None, None))
         return bool(part and mark and node.path and part.shown.text[mark.end - 1] in "{[")
 
@@ -97,9 +99,9 @@ class StepView:
         return node.anchor.call is not None or self.step.role == "tool"
 
 
-def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int, StepView]:
+def build_views(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int, StepView]:
     flags, poisoned = defaultdict(list), {fault.step for fault in provenance.faults}
-    # A sub-agent's task is no step of a model or a tool, and can hand on a wrong value all the same.
+    # `contaminated_steps` has only model and tool steps, but a sub-agent's task can carry a wrong value too.
     carrying = {node.step for node in provenance.nodes if node.status == "contaminated"}
     suspect = {lead.step for lead in provenance.leads}
     for name, numbers in (
@@ -109,24 +111,24 @@ def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int
         ("suspect", suspect),
         ("undelivered", {node.step for node in provenance.nodes if node.status == "undelivered"}),
         ("doubtful", {node.step for node in provenance.nodes if node.status == "doubtful" and suspect} - suspect),
-        ("action", {step.number for step in actions_on(run, diagnosis)}),
+        ("action", {step.number for step in find_actions(run, diagnosis)}),
         ("failed", {step.step for step in diagnosis.failed_steps}),
         ("answer", {run.answer}),
     ):
         for number in numbers:
             flags[number].append(name)
-    share = min(max(_PAGE_CHARS // max(len(run.steps), 1), _LEAST_STEP_CHARS), _MOST_STEP_CHARS)
+    share = min(max(_PAGE_CHARS // max(len(run.steps), 1), _MIN_STEP_CHARS), _MAX_STEP_CHARS)
     views = {
         step.number: StepView(
             step,
-            who_speaks(step),
-            Part(
+            name_speaker(step),
+            MarkedText(
                 ShownText(step.text, indent=step.role == "tool"),
                 step.role == "model",
-                _MOST_STEP_CHARS if step.number == run.answer else share,
+                _MAX_STEP_CHARS if step.number == run.answer else share,
             ),
-            [Part(ShownText(format_call(call)), False, share) for call in step.calls],
-            Part(ShownText(format_call(step.call)), False, _REQUEST_CHARS)
+            [MarkedText(ShownText(format_call(call)), False, share) for call in step.calls],
+            MarkedText(ShownText(format_call(step.call)), False, _REQUEST_CHARS)
             if step.call and step.call.arguments is not None
             else None,
             flags[step.number],
@@ -138,7 +140,7 @@ def views_of(run: Run, diagnosis: Diagnosis, provenance: Provenance) -> dict[int
     return views
 
 
-def who_speaks(step: Step) -> str:
+def name_speaker(step: Step) -> str:
     if step.role == "tool":
         return (step.call and step.call.tool) or step.agent or "tool"
     if step.role == "model":

@@ -2,13 +2,13 @@
 
 const sqlForm = document.getElementById("console");
 if (sqlForm) {
-  const MOST_URL_CHARS = 6000;
+  const MAX_URL_CHARS = 6000;
   const box = sqlForm.elements.q;
   const [result, restore, edited] = ["result", "restore", "edited"].map((id) => document.getElementById(id));
   const examples = [...document.querySelectorAll(".examples a")];
-  const queryOf = (example) => new URL(example.href).searchParams.get("q");
+  const getQuery = (example) => new URL(example.href).searchParams.get("q");
   // The reader's own query, while an example stands in its place.
-  const own = tabValue("own-query", "");
+  const own = createTabValue("own-query", "");
   let latest = null;
 
   function showState() {
@@ -21,10 +21,10 @@ if (sqlForm) {
     if (result.ariaBusy === "true" && latest.text === box.value) return;
     const asked = (latest = { text: box.value });
     const body = new URLSearchParams({ q: asked.text });
-    history.replaceState({ wasRun: true }, "", String(body).length < MOST_URL_CHARS ? `/sql?${body}` : "/sql");
+    history.replaceState({ wasRun: true }, "", String(body).length < MAX_URL_CHARS ? `/sql?${body}` : "/sql");
     result.ariaBusy = "true";
     showState();
-    const page = await fetch("/sql", { method: "POST", body }).then(parsed, () => null);
+    const page = await fetch("/sql", { method: "POST", body }).then(parsePage, () => null);
     if (asked !== latest) return;
     const fresh = page?.getElementById("result");
     result.ariaBusy = "false";
@@ -37,8 +37,8 @@ if (sqlForm) {
   for (const example of examples) {
     example.addEventListener("click", (event) => {
       event.preventDefault();
-      if (box.value.trim() && !examples.map(queryOf).includes(box.value)) own.set(box.value);
-      box.value = queryOf(example);
+      if (box.value.trim() && !examples.map(getQuery).includes(box.value)) own.set(box.value);
+      box.value = getQuery(example);
       sqlForm.requestSubmit();
     });
   }

@@ -3,7 +3,7 @@
 const POLL_MILLISECONDS = 2000;
 
 // The ticks last as long as the tab, so that runs of different pages and searches can be compared.
-const ticks = tabValue("ticks", []);
+const ticks = createTabValue("ticks", []);
 
 function showTicks() {
   const [button, untick] = ["compare", "untick"].map((id) => document.getElementById(id));
@@ -23,7 +23,7 @@ async function refreshList() {
   const response = await fetch(location.href, { headers: { "If-None-Match": shown.dataset.tag }, cache: "no-store" });
   if (response.status === 304) return;
   if (response.status === 401) return location.reload();
-  const page = await parsed(response);
+  const page = await parsePage(response);
   const fresh = page.getElementById("live");
   if (!fresh) throw new Error(`status ${response.status}`);
   if (shown.matches(".waits") && !fresh.matches(".waits")) return location.reload();
@@ -77,7 +77,7 @@ if (document.getElementById("live")) {
   // A browser puts back the boxes that it remembers after `pageshow`.
   addEventListener("pageshow", () => setTimeout(showTicks));
   showTicks();
-  onKeys({ j: () => moveFocus("a.open", 1, "tr"), k: () => moveFocus("a.open", -1, "tr") });
+  bindKeys({ j: () => moveFocus("a.open", 1, "tr"), k: () => moveFocus("a.open", -1, "tr") });
 }
 
 const filters = document.querySelector("form[role=search]");
@@ -93,5 +93,5 @@ if (filters) {
     for (const [name, value] of given) if (value) formData.append(name, value);
   });
   addEventListener("pageshow", ({ persisted }) => persisted && filters.reset());
-  onKeys({ "/": () => filters.elements.q.select() });
+  bindKeys({ "/": () => filters.elements.q.select() });
 }

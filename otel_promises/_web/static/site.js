@@ -1,12 +1,12 @@
 // What the served pages share, and the small things that single pages need.
 
 // The server has escaped all that is in the page, and a parsed document runs no script.
-async function parsed(response) {
+async function parsePage(response) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 // A value that outlasts the page, within its tab. Where a browser denies storage, it lasts as long as the page.
-function tabValue(name, value) {
+function createTabValue(name, value) {
   const key = `otel-promises-${name}`;
   return {
     get() {

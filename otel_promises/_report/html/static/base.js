@@ -20,7 +20,7 @@ themeButton.addEventListener("click", () => {
   } catch {}
 });
 
-function onKeys(actions) {
+function bindKeys(actions) {
   document.addEventListener("keydown", (event) => {
     const isTyping = event.target.closest?.("input:not([type=checkbox]), textarea, select");
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;

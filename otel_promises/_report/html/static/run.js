@@ -1,60 +1,60 @@
 // One run: a chosen claim lights its path, in the answer, the graph and the steps.
 
 if (document.querySelector(".run")) {
-  const MOST_STOPS = 60;
-  const MOST_STEPS_OPENED = 12;
+  const MAX_PATH_ITEMS = 60;
+  const MAX_STEPS_OPENED = 12;
   const trail = document.getElementById("trail");
   const noSuch = document.getElementById("no-such");
-  const stopList = document.getElementById("stops")?.content.children ?? [];
-  const stops = new Map([...stopList].map((stop) => [stop.dataset.node, stop]));
+  const pathItems = document.getElementById("stops")?.content.children ?? [];
+  const stops = new Map([...pathItems].map((stop) => [stop.dataset.node, stop]));
   // What is chosen while the address names nothing.
   let opening = trail?.dataset.opening || null;
   let chosen = null;
   let wasAskedFor = false;
   let openedForPath = [];
 
-  const words = (text) => text.split(" ").filter(Boolean);
-  const stepOf = (id) => document.getElementById(`step-${stops.get(id).dataset.step}`);
+  const splitIds = (text) => text.split(" ").filter(Boolean);
+  const getStep = (id) => document.getElementById(`step-${stops.get(id).dataset.step}`);
 
   // The latest step first, and within a step the nearest to the start.
-  function pathFrom(start) {
+  function findPath(start) {
     const reached = new Set([start]);
-    for (const id of reached) words(stops.get(id).dataset.restsOn).forEach((earlier) => reached.add(earlier));
+    for (const id of reached) splitIds(stops.get(id).dataset.restsOn).forEach((earlier) => reached.add(earlier));
     const nearness = new Map([...reached].map((id, place) => [id, place]));
-    const step = (id) => Number(stops.get(id).dataset.step);
-    return [...reached].sort((a, b) => step(b) - step(a) || nearness.get(a) - nearness.get(b));
+    const getNumber = (id) => Number(stops.get(id).dataset.step);
+    return [...reached].sort((a, b) => getNumber(b) - getNumber(a) || nearness.get(a) - nearness.get(b));
   }
 
   function choose(id, { askedFor }) {
     chosen = id;
     wasAskedFor = askedFor;
-    const path = id ? pathFrom(id) : [];
+    const path = id ? findPath(id) : [];
     const onPath = new Set(path);
     for (const element of document.querySelectorAll("[data-nodes]")) {
-      const ids = words(element.dataset.nodes);
+      const ids = splitIds(element.dataset.nodes);
       element.classList.toggle("lit", ids.some((one) => onPath.has(one)));
       element.classList.toggle("chosen", ids.includes(id));
     }
-    const steps = new Set(path.map(stepOf));
+    const steps = new Set(path.map(getStep));
     for (const step of document.querySelectorAll(".step")) step.classList.toggle("lit", steps.has(step));
-    if (askedFor) openOnly([...steps].slice(-MOST_STEPS_OPENED));
+    if (askedFor) openOnly([...steps].slice(-MAX_STEPS_OPENED));
     if (!askedFor) document.querySelectorAll(".said").forEach(scrollToLit);
-    showStops(path);
+    showPath(path);
     trail?.classList.toggle("open", Boolean(id));
     trail?.classList.toggle("asked-for", Boolean(id) && askedFor);
   }
 
-  function showStops(path) {
-    const note = (className, textContent) => Object.assign(document.createElement("li"), { className, textContent });
+  function showPath(path) {
+    const makeNote = (className, textContent) => Object.assign(document.createElement("li"), { className, textContent });
     const all = path.map((id) => stops.get(id).cloneNode(true));
     // The way to the fault reads as one chain when the sound inputs do not come in between.
     const wrong = all.filter((stop) => stop.matches(".contaminated, .unsupported, .misread, .doubtful, .suspect, .undelivered, .newer"));
     const sound = all.filter((stop) => !wrong.includes(stop));
     const isMixed = wrong[0] === all[0] && sound.length;
-    const items = isMixed ? [...wrong, note("divider label", "Its other inputs"), ...sound] : all;
-    if (items.length > MOST_STOPS) {
-      const count = items.length - MOST_STOPS;
-      items.splice(MOST_STOPS / 2, count, note("source muted", `${count} more stops, lit in the steps`));
+    const items = isMixed ? [...wrong, makeNote("divider label", "Its other inputs"), ...sound] : all;
+    if (items.length > MAX_PATH_ITEMS) {
+      const count = items.length - MAX_PATH_ITEMS;
+      items.splice(MAX_PATH_ITEMS / 2, count, makeNote("source muted", `${count} more, highlighted in the steps`));
     }
     document.getElementById("path")?.replaceChildren(...items);
   }
@@ -84,7 +84,7 @@ if (document.querySelector(".run")) {
 
   function reveal(id) {
     const marked = document.querySelector(`:is(a.claim, mark.origin)[data-nodes~="${id}"]`);
-    const element = marked ?? stepOf(id).firstElementChild;
+    const element = marked ?? getStep(id).firstElementChild;
     const step = element.closest(".step");
     if (step) open(step);
     else scrollToLit(element.closest(".said") ?? element);
@@ -163,7 +163,7 @@ if (document.querySelector(".run")) {
     openAll.textContent = opens ? "Close all" : "Open all";
   });
 
-  onKeys({
+  bindKeys({
     n: () => moveClaim(1),
     p: () => moveClaim(-1),
     w: () => document.querySelector("#path a")?.focus(),

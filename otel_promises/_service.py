@@ -110,7 +110,7 @@ class IncrementalAnalysis:
 
 def _get_run_context(run: Run) -> object:
     """What the resolving of a step reads, besides the steps up to it. A last step is always resolved anew."""
-    hidden_from = min((blank.hides_from for blank in run.gaps if blank.hides_from is not None), default=None)
+    hidden_from = min((gap.hides_from for gap in run.gaps if gap.hides_from is not None), default=None)
     return run.tool_definitions, hidden_from, None if run.answer == len(run.steps) else run.answer
 
 
@@ -138,7 +138,7 @@ def link_turns(groups: list[list[Record]]) -> list[list[Record]]:
 def link_acts(groups: list[list[Record]]) -> list[list[Record]]:
     """The same groups, each with what the others declare on its promises."""
     mentions = {n: said for n, group in enumerate(groups) if (said := shared_acts.list_mentions(group)).ids}
-    linked = shared_acts.link(dict(sorted(mentions.items(), key=lambda pair: joining.started(groups[pair[0]]))))
+    linked = shared_acts.link(dict(sorted(mentions.items(), key=lambda pair: joining.get_start_ns(groups[pair[0]]))))
     return [
         shared_acts.add_acts(group, (record for other in linked[n] for record in groups[other]))
         if n in linked

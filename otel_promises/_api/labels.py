@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from otel_promises._analysis.assessments.quotes import find_words
 from otel_promises._api.sources import is_path
-from otel_promises._dialects.readings import write_span
+from otel_promises._dialects.assessment_spans import write_span
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.assessment import Assessment, Reading, find_label
 from otel_promises._model.diagnosis import FAULT_KINDS

@@ -112,7 +112,7 @@ def _is_our_report(path: Path) -> bool:
 
 def _page(job: Job, names: tuple[str, ...], records: list[Any], found: "DiagnosedRun", claim: str | None) -> str:
     from otel_promises._api.reports import one_file_report
-    from otel_promises._dialects.readings import read_spans, write_span
+    from otel_promises._dialects.assessment_spans import read_spans, write_span
     from otel_promises._service import diagnose_records
 
     stored = cache(lambda: job.sources.stored_acts(names))

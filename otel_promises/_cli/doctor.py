@@ -19,12 +19,12 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
       otel-promises doctor
       otel-promises doctor trace.json
     """
-    from otel_promises._dialects.coverage import Survey
+    from otel_promises._dialects.coverage import CaptureSurvey
     from otel_promises._report import doctor
     from otel_promises._service import assemble_run
     from otel_promises._store import damage
 
-    survey = Survey()
+    survey = CaptureSurvey()
     for records in job.groups(names) if names else job.sources.grouped(job.store.read_latest(_RECENT_TRACES)):
         survey.add(records, assemble_run(records))
     for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):

@@ -89,7 +89,7 @@ def command(
         say(f"pulled {pluralize(spans, 'span')} of {pluralize(traces, 'trace')} into {job.store.name}")
 
     if trace_ids:
-        tell(*puller.by_id([fields.trace_id(trace_id) for trace_id in trace_ids]))
+        tell(*puller.by_id([fields.parse_trace_id(trace_id) for trace_id in trace_ids]))
         return
     end = _seconds(until) if until else int(time.time()) + 1
     start = max(_seconds(since) if since else end - _DEFAULT_WINDOW_SECONDS, 1)

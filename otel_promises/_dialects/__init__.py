@@ -1,1 +1,1 @@
-"""Spans to runs. A dialect reads one span; the assembly turns the readings of a trace into ordered steps."""
+"""Converts spans to runs. A dialect reads one span in one convention; `assembly` orders the results into steps."""

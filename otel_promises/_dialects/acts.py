@@ -1,10 +1,10 @@
-"""Promise acts, from the spans that declare them and from guardrails."""
+"""Reads promise acts from the spans that declare them, and from guardrail spans."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from otel_promises import semconv
-from otel_promises._dialects.roles import outcome_of_guard, role_of
+from otel_promises._dialects.roles import find_guard_outcome, find_role
 from otel_promises._model.promises import Act
 from otel_promises._model.span import VERDICT, Record, Span
 
@@ -28,14 +28,14 @@ _TEXT_FIELDS = {
 
 
 def read_acts(records: Iterable[Record]) -> tuple[Act, ...]:
-    """The processor's other tags are left out: the analyzer works out more than they say."""
+    """Return the acts in time order. Those that the processor inferred are left out, since analysis finds more."""
     found = (act for record in records if VERDICT not in record.attributes for act in _read(record))
     return tuple(sorted(filter(None, found), key=lambda act: (act.time_ns, _ACTS.index(act.act), act.span_id or "")))
 
 
 def _read(record: Record) -> list[Act | None]:
     if isinstance(record, Span):
-        return [_act(record)]
+        return [_parse_act(record)]
     try:
         acts = [Act(**fields) for fields in record.body] if record.name == SHARED_ACTS and not record.span_id else []
     except TypeError:
@@ -43,10 +43,10 @@ def _read(record: Record) -> list[Act | None]:
     return [act for act in acts if act.act in _ACTS]
 
 
-def _act(span: Span) -> Act | None:
+def _parse_act(span: Span) -> Act | None:
     attributes = span.attributes
     is_inferred = str(attributes.get(semconv.PROMISE_INFERRED)).lower() == "true"  # Zipkin makes every value a string
-    is_guard = role_of(attributes) == "guard"
+    is_guard = find_role(attributes) == "guard"
     if (
         attributes.get(semconv.PROMISE_ACT) in _ACTS
         and semconv.PROMISE_ID in attributes
@@ -54,13 +54,13 @@ def _act(span: Span) -> Act | None:
     ):
         texts = {field: str(attributes[key]) for field, key in _TEXT_FIELDS.items() if key in attributes}
         act, promise_id = attributes[semconv.PROMISE_ACT], str(attributes[semconv.PROMISE_ID])
-        expires_ns = _moment(attributes.get(semconv.PROMISE_EXPIRES))
+        expires_ns = _parse_time(attributes.get(semconv.PROMISE_EXPIRES))
         return Act(
             act, promise_id, span.start_ns, span.trace_id, span.span_id, expires_ns=expires_ns, inferred=False, **texts
         )
     if is_guard:
         name = str(attributes.get("gen_ai.evaluation.name", span.name))
-        outcome = outcome_of_guard(attributes, span.status_message if span.status == "error" else None)
+        outcome = find_guard_outcome(attributes, span.status_message if span.status == "error" else None)
         return Act(
             "assess",
             "",
@@ -75,7 +75,7 @@ def _act(span: Span) -> Act | None:
     return None
 
 
-def _moment(text: object) -> int | None:
+def _parse_time(text: object) -> int | None:
     try:
         moment = datetime.fromisoformat(str(text))
         return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000

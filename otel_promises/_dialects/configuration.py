@@ -6,7 +6,7 @@ from typing import Any
 from otel_promises._text import loose_json
 from otel_promises._text.text_pool import get_stored_form
 
-# By our name for it, where each convention keeps it. The last is its name in a request's own parameters.
+# The attribute names of each setting, in order of preference.
 _KEYS = {
     "provider": ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider"),
     "model": ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id", "model"),
@@ -20,13 +20,13 @@ _MORE_NAMES = {"provider": ("mlflow.llm.provider",), "model": ("ai.response.mode
 
 
 def find_name(attributes: Mapping[str, Any], name: str) -> str | None:
-    """One call's `provider` or `model`."""
+    """Return one call's `provider` or `model`."""
     value = next((attributes[key] for key in (*_KEYS[name], *_MORE_NAMES[name]) if attributes.get(key)), None)
     return None if value is None else str(value).strip('"')  # MLflow writes each value as JSON
 
 
-def of_calls(calls: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """From the attributes of each model call. Where calls differ, a setting lists every value."""
+def read_configuration(calls: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Read the settings from the attributes of each model call. Where calls differ, every value is listed."""
     seen: dict[str, dict[str, None]] = {}
     for attributes in calls:
         parameters = loose_json.decode(attributes.get("llm.invocation_parameters"))

@@ -1,4 +1,4 @@
-"""What each instrumentation of each service captures, counted over many runs."""
+"""Counts what each instrumentation of each service captures, for `doctor`."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,7 +15,9 @@ _MESSAGES = re.compile(r"""["']role\\?["']: ?\\?["'](?:system|user|assistant)\b"
 
 
 @dataclass
-class Coverage:
+class CaptureCounts:
+    """What one instrumentation of one service has captured."""
+
     spans: int = 0
     runs: int = 0
     # By part of a run: how many there are, and how many of those the trace holds whole.
@@ -33,9 +35,11 @@ class Coverage:
         self.captured[part] += whole
 
 
-class Survey:
+class CaptureSurvey:
+    """The counts over many runs, by service and instrumentation scope."""
+
     def __init__(self) -> None:
-        self.by_writer: dict[tuple[str, str], Coverage] = defaultdict(Coverage)
+        self.by_writer: dict[tuple[str, str], CaptureCounts] = defaultdict(CaptureCounts)
 
     def add(self, records: Sequence[Record], run: Run | None) -> None:
         spans = [record for record in records if isinstance(record, Span)]
@@ -46,7 +50,7 @@ class Survey:
         for coverage in writers.values():
             coverage.spans += 1
         for span in spans if run is None else ():
-            if keys := _find_signs_of_a_model(span):
+            if keys := _find_model_attributes(span):
                 coverage = writers[span.trace_id, span.span_id]
                 coverage.unread_calls += 1
                 coverage.unread_keys.update(dict.fromkeys(keys))
@@ -60,13 +64,13 @@ class Survey:
                 of_step[step.number].count("tool arguments", whole=step.call.arguments is not None)
         for coverage in {id(coverage): coverage for coverage in of_step.values()}.values():
             coverage.runs += 1
-        for blank in {(blank.code, blank.fix): blank for blank in run.gaps}.values():
-            coverage = of_step[blank.steps[0] if blank.steps else 1]
-            coverage.gaps[blank.code, blank.fix] += 1
-            coverage.examples.setdefault(blank.code, blank.message)
+        for gap in {(gap.code, gap.fix): gap for gap in run.gaps}.values():
+            coverage = of_step[gap.steps[0] if gap.steps else 1]
+            coverage.gaps[gap.code, gap.fix] += 1
+            coverage.examples.setdefault(gap.code, gap.message)
 
 
-def _find_signs_of_a_model(span: Span) -> list[str]:
+def _find_model_attributes(span: Span) -> list[str]:
     """The attributes that hold chat messages or a count of generated tokens, or that name both a model and a prompt."""
     values = {key: value for event in span.events for key, value in event.attributes.items()} | dict(span.attributes)
     signs = [key for key, value in values.items() if _TOKENS.search(key) or _MESSAGES.search(str(value)[:2000])]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from otel_promises._dialects.assembly import Assembly
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.steps import HANDOFF_TOOL, StepList
-from otel_promises._dialects.submitting import submits
+from otel_promises._dialects.submitting import is_submission
 from otel_promises._dialects.tree import Node, Tree
 from otel_promises._model.run import Step, Termination
 
@@ -23,11 +23,11 @@ _HOUSEKEEPING = re.compile(
 )
 
 
-def set_aside_housekeeping(tree: Tree, assembly: Assembly) -> None:
+def mark_housekeeping(tree: Tree, assembly: Assembly) -> None:
     """Mark lone model calls that only name or tag the conversation, so that none is taken for the answer."""
     steps = assembly.steps
-    models = [(node, assembly.step_of[node]) for node in tree.playing("model") if node in assembly.step_of]
-    delivered = " ".join(m.text or "" for node in _outermost(tree) for m in node.reading.outputs[-1:])
+    models = [(node, assembly.step_of[node]) for node in tree.select("model") if node in assembly.step_of]
+    delivered = " ".join(m.text or "" for node in _list_outermost(tree) for m in node.reading.outputs[-1:])
     for node, number in models if len(models) > 1 else ():
         if (step := steps[number]).calls or node.reading.definitions or node not in assembly.openings:
             continue
@@ -39,45 +39,45 @@ def set_aside_housekeeping(tree: Tree, assembly: Assembly) -> None:
                     steps.update(other.number, aside=True)
 
 
-def answer_of(steps: StepList, definitions: Mapping[str, str]) -> Step | None:
-    """The last step of the outermost agent, if it calls no tool or calls one that submits its work."""
+def find_answer(steps: StepList, definitions: Mapping[str, str]) -> Step | None:
+    """Return the outermost agent's last step, if it calls no tool or calls one that submits its work."""
     models = [step for step in steps.steps if step.role == "model" and not step.aside]
     top = min((step.depth for step in models), default=0)
     last = next((step for step in reversed(models) if step.depth == top), None)
     if last is None or last.inherited:
         return None
     results = [step for step in steps.steps[last.number :] if step.caller == last.number]
-    submitted = (submits(c, next((r for r in results if r.call == c), None), definitions) for c in last.calls)
+    submitted = (is_submission(c, next((r for r in results if r.call == c), None), definitions) for c in last.calls)
     return last if not last.calls or any(submitted) else None
 
 
-def of_transcript(steps: StepList, answer: Step | None) -> Termination:
-    last = steps.last_model()
+def classify_transcript_end(steps: StepList, answer: Step | None) -> Termination:
+    last = steps.find_last_model_step()
     handed_off = last and any(HANDOFF_TOOL.search(call.tool) for call in last.calls)
     return "completed" if answer or handed_off else "incomplete"
 
 
-def of_error(error: str) -> Termination:
+def classify_error(error: str) -> Termination:
     if PAUSE.search(error):
         return "paused"
     return "aborted" if CANCELLED.search(error) else "budget" if _BUDGET.search(error) else "error"
 
 
-def error_of(tree: Tree) -> str | None:
-    return next(filter(None, (node.error for node in _outermost(tree))), None)
+def find_error(tree: Tree) -> str | None:
+    return next(filter(None, (node.error for node in _list_outermost(tree))), None)
 
 
-def stop_reason(tree: Tree, assembly: Assembly) -> str | None:
-    """Of the last model call that was part of the conversation."""
+def find_stop_reason(tree: Tree, assembly: Assembly) -> str | None:
+    """Return the finish reason of the last model call that was part of the conversation."""
     steps = assembly.step_of
-    last = next((n for n in reversed(tree.playing("model")) if n in steps and not assembly.steps[steps[n]].aside), None)
+    last = next((n for n in reversed(tree.select("model")) if n in steps and not assembly.steps[steps[n]].aside), None)
     return last.reading.finish_reason if last else None
 
 
-def of_spans(tree: Tree, assembly: Assembly, answer: Step | None) -> Termination:
-    models = tree.playing("model")
-    if error := error_of(tree):
-        return of_error(error)
+def classify_end(tree: Tree, assembly: Assembly, answer: Step | None) -> Termination:
+    models = tree.select("model")
+    if error := find_error(tree):
+        return classify_error(error)
     last = next((node for node in reversed(models) if answer and assembly.step_of.get(node) == answer.number), None)
     reason = (last.reading.finish_reason or "").lower() if last else ""
     if reason in _OUT_OF_TOKENS:
@@ -89,11 +89,11 @@ def of_spans(tree: Tree, assembly: Assembly, answer: Step | None) -> Termination
     if models and models[-1].error:
         return "error"
     # An agent may end on a tool's result. Only its own span, which closes last, shows that it did end.
-    closed = any(node.role in ("agent", "chain") for node in _outermost(tree)) and not tree.orphans
+    closed = any(node.role in ("agent", "chain") for node in _list_outermost(tree)) and not tree.orphans
     return "completed" if closed and not assembly.steps.open_calls else "incomplete"
 
 
-def _outermost(tree: Tree) -> list[Node]:
+def _list_outermost(tree: Tree) -> list[Node]:
     """Root spans, and the agents and workflows with no other above them."""
 
     def is_outermost(node: Node) -> bool:
@@ -103,4 +103,4 @@ def _outermost(tree: Tree) -> list[Node]:
         return above is None
 
     roots = [node for node in tree.nodes if not node.role and not node.span.parent_span_id]
-    return [node for node in tree.playing("agent", "chain") if is_outermost(node)] + roots
+    return [node for node in tree.select("agent", "chain") if is_outermost(node)] + roots

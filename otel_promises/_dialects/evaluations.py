@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from otel_promises._dialects.roles import outcome_of_guard
+from otel_promises._dialects.roles import find_guard_outcome
 from otel_promises._model.assessment import Evaluation
 from otel_promises._model.run import Run
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT, Attributes, Record, Span
@@ -27,7 +27,7 @@ def read(records: Sequence[Record], run: Run) -> tuple[Evaluation, ...]:
     found = []
     for _, record, values in events:
         step = responses.get(str(values.get("gen_ai.response.id"))) or replies.get((record.trace_id, record.span_id))
-        outcome = None if "error.type" in values else _OUTCOMES.get(outcome_of_guard(values, None))
+        outcome = None if "error.type" in values else _OUTCOMES.get(find_guard_outcome(values, None))
         name = str(values.get(f"{_PREFIX}name") or "unnamed")
         found.append(Evaluation(name, outcome or "scored", step or run.answer, _describe(values)))
     return tuple(dict.fromkeys(found))

@@ -1,11 +1,11 @@
-"""Lists that a convention spreads over many attributes, such as `llm.input_messages.3.message.role`."""
+"""Reads lists that a convention spreads over many attributes, such as `llm.input_messages.3.message.role`."""
 
 from typing import Any
 
 from otel_promises._model.span import Attributes
 
 
-def indexed(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
+def read_indexed(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
     """For `prefix.N.rest`, the list of `{rest: value}` in the order of N."""
     items: dict[int, dict[str, Any]] = {}
     start = len(prefix) + 1
@@ -17,5 +17,6 @@ def indexed(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
     return [items[index] for index in sorted(items)]
 
 
-def first_of(attributes: Attributes, *keys: str) -> Any:
+def get_first(attributes: Attributes, *keys: str) -> Any:
+    """Return the value of the first of these keys that is set and not empty."""
     return next((attributes[key] for key in keys if attributes.get(key) not in (None, "")), None)

@@ -1,4 +1,4 @@
-"""The setting that mends each kind of gap, by the instrumentation that left it."""
+"""The advice for each kind of gap: which setting to change, in which instrumentation."""
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -47,14 +47,14 @@ NOT_TEXT = "have a tool turn the image, file or hosted search into text, so that
 RESULT_MISSING = "record each tool's result, with the framework's instrumentation or with @promises.tool"
 
 
-def for_missing_content(scope_name: str) -> str:
+def advise_on_missing_content(scope_name: str) -> str:
     if scope_name in ("ai", "gen_ai"):
         return _VERCEL
     known = (remedy for prefix, remedy in _CONTENT.items() if scope_name.startswith(prefix))
     return next(known, f"switch on content capture in the instrumentation; for most, set {_CAPTURE}=SPAN_ONLY")
 
 
-def for_cut_content(length_limit: str | None) -> str:
+def advise_on_cut_content(length_limit: str | None) -> str:
     sdk = "unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT"
     if length_limit and length_limit.endswith("bytes"):
         return f"in Tempo, set distributor.max_attribute_bytes: 0; in the SDK, {sdk}"

@@ -1,4 +1,4 @@
-"""Earlier turns that the model was given and its prompts do not show: the provider keeps them, or compacted them."""
+"""Detects earlier turns that the model was given but its prompts lack, because the provider kept or compacted them."""
 
 from collections.abc import Iterator
 from operator import attrgetter
@@ -12,17 +12,17 @@ _FRAMING_TOKENS = 100
 
 
 def find_gaps(tree: Tree, step_of: dict[Node, int]) -> Iterator[RunGap]:
-    def gap(nodes: list[Node], message: str, fix: str) -> RunGap:
+    def make_gap(nodes: list[Node], message: str, fix: str) -> RunGap:
         return RunGap("history_elsewhere", tuple(sorted(step_of[n] for n in nodes if n in step_of)), message, fix, 1)
 
-    models = tree.playing("model")
+    models = tree.select("model")
     responses = {node.reading.response_id for node in models}
-    if remote := [node for node in tree.playing("model", "agent") if _continues_elsewhere(node, responses)]:
+    if remote := [node for node in tree.select("model", "agent") if _continues_elsewhere(node, responses)]:
         message = "The provider keeps this conversation's earlier turns, and the trace does not hold them."
-        yield gap(remote, message, gap_fixes.HISTORY_ELSEWHERE)
+        yield make_gap(remote, message, gap_fixes.HISTORY_ELSEWHERE)
     if compacted := [node for node in models if _is_compacted(node)]:
         message = "The conversation was compacted, and the trace does not hold what the model was left with."
-        yield gap(compacted, message, gap_fixes.HISTORY_COMPACTED)
+        yield make_gap(compacted, message, gap_fixes.HISTORY_COMPACTED)
 
 
 def _continues_elsewhere(node: Node, responses: set[str | None]) -> bool:
@@ -36,7 +36,10 @@ def _continues_elsewhere(node: Node, responses: set[str | None]) -> bool:
 
 
 def _is_billed_for_more(node: Node) -> bool:
-    """The official package for OpenAI leaves out `previous_response_id`. No text has more tokens than it has bytes."""
+    """Whether the prompt has more tokens than its recorded text has bytes, which proves hidden history.
+
+    This is the only sign with the official instrumentation for OpenAI, which omits `previous_response_id`.
+    """
     reading, values = node.reading, node.span.attributes
     tokens = str(values.get("gen_ai.usage.input_tokens"))
     if values.get("openai.api.type") != "responses" or not tokens.isdecimal() or not reading.inputs:

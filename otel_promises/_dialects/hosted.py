@@ -13,19 +13,19 @@ _BOOKKEEPING = "type status error is_error server_label server_name container_id
 
 def read_call(part: dict[str, Any]) -> tuple[Call, Message]:
     """The call and its result. The result has no text where the part does not hold it."""
-    body = _body(part, "server_tool_call")
+    body = _get_body(part, "server_tool_call")
     given = {key: value for key, value in body.items() if key not in (*_OUTCOMES, *_BOOKKEEPING)}
     arguments = next((given[key] for key in ("arguments", "input", "action") if key in given), given)
-    result = _result(part, body, next((body[key] for key in _OUTCOMES if body.get(key) is not None), None))
+    result = _make_result(part, body, next((body[key] for key in _OUTCOMES if body.get(key) is not None), None))
     name = str(part.get("name") or body.get("type") or "")
     return Call(name, loose_json.decode(arguments), result.call_id), replace(result, name=name)
 
 
 def read_response(part: dict[str, Any]) -> Message:
-    body = _body(part, "server_tool_call_response")
+    body = _get_body(part, "server_tool_call_response")
     rest = {key: value for key, value in body.items() if key not in _BOOKKEEPING and value is not None}
     only = next(iter(rest)) if len(rest) == 1 else None
-    return _result(part, body, rest[only] if only in _OUTCOMES else rest or None)
+    return _make_result(part, body, rest[only] if only in _OUTCOMES else rest or None)
 
 
 def merge_responses(messages: list[Message]) -> list[Message]:
@@ -48,14 +48,14 @@ def is_encrypted(content: Any) -> bool:
     return isinstance(content, list) and any(isinstance(hit, dict) and "encrypted_content" in hit for hit in content)
 
 
-def _body(part: dict[str, Any], key: str) -> dict[str, Any]:
+def _get_body(part: dict[str, Any], key: str) -> dict[str, Any]:
     body = loose_json.decode(part.get(key))
     if isinstance(body, dict):
         return body
     return {"output": body} if key.endswith("response") else {"arguments": body or part.get("arguments")}
 
 
-def _result(part: dict[str, Any], body: dict[str, Any], content: Any) -> Message:
+def _make_result(part: dict[str, Any], body: dict[str, Any], content: Any) -> Message:
     error = body.get("error") or (content.get("error_code") if isinstance(content, dict) else None)
     failed = bool(error or body.get("is_error") or body.get("status") == "failed")
     if isinstance(content, list) and content and all(isinstance(b, dict) and b.get("type") == "text" for b in content):

@@ -1,4 +1,4 @@
-"""Whose run it is, and of which conversation. Applications put these ids on any span, often only on the outermost."""
+"""Finds a run's user id and conversation id. Applications put them on any span, often only on the outermost."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -37,11 +37,11 @@ def _find(spans: Sequence[Span], keys: Sequence[str], fields: Sequence[str]) -> 
     ordered = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
     holders = [*(span.attributes for span in ordered), *(span.origin.resource for span in ordered[:1])]
     present = [(keys.index(key), holder[key]) for holder in holders for key in get_stored_form(holder).keys() & keys]
-    found = _first_id(value for _, value in sorted(present, key=lambda pair: pair[0]))
-    return found or _first_id(given.get(field) for given in _open_objects(holders, fields) for field in fields)
+    found = _pick_id(value for _, value in sorted(present, key=lambda pair: pair[0]))
+    return found or _pick_id(given.get(field) for given in _parse_objects(holders, fields) for field in fields)
 
 
-def _open_objects(holders: Iterable[Attributes], fields: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _parse_objects(holders: Iterable[Attributes], fields: Sequence[str]) -> Iterator[dict[str, Any]]:
     for text in (holder[key] for holder in holders for key in _OBJECTS if key in holder):
         is_worth_parsing = not isinstance(text, str) or any(f'"{field}"' in text for field in fields)
         if is_worth_parsing and isinstance(given := loose_json.decode(text), dict):
@@ -50,7 +50,7 @@ def _open_objects(holders: Iterable[Attributes], fields: Sequence[str]) -> Itera
                 yield given["metadata"]
 
 
-def _first_id(values: Iterable[Any]) -> str | None:
+def _pick_id(values: Iterable[Any]) -> str | None:
     # MLflow writes each value as JSON, and some instrumentations write a missing one as "None".
     texts = (str(value).strip('"') for value in values if isinstance(value, str) or type(value) is int)
     return next((text for text in texts if text not in ("", "None", "null")), None)

@@ -1,4 +1,4 @@
-"""Each real call to a model, once, with what it used."""
+"""Lists a run's model calls, each once, with its tokens and cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,18 +24,18 @@ _MAX_DEPTH = 8
 
 
 def read_spans(tree: Tree, step_of: Mapping[Node, int]) -> tuple[ModelCall, ...]:
-    models = tree.playing("model")
+    models = tree.select("model")
     calls: dict[Node | None, list[ModelCall]] = defaultdict(list)
     for node in models:
         calls[node.scope] += _read_model(node, step_of.get(node), models)
-    with_models = {scope for node in models for scope in node.scopes()}
-    for agent in reversed(tree.playing("agent")):
+    with_models = {scope for node in models for scope in node.iter_scopes()}
+    for agent in reversed(tree.select("agent")):
         if agent in with_models:
             calls[agent] = _share_remainder(calls[agent], agent)
         elif (usage := read_usage(agent.span.attributes)).has_tokens:
             # It ran elsewhere, and its span is all that there is of its calls.
             calls[agent] = [_describe(agent, [agent], step_of.get(agent), usage)]
-            with_models.update(agent.scopes())
+            with_models.update(agent.iter_scopes())
     return tuple(sorted((call for some in calls.values() for call in some), key=lambda c: (c.start_ns, c.span_id)))
 
 
@@ -112,7 +112,7 @@ def _read_model(node: Node, step: int | None, models: Sequence[Node]) -> list[Mo
 
 
 def _read_copies(copies: Sequence[Node]) -> Usage:
-    """Of the records of one call, take the counts that say most, and a cost from any."""
+    """Return the most complete counts among the records of one call, with a cost from any of them."""
     found = [read_usage(node.span.attributes) for node in copies]
     found += (read_usage(log.attributes) for node in copies for log in node.logs)
     if not any(map(_is_complete, found)):

@@ -1,4 +1,4 @@
-"""What a dialect makes of one span."""
+"""The types in which a dialect returns the content of one span."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from otel_promises._model.run import Call
 SpanRole = Literal["model", "tool", "agent", "chain", "guard"]
 
 
-class Cut(str):
+class TruncatedText(str):
     """A string that an attribute length limit has shortened."""
 
     __slots__ = ()
@@ -16,6 +16,8 @@ class Cut(str):
 
 @dataclass(slots=True)
 class Message:
+    """One chat message, whichever provider's shape it came in."""
+
     # "context" is a framework's retelling of other steps, and "summary" a model's, written to compact them.
     role: Literal["system", "user", "assistant", "tool", "context", "summary"]
     # None where the instrumentation kept the message and withheld its content.
@@ -34,8 +36,8 @@ class Message:
 
 
 @dataclass(slots=True)
-class Reading:
-    """Every field is optional. When several dialects read one span, the first to fill a field wins."""
+class SpanReading:
+    """The content of one span. All fields are optional; of several dialects, the first to fill a field wins."""
 
     inputs: list[Message] = field(default_factory=list)
     outputs: list[Message] = field(default_factory=list)

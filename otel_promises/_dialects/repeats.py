@@ -1,4 +1,4 @@
-"""What was read before is not read again: the messages that each prompt repeats, and the spans of a growing run."""
+"""Avoids parsing twice the messages that each prompt repeats, and the spans of a growing run."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from otel_promises._dialects.reading import Message, Reading, SpanRole
+from otel_promises._dialects.reading import Message, SpanReading, SpanRole
 from otel_promises._model.span import LogRecord, Span
 from otel_promises._text import chunks, loose_json
 from otel_promises._text.text_pool import Chunked, ChunkedAttributes, get_stored_form
@@ -17,24 +17,24 @@ from otel_promises._text.text_pool import Chunked, ChunkedAttributes, get_stored
 # As many conversations as may take turns within one run.
 _RECENT_LISTS = 4
 
-_get_fields = attrgetter(*(field.name for field in fields(Reading)))
+_get_fields = attrgetter(*(field.name for field in fields(SpanReading)))
 _active: "ContextVar[ReadingCache | None]" = ContextVar("otel_promises.reading_cache", default=None)
 
 
 class ReadingCache:
-    """For one run."""
+    """The parsed spans and messages of one run."""
 
     def __init__(self) -> None:
-        self._readings: dict[tuple[str, str], tuple[Span, SpanRole | None, Sequence[LogRecord], Reading]] = {}
+        self._readings: dict[tuple[str, str], tuple[Span, SpanRole | None, Sequence[LogRecord], SpanReading]] = {}
         self._longest: dict[tuple[str, str], tuple[Span, int]] = {}
         self._items: dict[tuple[str, int], list[Message]] = {}
         # The text of a list without its closing bracket, the default role, and the list's messages.
         self._lists: deque[tuple[str, str, list[Message]]] = deque(maxlen=_RECENT_LISTS)
 
-    def reading(
-        self, span: Span, role: SpanRole | None, logs: Sequence[LogRecord], read: Callable[[Span], Reading]
-    ) -> Reading:
-        """A copy, which the caller may fill in."""
+    def read_span(
+        self, span: Span, role: SpanRole | None, logs: Sequence[LogRecord], read: Callable[[Span], SpanReading]
+    ) -> SpanReading:
+        """Return a copy of the span's reading, which the caller may change. `read` is called if it is not cached."""
         known = self._readings.get(key := (span.trace_id, span.span_id))
         if known is None or known[0] is not span or known[1:3] != (role, logs):
             is_chunked = isinstance(attributes := span.attributes, ChunkedAttributes)
@@ -44,10 +44,10 @@ class ReadingCache:
             finally:
                 _active.reset(token)
             known = self._readings[key] = span, role, logs, reading
-        return Reading(*_get_fields(known[3]))
+        return SpanReading(*_get_fields(known[3]))
 
-    def longest_string(self, span: Span) -> int:
-        """Its length, among the attributes of the span and of its events."""
+    def measure_longest_string(self, span: Span) -> int:
+        """Return the length of the longest string among the attributes of the span and its events."""
         known = self._longest.get(key := (span.trace_id, span.span_id))
         if known is None or known[0] is not span:
             holders = (span.attributes, *(event.attributes for event in span.events))
@@ -57,8 +57,8 @@ class ReadingCache:
             known = self._longest[key] = span, max(lengths, default=0)
         return known[1]
 
-    def messages(self, text: str, role: str, items: "_Items", split: "_Split") -> list[Message] | None:
-        earlier, rest = self._take_list_that_opens(text, role)
+    def read_messages(self, text: str, role: str, items: "_Items", split: "_Split") -> list[Message] | None:
+        earlier, rest = self._pop_prefix(text, role)
         if (value := [] if rest is None else loose_json.parse(rest)) is None:
             return None
         found = earlier + [message for item in items(value, role) for message in self._split(item, role, split)]
@@ -66,8 +66,8 @@ class ReadingCache:
             self._lists.append((text[:-1], role, found))
         return list(found)
 
-    def _take_list_that_opens(self, text: str, role: str) -> tuple[list[Message], str | None]:
-        """The messages of an earlier list that this one goes on from, and the rest as a list of its own."""
+    def _pop_prefix(self, text: str, role: str) -> tuple[list[Message], str | None]:
+        """Return the messages of an earlier list that is a prefix of this one, and the rest as a JSON list."""
         for place, (opening, its_role, messages) in enumerate(self._lists):
             if its_role == role and text[len(opening) : len(opening) + 1] in (",", "]") and text.startswith(opening):
                 del self._lists[place]
@@ -91,4 +91,4 @@ _Split = Callable[[Any, str], list[Message]]
 def read_long_text(value: Any, role: str, items: _Items, split: _Split) -> list[Message] | None:
     """The messages of a long prompt, shared with the prompts before it. None where it has to be read the plain way."""
     cache = _active.get() if type(value) is str and len(value) >= chunks.LONG_CHARS else None
-    return cache.messages(value, role, items, split) if cache else None
+    return cache.read_messages(value, role, items, split) if cache else None

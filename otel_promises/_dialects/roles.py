@@ -1,4 +1,4 @@
-"""What part a span plays, from a glance at its attributes. The span processor uses this too, so it stays cheap."""
+"""Tells a span's role from its attributes. The span processor uses this too, so it must stay cheap."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from otel_promises._dialects.reading import SpanRole
 from otel_promises._model.span import Attributes
 
-# The first attribute that a span has decides. A value that is not listed means the span plays no part.
+# The first of these attributes that a span has decides. With a value that is not listed, the span has no role.
 _MARKERS: tuple[tuple[str, dict[str, Any]], ...] = (
     (
         "openinference.span.kind",
@@ -33,7 +33,7 @@ _MARKERS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("traceloop.span.kind", {"tool": "tool", "agent": "agent", "workflow": "chain", "task": "chain"}),
 )  # fmt: skip
 # Older instrumentations name no operation, and show what they are only by what they carry.
-_CARRIED: tuple[tuple[str, SpanRole], ...] = (
+_IMPLYING_KEYS: tuple[tuple[str, SpanRole], ...] = (
     ("gen_ai.tool.name", "tool"),
     ("gen_ai.evaluation.name", "guard"),
     ("gcp.vertex.agent.llm_request", "model"),
@@ -72,13 +72,13 @@ CANCELLED = re.compile(r"Cancell?ed(?:Error|Exception)|^cancell?ed\b|AbortError|
 _LABELS = {"kept": ("pass", "passed", "correct", "ok", "true"), "broken": ("fail", "failed", "incorrect", "false")}
 
 
-def role_of(attributes: Attributes) -> SpanRole | None:
+def find_role(attributes: Attributes) -> SpanRole | None:
     for key, roles in _MARKERS:
         if key in attributes and isinstance(value := attributes[key], str):
             # One framework adds a span that only merges the results of parallel calls.
             is_merger = "gen_ai.tool.name" in attributes and str(attributes["gen_ai.tool.name"]).startswith("(merged")
             return None if is_merger else roles.get(value)
-    for key, role in _CARRIED:
+    for key, role in _IMPLYING_KEYS:
         if key in attributes:
             return role
     for key, roles in _TYPES:
@@ -87,7 +87,7 @@ def role_of(attributes: Attributes) -> SpanRole | None:
     return "model" if "langfuse.observation.model.name" in attributes else None
 
 
-def outcome_of_guard(attributes: Attributes, error: str | None) -> str:
+def find_guard_outcome(attributes: Attributes, error: str | None) -> str:
     label = str(attributes.get("gen_ai.evaluation.score.label", "")).lower()
     stated = next((outcome for outcome, labels in _LABELS.items() if label in labels), None)
     # A guardrail that trips raises. One that merely crashed has judged nothing.

@@ -35,7 +35,7 @@ def list_mentions(records: Iterable[Record]) -> Mentions:
 
 
 def link(mentions: Mapping[Key, Mentions]) -> dict[Key, list[Key]]:
-    """For runs and traces in the order in which they started: the others that each has to take acts from."""
+    """Map each run or trace to the others that it must take acts from. `mentions` is in order of start time."""
     speakers: dict[str, list[Key]] = defaultdict(list)
     for key, said in mentions.items():
         for promise_id in set(said.ids):

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from otel_promises._dialects.messages import (
-    optional_text,
+    parse_structure,
     read_arguments,
     read_conversation,
     read_messages,
     read_result,
-    structure,
+    to_optional_text,
 )
-from otel_promises._dialects.reading import Message, Reading, SpanRole
+from otel_promises._dialects.reading import Message, SpanReading, SpanRole
 from otel_promises._model.span import LogRecord, Span
 
 
-def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | None:
+def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> SpanReading | None:
     values = span.attributes
-    if role == "tool" and (tool := optional_text(values.get("spring.ai.tool.definition.name"))):
+    if role == "tool" and (tool := to_optional_text(values.get("spring.ai.tool.definition.name"))):
         description = values.get("spring.ai.tool.definition.description")
-        return Reading(
+        return SpanReading(
             tool=tool,
-            call_id=optional_text(values.get("spring.ai.tool.call.id")),
+            call_id=to_optional_text(values.get("spring.ai.tool.call.id")),
             arguments=read_arguments(values.get("spring.ai.tool.call.arguments")),
             result=read_result(values.get("spring.ai.tool.call.result")),
             definitions={tool: str(description)} if description else {},
@@ -36,13 +36,13 @@ def read(span: Span, role: SpanRole, logs: Sequence[LogRecord]) -> Reading | Non
     )
     if prompt is None and completion is None:
         return None
-    reply = next(iter(_texts(completion)), None)
+    reply = next(iter(_split_texts(completion)), None)
     outputs = read_conversation(completion, "assistant") or read_messages(reply or None, "assistant")
-    return Reading(inputs=read_conversation(prompt, "user") or _prompt(_texts(prompt)), outputs=outputs)
+    return SpanReading(inputs=read_conversation(prompt, "user") or _read_prompt(_split_texts(prompt)), outputs=outputs)
 
 
-def _texts(value: Any) -> list[str]:
-    texts = structure(value)[0]
+def _split_texts(value: Any) -> list[str]:
+    texts = parse_structure(value)[0]
     if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
         return texts
     if not isinstance(value, str):
@@ -51,7 +51,7 @@ def _texts(value: Any) -> list[str]:
     return value[2:-2].split('", "') if value.startswith('["') and value.endswith('"]') else [value]
 
 
-def _prompt(texts: list[str]) -> list[Message]:
+def _read_prompt(texts: list[str]) -> list[Message]:
     """The texts have no roles. A tool's result shows as an empty one, and a prompt that ends so holds nothing new."""
     if not texts or not texts[-1]:
         return []

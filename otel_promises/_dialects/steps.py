@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from otel_promises._dialects.reading import Message
-from otel_promises._dialects.tree import name_delegate, tool_key
+from otel_promises._dialects.tree import name_delegate, normalize_tool_name
 from otel_promises._model.run import Call, Role, Step
 from otel_promises._text import loose_json
 
@@ -18,7 +18,7 @@ _QUOTABLE_STEPS = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class StepLocation:
     """Where a step is recorded, and in whose conversation."""
 
     trace_id: str
@@ -31,10 +31,10 @@ class Place:
 
 
 def is_answer_tool(name: str | None) -> bool:
-    return _ANSWER_TOOL.fullmatch(tool_key(name)) is not None
+    return _ANSWER_TOOL.fullmatch(normalize_tool_name(name)) is not None
 
 
-def spoken(arguments: Any) -> str:
+def extract_answer_text(arguments: Any) -> str:
     """The words in the arguments of an answer tool."""
     if isinstance(arguments, dict) and len(arguments) == 1 and isinstance(only := next(iter(arguments.values())), str):
         return only
@@ -46,6 +46,8 @@ def extract_code(text: str) -> str:
 
 
 class StepList:
+    """A run's steps so far, and the calls that still lack a result. Steps are numbered from 1."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.threads: dict[int, object] = {}
@@ -63,38 +65,38 @@ class StepList:
     def update(self, number: int, **changes: Any) -> None:
         self.steps[number - 1] = replace(self[number], **changes)
 
-    def last_model(self) -> Step | None:
+    def find_last_model_step(self) -> Step | None:
         return next((step for step in reversed(self.steps) if step.role == "model"), None)
 
-    def prompt(self, place: Place, message: Message, *, delegated: bool = True) -> Step:
+    def add_prompt(self, place: StepLocation, message: Message, *, delegated: bool = True) -> Step:
         """A system or user message. If it may be `delegated`, an open call of another thread is what wrote it."""
         role: Role = "user" if message.role == "user" else "system"
         delegators = [number for number, _ in self.open_calls if delegated and self.threads[number] != place.thread]
-        relays = self._quoted_in(message.text, place.thread, 0) or (delegators[-1] if delegators else None)
+        relays = self._find_quoted_step(message.text, place.thread, 0) or (delegators[-1] if delegators else None)
         return self._add(role, place, message, relays=relays if role == "user" else None)
 
-    def model(self, place: Place, message: Message) -> Step:
+    def add_reply(self, place: StepLocation, message: Message) -> Step:
         calls = tuple(call for call in message.calls if not is_answer_tool(call.tool))
         if answers := [call for call in message.calls if call not in calls]:
             self.spoken_ids.update(call.id for call in answers if call.id)
-            message = replace(message, text="\n".join(spoken(call.arguments) for call in answers) or None)
+            message = replace(message, text="\n".join(extract_answer_text(call.arguments) for call in answers) or None)
         withheld = message.text is None and all(call.arguments is None for call in calls)
         step = self._add("model", place, replace(message, text=None if withheld else message.text or ""), calls=calls)
         self.open_calls += [(step.number, call) for call in calls]
         return step
 
-    def summary(self, place: Place, message: Message) -> None:
+    def add_summary(self, place: StepLocation, message: Message) -> None:
         """A model's summary of the steps before it. It is checked like its other words, and later steps relay it."""
         if message.text:
             written = self._add("model", place, message, aside=True)
             self._add("user", place, message, relays=written.number)
 
-    def attach(self, number: int, call: Call) -> None:
+    def attach_call(self, number: int, call: Call) -> None:
         """Record a call that the model's own message does not show as one."""
         self.update(number, calls=(*self[number].calls, call))
         self.open_calls.append((number, call))
 
-    def identify(self, number: int, calls: tuple[Call, ...]) -> bool:
+    def assign_call_ids(self, number: int, calls: tuple[Call, ...]) -> bool:
         """Give a step's calls the ids that a later prompt shows for them. False if they are other calls."""
         known = self[number].calls
         if not known or any(call.id for call in known) or [c.tool for c in known] != [c.tool for c in calls]:
@@ -108,22 +110,24 @@ class StepList:
             self.update(number, calls=calls)
         return True
 
-    def open_call(self, call_id: str | None, tool: str | None, arguments: Any = None) -> tuple[int, Call] | None:
-        """By id; without ids by name and arguments, then by name in the order of the calls."""
+    def find_open_call(self, call_id: str | None, tool: str | None, arguments: Any = None) -> tuple[int, Call] | None:
+        """Find the open call by id; without ids, by name and arguments, and then by name in order."""
         latest_first = sorted(self.open_calls, key=lambda entry: -entry[0])
         if call_id and (by_id := next((entry for entry in latest_first if entry[1].id == call_id), None)):
             return by_id
         candidates = [
             (number, call)
             for number, call in latest_first
-            if not (call_id and call.id) and (not tool or tool_key(call.tool) == tool_key(tool))
+            if not (call_id and call.id) and (not tool or normalize_tool_name(call.tool) == normalize_tool_name(tool))
         ]
-        same_arguments = (entry for entry in candidates if _same_arguments(entry[1].arguments, arguments))
+        same_arguments = (entry for entry in candidates if _has_same_arguments(entry[1].arguments, arguments))
         return next(same_arguments, None) or next(iter(candidates), None)
 
-    def result(self, place: Place, message: Message, arguments: Any = None, error: str | None = None) -> Step:
+    def add_result(
+        self, place: StepLocation, message: Message, arguments: Any = None, error: str | None = None
+    ) -> Step:
         caller, call = None, Call(message.name or "", arguments, message.call_id)
-        if entry := self.open_call(message.call_id, message.name, arguments):
+        if entry := self.find_open_call(message.call_id, message.name, arguments):
             self.open_calls.remove(entry)
             caller, call = entry
             if call.arguments is None and arguments is not None:
@@ -131,7 +135,7 @@ class StepList:
                 self.update(caller, calls=tuple(complete if c is call else c for c in self[caller].calls))
                 call = complete
             place = replace(place, agent=self[caller].agent or place.agent)
-        relays = self._quoted_in(message.text, self.threads[caller], caller) if caller else None
+        relays = self._find_quoted_step(message.text, self.threads[caller], caller) if caller else None
         if caller and relays:
             self._mark_delegated(caller, relays, name_delegate(call.tool, call.arguments))
         if message.text and not message.cut and loose_json.is_cut_short(message.text):
@@ -142,29 +146,29 @@ class StepList:
             self.answered[call.id] = step.number
         return step
 
-    def shown_result(self, place: Place, message: Message) -> Step:
+    def add_result_from_history(self, place: StepLocation, message: Message) -> Step:
         """A result known from a conversation. With no call to answer, it follows from the message before it."""
-        if not self.open_call(message.call_id, message.name):
+        if not self.find_open_call(message.call_id, message.name):
             if message.call_id:
                 self.uncalled.append(len(self.steps) + 1)
-            elif asker := self._asker(place):
+            elif asker := self._find_caller(place):
                 code = extract_code(asker.text)
-                self.attach(asker.number, Call(message.name or "code", {"code": code} if code else None))
-        return self.result(place, message)
+                self.attach_call(asker.number, Call(message.name or "code", {"code": code} if code else None))
+        return self.add_result(place, message)
 
     def complete(self, number: int, message: Message) -> None:
         """Fill a step whose own span lacked content from the copy that a later prompt holds."""
         step = self[number]
         better = message.text is not None and (not message.cut or len(message.text) > len(step.text))
         if step.content != "whole" and better:
-            relays = step.caller and self._quoted_in(message.text, self.threads[step.caller], step.caller)
+            relays = step.caller and self._find_quoted_step(message.text, self.threads[step.caller], step.caller)
             self.update(number, text=message.text, content="cut" if message.cut else "whole", relays=relays or None)
 
-    def _asker(self, place: Place) -> Step | None:
+    def _find_caller(self, place: StepLocation) -> Step | None:
         mine = (s for s in reversed(self.steps) if s.role == "model" and self.threads[s.number] == place.thread)
         return next(mine, None)
 
-    def _add(self, role: Role, place: Place, message: Message, **fields: Any) -> Step:
+    def _add(self, role: Role, place: StepLocation, message: Message, **fields: Any) -> Step:
         step = Step(
             len(self.steps) + 1,
             role,
@@ -188,7 +192,7 @@ class StepList:
             self.hosted.add(step.number)
         return step
 
-    def _quoted_in(self, text: str | None, thread: object, after: int) -> int | None:
+    def _find_quoted_step(self, text: str | None, thread: object, after: int) -> int | None:
         """The latest step of another conversation whose words the text repeats."""
         for step in reversed(self.steps[after:][-_QUOTABLE_STEPS:] if text else ()):
             if step.role != "model" or step.calls or self.threads[step.number] == thread:
@@ -210,6 +214,6 @@ class StepList:
                 self.update(step.number, depth=self[caller].depth + 1, agent=step.agent or name)
 
 
-def _same_arguments(asked: Any, recorded: Any) -> bool:
+def _has_same_arguments(asked: Any, recorded: Any) -> bool:
     """Some tool spans hold the bare value where the call has a single argument."""
     return bool(asked == recorded or (isinstance(asked, dict) and list(asked.values()) == [recorded]))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from otel_promises._dialects.tree import tool_key
+from otel_promises._dialects.tree import normalize_tool_name
 from otel_promises._model.run import Call, Step
 
 # Matched against the whole name, so `submit_answer` submits and `submit_order` is a write like any other.
@@ -26,7 +26,7 @@ _DESCRIPTION = re.compile(
 _ACKNOWLEDGEMENT = re.compile(r"Returning structured response|Final result processed|Structured output provided")
 
 
-def submits(call: Call, result: Step | None, definitions: Mapping[str, str]) -> bool:
+def is_submission(call: Call, result: Step | None, definitions: Mapping[str, str]) -> bool:
     """Whether the call hands in the agent's work, and was not turned down."""
     if result and result.error:
         return False
@@ -35,7 +35,7 @@ def submits(call: Call, result: Step | None, definitions: Mapping[str, str]) -> 
     # `complete_task(task_id=7)` changes one of the user's records.
     names_a_record = any(re.search(r"(?:^|_)id$|[a-z]Id$", str(key)) for key in arguments)
     return bool(
-        (_NAME.fullmatch(tool_key(re.split(r"__|[./]", call.tool)[-1])) and not names_a_record)
+        (_NAME.fullmatch(normalize_tool_name(re.split(r"__|[./]", call.tool)[-1])) and not names_a_record)
         or (isinstance(command, str) and _COMMAND.search(command.strip()))
         or _DESCRIPTION.search(definitions.get(call.tool, ""))
         or (result and _ACKNOWLEDGEMENT.match(result.text))

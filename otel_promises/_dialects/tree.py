@@ -1,4 +1,4 @@
-"""The spans of a run that play a part, each read once, with doubles merged and each one's place worked out."""
+"""The span tree of a run: each span with its role, its content and its parent. Duplicate spans are merged."""
 
 import re
 from collections import defaultdict
@@ -21,9 +21,9 @@ from otel_promises._dialects import (
     spring,
     vercel,
 )
-from otel_promises._dialects.reading import Cut, Message, Reading, SpanRole
+from otel_promises._dialects.reading import Message, SpanReading, SpanRole, TruncatedText
 from otel_promises._dialects.repeats import ReadingCache
-from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.roles import find_role
 from otel_promises._model.span import Attributes, LogRecord, Record, Span
 from otel_promises._text import loose_json
 
@@ -37,12 +37,14 @@ DIALECTS: tuple[Any, ...] = (
 TEMPO_LIMIT_BYTES = 2048
 # What pydantic-ai calls a nameless agent, and LangGraph the node of its prebuilt one.
 _DEFAULT_AGENT = "agent"
-_READING_FIELDS = [each.name for each in fields(Reading)]
+_READING_FIELDS = [each.name for each in fields(SpanReading)]
 _DELEGATE_ARGUMENTS = ("coworker", "subagent_type", "agent_type", "agent_name", "agent")
 
 
 @dataclass(eq=False)
 class Node:
+    """One span in the tree. Its `role` is None if it is no part of the agent's work, or duplicates another span."""
+
     span: Span
     role: SpanRole | None
     logs: list[LogRecord]
@@ -58,11 +60,11 @@ class Node:
     twins: tuple["Node", ...] = ()
 
     @cached_property
-    def reading(self) -> Reading:
-        return self.cache.reading(self.span, self.role, self.logs, self._read) if self.role else Reading()
+    def reading(self) -> SpanReading:
+        return self.cache.read_span(self.span, self.role, self.logs, self._read) if self.role else SpanReading()
 
-    def _read(self, span: Span) -> Reading:
-        reading = Reading()
+    def _read(self, span: Span) -> SpanReading:
+        reading = SpanReading()
         for dialect in DIALECTS:
             if other := dialect.read(span, self.role, self.logs):
                 _fill(reading, other)
@@ -86,8 +88,8 @@ class Node:
     @property
     def agent(self) -> str | None:
         """The nearest name. A sub-agent with none of its own is named by the call that started it."""
-        tool = next((scope for scope in self.scopes() if scope.delegates), None)
-        inside = takewhile(lambda node: node is not tool, (self, *self.scopes()))
+        tool = next((scope for scope in self.iter_scopes() if scope.delegates), None)
+        inside = takewhile(lambda node: node is not tool, (self, *self.iter_scopes()))
         named = [node for node in inside if (node is self or node.role == "agent") and node.reading.agent]
         name = named[0].reading.agent if named else None
         if tool is None:
@@ -98,7 +100,8 @@ class Node:
             return name
         return name_delegate(tool.reading.tool or tool.span.name, tool.reading.arguments)
 
-    def scopes(self) -> Iterator["Node"]:
+    def iter_scopes(self) -> Iterator["Node"]:
+        """Yield the tools and agents above this span, nearest first."""
         node = self.scope
         while node:
             yield node
@@ -107,23 +110,30 @@ class Node:
 
 @dataclass(frozen=True)
 class Tree:
+    """A run's spans in order of start time. `orphans` are those whose parent did not arrive."""
+
     nodes: list[Node]
     orphans: list[Node]
     # The length at which long strings were cut, in words.
     length_limit: str | None
 
-    def playing(self, *roles: SpanRole) -> list[Node]:
+    def select(self, *roles: SpanRole) -> list[Node]:
+        """Return the nodes that have one of these roles."""
         return [node for node in self.nodes if node.role in roles]
 
 
-def plant(records: Sequence[Record], cache: ReadingCache | None = None) -> Tree:
+def build_tree(records: Sequence[Record], cache: ReadingCache | None = None) -> Tree:
     cache = cache or ReadingCache()
     spans = sorted((r for r in records if isinstance(r, Span)), key=lambda s: (s.start_ns, -s.end_ns, s.span_id))
     spans, length_limit = _mark_cuts(spans, cache)
     logs = defaultdict(list)
-    for log in claude_code.move_logs(spans, sorted((r for r in records if isinstance(r, LogRecord)), key=_log_order)):
+    for log in claude_code.move_logs(
+        spans, sorted((r for r in records if isinstance(r, LogRecord)), key=_get_log_order)
+    ):
         logs[log.trace_id, log.span_id].append(log)
-    by_id = {(s.trace_id, s.span_id): Node(s, role_of(s.attributes), logs[s.trace_id, s.span_id], cache) for s in spans}
+    by_id = {
+        (s.trace_id, s.span_id): Node(s, find_role(s.attributes), logs[s.trace_id, s.span_id], cache) for s in spans
+    }
 
     children: dict[Node, list[Node]] = defaultdict(list)
     tops: list[Node] = []
@@ -137,13 +147,13 @@ def plant(records: Sequence[Record], cache: ReadingCache | None = None) -> Tree:
         for child in children[parent]:
             child.parent = parent
             waiting.append(child)
-            _place(child, parent)
+            _attach_to_parent(child, parent)
     nodes = list(by_id.values())
     _merge_concurrent_twins([node for node in nodes if node.role == "model"])
     return Tree(nodes, [node for node in tops if node.span.parent_span_id], length_limit)
 
 
-def tool_key(name: str | None) -> str:
+def normalize_tool_name(name: str | None) -> str:
     """A span may spell a tool's name with spaces and capitals where the model's call has underscores."""
     return re.sub(r"[\W_]+", "", name or "").lower()
 
@@ -154,11 +164,11 @@ def name_delegate(tool: str, arguments: Any) -> str | None:
     return next((name for name in named if name and isinstance(name, str)), tool or None)
 
 
-def _log_order(log: LogRecord) -> tuple[int, int, str, str]:
+def _get_log_order(log: LogRecord) -> tuple[int, int, str, str]:
     return log.time_ns or log.observed_ns, log.observed_ns, log.name, repr(log.body)
 
 
-def _fill(reading: Reading, other: Reading) -> None:
+def _fill(reading: SpanReading, other: SpanReading) -> None:
     for name in _READING_FIELDS:
         mine, theirs = getattr(reading, name), getattr(other, name)
         # A tool's arguments can be a list too.
@@ -169,7 +179,7 @@ def _fill(reading: Reading, other: Reading) -> None:
             setattr(reading, name, theirs)
 
 
-def _place(node: Node, parent: Node) -> None:
+def _attach_to_parent(node: Node, parent: Node) -> None:
     node.scope = parent if parent.role in ("tool", "agent") else parent.scope
     if node.role in ("model", "agent") and node.scope and node.scope.role == "tool":
         node.scope.delegates = True
@@ -180,7 +190,9 @@ def _place(node: Node, parent: Node) -> None:
     if outer is None or node.role != outer.role or node.role not in ("model", "tool"):
         return
     # A call inside a call of the same kind is a second instrumentor, the server's side, or the tool's own work.
-    same_tool = node.role == "tool" and tool_key(outer.reading.tool).endswith(tool_key(node.reading.tool))
+    same_tool = node.role == "tool" and normalize_tool_name(outer.reading.tool).endswith(
+        normalize_tool_name(node.reading.tool)
+    )
     if node.role == "model" or same_tool:
         _fill(outer.reading, node.reading)
         outer.twins += (node,)
@@ -191,11 +203,11 @@ def _place(node: Node, parent: Node) -> None:
 
 
 def _merge_concurrent_twins(models: list[Node]) -> None:
-    """Two instrumentors that record one call side by side: the same reply, at the same time."""
+    """Merge the spans of two instrumentors that recorded one call: the same reply, at the same time."""
     running: list[Node] = []
     for node in models:
         running = [other for other in running if other.span.end_ns > node.span.start_ns]
-        twin = next((other for other in running if _same_call(other, node)), None)
+        twin = next((other for other in running if _is_same_call(other, node)), None)
         if twin:
             _fill(twin.reading, node.reading)
             twin.twins += (node, *node.twins)
@@ -204,7 +216,7 @@ def _merge_concurrent_twins(models: list[Node]) -> None:
             running.append(node)
 
 
-def _same_call(one: Node, other: Node) -> bool:
+def _is_same_call(one: Node, other: Node) -> bool:
     if one.reading.response_id and one.reading.response_id == other.reading.response_id:
         return True
     if one.span.origin.scope_name == other.span.origin.scope_name:
@@ -214,8 +226,8 @@ def _same_call(one: Node, other: Node) -> bool:
 
 
 def _mark_cuts(spans: list[Span], cache: ReadingCache) -> tuple[list[Span], str | None]:
-    """A length limit leaves no marker, but whatever it cut is as long as the longest string in the trace."""
-    lengths = [cache.longest_string(span) for span in spans]
+    """Mark the strings that a length limit cut. It leaves no marker, but they are as long as the trace's longest."""
+    lengths = [cache.measure_longest_string(span) for span in spans]
     longest = max(lengths, default=0)
     if longest < 64:
         return spans, None
@@ -233,15 +245,15 @@ def _mark_cuts(spans: list[Span], cache: ReadingCache) -> tuple[list[Span], str 
         if not broken and not (longest % 500 == 0 or longest % 256 == 0 or longest == 1028):
             return spans, None
 
-    def marked(attributes: Attributes) -> Attributes:
-        return {key: Cut(v) if type(v) is str and v in cut else v for key, v in attributes.items()}
+    def mark(attributes: Attributes) -> Attributes:
+        return {key: TruncatedText(v) if type(v) is str and v in cut else v for key, v in attributes.items()}
 
     shortest = min(map(len, cut))
     return [
         replace(
             span,
-            attributes=marked(span.attributes),
-            events=tuple(replace(event, attributes=marked(event.attributes)) for event in span.events),
+            attributes=mark(span.attributes),
+            events=tuple(replace(event, attributes=mark(event.attributes)) for event in span.events),
         )
         if length >= shortest
         else span

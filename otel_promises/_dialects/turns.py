@@ -7,7 +7,7 @@ them.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from otel_promises._dialects.genai import provider_conversation
+from otel_promises._dialects.genai import find_provider_conversation
 from otel_promises._dialects.messages import read_messages
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.tree import Node, Tree
@@ -23,22 +23,24 @@ _OPENAI_CONVERSATION = "conv_"
 
 
 class Turn(NamedTuple):
+    """A run, and the ids that link it to the turns before and after it."""
+
     run_id: str
     continues: str | None
     continued_by: Sequence[str]
 
 
 def may_continue(records: Sequence[Record]) -> bool:
-    """False for most runs that continue no other, without parsing a message."""
+    """Whether the run may continue another. This is a quick filter that parses no message."""
     texts = (text for record in records for pair in record.attributes.items() for text in pair if isinstance(text, str))
-    is_marked = any(provider_conversation(record.attributes) for record in records)
+    is_marked = any(find_provider_conversation(record.attributes) for record in records)
     return is_marked or any(sign in text for text in texts for sign in _SIGNS)
 
 
 def find_keys(tree: Tree, conversation_id: str | None) -> tuple[str | None, tuple[str, ...]]:
     """The id by which the run continues an earlier turn, and those by which a later turn can continue it."""
     continues = opening.reading.continues if (opening := _find_opening(tree)) else None
-    keys = [node.reading.response_id for node in tree.playing("model")[-_LAST_REPLIES:]]
+    keys = [node.reading.response_id for node in tree.select("model")[-_LAST_REPLIES:]]
     keys += [conversation_id, continues if continues and continues.startswith(_OPENAI_CONVERSATION) else None]
     return continues, tuple(dict.fromkeys(filter(None, keys)))
 
@@ -55,8 +57,8 @@ def link(turns: Iterable[Turn]) -> dict[str, list[str]]:
 
 
 def write_record(trace_id: str, previous: Run) -> LogRecord:
-    """For the run in `trace_id`, from the run before it, which holds the turns before that."""
-    is_whole = previous.steps and all(blank.hides_from is None for blank in previous.gaps)
+    """Return the conversation up to the end of `previous`, as a record of the trace `trace_id`."""
+    is_whole = previous.steps and all(gap.hides_from is None for gap in previous.gaps)
     is_whole = is_whole and all(step.content == "whole" for step in previous.steps)
     # A response's id proves that no turn is missing in between. A conversation's id does not.
     responses = [key for key in previous.continued_by if key not in (previous.conversation_id, previous.continues)]
@@ -83,10 +85,8 @@ def restore(tree: Tree, records: Sequence[Record]) -> None:
 
 
 def _find_opening(tree: Tree) -> Node | None:
-    own = {None, *(node.reading.response_id for node in tree.playing("model"))}
-    return next(
-        (n for n in tree.playing("model", "agent") if n.reading.continues not in own and n.reading.inputs), None
-    )
+    own = {None, *(node.reading.response_id for node in tree.select("model"))}
+    return next((n for n in tree.select("model", "agent") if n.reading.continues not in own and n.reading.inputs), None)
 
 
 def _write_messages(run: Run) -> Iterator[dict[str, Any]]:

@@ -1,1 +1,1 @@
-"""Bytes to spans and back, one file a format. `reader.read` tells the formats apart by content."""
+"""Converts files to spans and back, one module a format. `reader.read` detects the format from the content."""

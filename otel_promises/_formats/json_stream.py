@@ -11,7 +11,7 @@ from otel_promises._text.loose_json import MAX_DEPTH, is_too_deep, replace_surro
 
 # A document larger than this is taken apart, so that memory follows the largest element and not the file.
 STREAM_FROM_CHARS = 16 * 2**20
-# Each JSONDecodeError counts lines from the start of the text, so what lies behind a broken record is let go.
+# Each JSONDecodeError counts lines from the start of the buffer, so text before a broken record is dropped.
 _MAX_PASSED_CHARS = 4096
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1e\x1a]")
@@ -26,10 +26,12 @@ _DECODER = json.JSONDecoder()
 
 
 class _LargeError(Exception):
-    pass
+    """The document is too large to parse whole, and has a shape that can be streamed."""
 
 
 class _Scanner:
+    """A position in a stream of text, with a buffer that grows as needed."""
+
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks = chunks
         self._counted = 0
@@ -70,7 +72,7 @@ class _Scanner:
         self.at += next_char == expected
         return next_char == expected
 
-    def value(self, *, may_stream: bool = False) -> Any:
+    def read_value(self, *, may_stream: bool = False) -> Any:
         self.peek()
         while True:
             try:
@@ -78,7 +80,7 @@ class _Scanner:
             except RecursionError:
                 raise InputError(f"line {self.line}: nested deeper than the limit of {MAX_DEPTH} levels") from None
             except json.JSONDecodeError as error:
-                if not _ran_out(error):
+                if not _is_truncation(error):
                     raise
                 held = len(self.text) - self.at
                 if may_stream and held > STREAM_FROM_CHARS and _STREAMABLE.match(self.text, self.at):
@@ -111,7 +113,7 @@ class _Scanner:
 
 
 def read_documents(chunks: Iterator[str], report: Report) -> Iterator[tuple[int, Any]]:
-    """Each document with its line number. A damaged one is reported and costs only itself."""
+    """Yield each document with its line number. A damaged one is reported and skipped."""
     scanner, first = _Scanner(chunks), True
     while opening := scanner.peek():
         line = scanner.line
@@ -127,11 +129,11 @@ def read_documents(chunks: Iterator[str], report: Report) -> Iterator[tuple[int,
                 continue
             first = False
             try:
-                yield line, scanner.value(may_stream=True)
+                yield line, scanner.read_value(may_stream=True)
             except _LargeError:
-                yield from ((line, part) for part in _parts(scanner))
+                yield from ((line, part) for part in _split_document(scanner))
         except json.JSONDecodeError as error:
-            ran_out, where = _ran_out(error), scanner.line + scanner.text.count("\n", scanner.at, error.pos)
+            ran_out, where = _is_truncation(error), scanner.line + scanner.text.count("\n", scanner.at, error.pos)
             if scanner.skip_record():
                 report(Problem(f"line {where}: broken JSON ({error.msg.removesuffix(' at')}); that record is lost"))
             elif ran_out:
@@ -142,32 +144,32 @@ def read_documents(chunks: Iterator[str], report: Report) -> Iterator[tuple[int,
                 return
 
 
-def _ran_out(error: json.JSONDecodeError) -> bool:
+def _is_truncation(error: json.JSONDecodeError) -> bool:
     rest = error.doc[error.pos : error.pos + 16]
     torn_token = len(rest) < 16 and re.fullmatch(r"[\w\\.+-]*\s*", rest) is not None
     return torn_token or error.msg.startswith("Unterminated string")
 
 
-def _parts(scanner: _Scanner) -> Iterator[Any]:
+def _split_document(scanner: _Scanner) -> Iterator[Any]:
     """A huge document as many small ones of the same shape."""
     if scanner.peek() == "[":
-        yield from ([element] for element in _elements(scanner))
+        yield from ([element] for element in _read_elements(scanner))
         return
     scanner.take("{")
     while not scanner.take("}"):
-        key = scanner.value()
+        key = scanner.read_value()
         scanner.take(":")
         if key in _LONG_LISTS and scanner.peek() == "[":
-            yield from ({key: [element]} for element in _elements(scanner))
+            yield from ({key: [element]} for element in _read_elements(scanner))
         elif key in _WRAPPERS and scanner.peek() == "{":
-            yield from _parts(scanner)
+            yield from _split_document(scanner)
         else:
-            scanner.value()
+            scanner.read_value()
         scanner.take(",")
 
 
-def _elements(scanner: _Scanner) -> Iterator[Any]:
+def _read_elements(scanner: _Scanner) -> Iterator[Any]:
     scanner.take("[")
     while not scanner.take("]"):
-        yield scanner.value()
+        yield scanner.read_value()
         scanner.take(",")

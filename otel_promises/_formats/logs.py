@@ -1,4 +1,4 @@
-"""The logs of agents and of tracing platforms: which one a document belongs to, and reading it."""
+"""Detects and reads the logs of agents and the exports of tracing platforms."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -20,7 +20,7 @@ MAX_OPENING_ITEMS = 200
 
 
 def find_format(document: Any) -> Any:
-    for item in islice(_items(document), MAX_OPENING_ITEMS):
+    for item in islice(_list_items(document), MAX_OPENING_ITEMS):
         for format_ in (*SELF_CONTAINED, *WHOLE_FILE) if isinstance(item, dict) else ():
             try:
                 if format_.recognises(item):
@@ -31,22 +31,22 @@ def find_format(document: Any) -> Any:
 
 
 def read(format_: Any, documents: Iterable[Any], source: Source) -> Iterator[Record]:
-    def objects() -> Iterator[dict[str, Any]]:
-        for number, item in enumerate((item for document in documents for item in _items(document)), 1):
+    def iter_objects() -> Iterator[dict[str, Any]]:
+        for number, item in enumerate((item for document in documents for item in _list_items(document)), 1):
             if isinstance(item, dict):
                 yield item
             else:
                 source.report(Problem(f"record {number}: not a JSON object"))
 
     try:
-        yield from format_.read(objects(), source)
+        yield from format_.read(iter_objects(), source)
     except MALFORMED as error:
         if isinstance(error, InputError):
             raise
         raise InputError(explain_malformed(format_.NAME, error)) from None
 
 
-def _items(document: Any) -> list[Any]:
+def _list_items(document: Any) -> list[Any]:
     if not isinstance(document, list):
         return [document]
     if is_conversation(document):

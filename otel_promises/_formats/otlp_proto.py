@@ -12,7 +12,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_promises._formats import fields
-from otel_promises._formats.problems import NO_TRACE, Reject, each
+from otel_promises._formats.problems import NO_TRACE, Reject, read_each
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Event, Link, LogRecord, Origin, Record, Span
 
@@ -22,29 +22,29 @@ def read(payload: bytes) -> list[Record]:
     try:
         traces = parse(trace_pb2.TracesData, payload)
         if all(span.trace_id for group in traces.resource_spans for s in group.scope_spans for span in s.spans):
-            return list(spans_of(traces))
+            return list(read_spans(traces))
     except DecodeError:
         pass
     try:
-        return list(logs_of(parse(logs_pb2.LogsData, payload)))
+        return list(read_logs(parse(logs_pb2.LogsData, payload)))
     except DecodeError:
         raise InputError("damaged, or not OTLP: a protobuf message does not parse") from None
 
 
-def spans_of(request: Any, reject: Reject | None = None) -> Iterator[Span]:
+def read_spans(request: Any, reject: Reject | None = None) -> Iterator[Span]:
     for group in request.resource_spans:
         for scoped in group.scope_spans:
-            origin = origin_of(group, scoped)
-            yield from each(span_of, scoped.spans, origin, reject)
+            origin = read_origin(group, scoped)
+            yield from read_each(read_span, scoped.spans, origin, reject)
 
 
-def logs_of(request: Any, reject: Reject | None = None) -> Iterator[LogRecord]:
+def read_logs(request: Any, reject: Reject | None = None) -> Iterator[LogRecord]:
     """Only the records that belong to a trace."""
     for group in request.resource_logs:
         for scoped in group.scope_logs:
-            origin = origin_of(group, scoped)
+            origin = read_origin(group, scoped)
             logs = (log for log in scoped.log_records if reject or log.trace_id.strip(b"\0"))
-            yield from each(_log, logs, origin, reject)
+            yield from read_each(_read_log, logs, origin, reject)
 
 
 def parse(message_type: Any, payload: bytes) -> Any:
@@ -52,14 +52,14 @@ def parse(message_type: Any, payload: bytes) -> Any:
         return message_type.FromString(payload)
     except DecodeError:
         # Tempo cuts strings inside a character, and one such string makes protobuf refuse the whole message.
-        descriptor = _pool_with_strings_as_bytes().FindMessageTypeByName(message_type.DESCRIPTOR.full_name)
+        descriptor = _build_lenient_pool().FindMessageTypeByName(message_type.DESCRIPTOR.full_name)
         lenient = message_factory.GetMessageClass(descriptor).FromString(payload)
-        _mend_strings(lenient, message_type.DESCRIPTOR)
+        _repair_strings(lenient, message_type.DESCRIPTOR)
         return message_type.FromString(lenient.SerializeToString())
 
 
 @cache
-def _pool_with_strings_as_bytes() -> Any:
+def _build_lenient_pool() -> Any:
     pool: Any = descriptor_pool.DescriptorPool()
     for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
@@ -74,35 +74,35 @@ def _pool_with_strings_as_bytes() -> Any:
     return pool
 
 
-def _mend_strings(message: Any, real_descriptor: Any) -> None:
+def _repair_strings(message: Any, real_descriptor: Any) -> None:
     for field, value in message.ListFields():
         real = real_descriptor.fields_by_name[field.name]
         if real.type == real.TYPE_STRING and isinstance(value, bytes):
             setattr(message, field.name, value.decode(errors="replace").encode())
         elif real.type == real.TYPE_MESSAGE:
             for child in [value] if hasattr(value, "ListFields") else value:
-                _mend_strings(child, real.message_type)
+                _repair_strings(child, real.message_type)
 
 
-def value_of(value: Any) -> Any:
+def read_value(value: Any) -> Any:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [value_of(item) for item in value.array_value.values]
+        return [read_value(item) for item in value.array_value.values]
     if kind == "kvlist_value":
-        return _attributes(value.kvlist_value.values)
+        return _read_attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind else None
 
 
-def _attributes(pairs: Any) -> dict[str, Any]:
-    return {pair.key: (value := pair.value).string_value or value_of(value) for pair in pairs}
+def _read_attributes(pairs: Any) -> dict[str, Any]:
+    return {pair.key: (value := pair.value).string_value or read_value(value) for pair in pairs}
 
 
-def origin_of(group: Any, scoped: Any) -> Origin:
+def read_origin(group: Any, scoped: Any) -> Origin:
     return Origin(
-        resource=_attributes(group.resource.attributes),
+        resource=_read_attributes(group.resource.attributes),
         scope_name=scoped.scope.name,
         scope_version=scoped.scope.version,
-        scope_attributes=_attributes(scoped.scope.attributes),
+        scope_attributes=_read_attributes(scoped.scope.attributes),
         resource_schema_url=group.schema_url,
         scope_schema_url=scoped.schema_url,
         resource_dropped_attributes=group.resource.dropped_attributes_count,
@@ -110,27 +110,27 @@ def origin_of(group: Any, scoped: Any) -> Origin:
     )
 
 
-def span_of(span: Any, origin: Origin) -> Span:
+def read_span(span: Any, origin: Origin) -> Span:
     return Span(
-        trace_id=fields.trace_id(span.trace_id.hex()),
-        span_id=fields.span_id(span.span_id.hex()),
-        parent_span_id=fields.parent_id(span.parent_span_id.hex()),
+        trace_id=fields.parse_trace_id(span.trace_id.hex()),
+        span_id=fields.parse_span_id(span.span_id.hex()),
+        parent_span_id=fields.parse_parent_id(span.parent_span_id.hex()),
         name=span.name,
-        kind=fields.span_kind(span.kind),
-        start_ns=fields.nanoseconds(span.start_time_unix_nano),
-        end_ns=fields.nanoseconds(span.end_time_unix_nano),
-        status=fields.status(span.status.code),
+        kind=fields.parse_span_kind(span.kind),
+        start_ns=fields.to_nanoseconds(span.start_time_unix_nano),
+        end_ns=fields.to_nanoseconds(span.end_time_unix_nano),
+        status=fields.parse_status(span.status.code),
         status_message=span.status.message,
-        attributes=_attributes(span.attributes),
+        attributes=_read_attributes(span.attributes),
         events=tuple(
-            Event(event.name, event.time_unix_nano, _attributes(event.attributes), event.dropped_attributes_count)
+            Event(event.name, event.time_unix_nano, _read_attributes(event.attributes), event.dropped_attributes_count)
             for event in span.events
         ),
         links=tuple(
             Link(
                 link.trace_id.hex().zfill(32),
                 link.span_id.hex().zfill(16),
-                _attributes(link.attributes),
+                _read_attributes(link.attributes),
                 link.trace_state,
                 link.flags,
                 link.dropped_attributes_count,
@@ -146,17 +146,17 @@ def span_of(span: Any, origin: Origin) -> Span:
     )
 
 
-def _log(log: Any, origin: Origin) -> LogRecord:
+def _read_log(log: Any, origin: Origin) -> LogRecord:
     if not log.trace_id:
         raise InputError(NO_TRACE)
     return LogRecord(
-        trace_id=fields.trace_id(log.trace_id.hex()),
-        span_id=fields.span_id(log.span_id.hex() or "0"),
+        trace_id=fields.parse_trace_id(log.trace_id.hex()),
+        span_id=fields.parse_span_id(log.span_id.hex() or "0"),
         name=log.event_name,
-        time_ns=fields.nanoseconds(log.time_unix_nano),
-        observed_ns=fields.nanoseconds(log.observed_time_unix_nano),
-        body=value_of(log.body),
-        attributes=_attributes(log.attributes),
+        time_ns=fields.to_nanoseconds(log.time_unix_nano),
+        observed_ns=fields.to_nanoseconds(log.observed_time_unix_nano),
+        body=read_value(log.body),
+        attributes=_read_attributes(log.attributes),
         origin=origin,
         severity_number=log.severity_number,
         severity_text=log.severity_text,

@@ -7,26 +7,27 @@ from typing import Any
 import orjson
 
 from otel_promises._formats import otlp_proto, rows
-from otel_promises._formats.problems import Reject, each
+from otel_promises._formats.problems import Reject, read_each
 from otel_promises._model.span import SPAN_KINDS, STATUSES, Span
 
 _NO_PARENT = ("", "0" * 16)
 
 
-def of_spans(request: Any, reject: Reject) -> Iterator[rows.Row]:
-    """The same as `rows.to_row` makes of `otlp_proto.spans_of`."""
+def read_rows(request: Any, reject: Reject) -> Iterator[rows.Row]:
+    """Yield the rows that `rows.to_row` would make of `otlp_proto.read_spans`."""
     for group in request.resource_spans:
         for scoped in group.scope_spans:
-            origin = otlp_proto.origin_of(group, scoped)
+            origin = otlp_proto.read_origin(group, scoped)
             blank = rows.to_row(Span("", "", origin=origin)) | {"record_id": None, "size": None, "digest": None}
             for span in scoped.spans:
-                if row := _if_plain(span, blank):
+                if row := _convert_plain_span(span, blank):
                     yield row
                 else:
-                    yield from map(rows.to_row, each(otlp_proto.span_of, [span], origin, reject))
+                    yield from map(rows.to_row, read_each(otlp_proto.read_span, [span], origin, reject))
 
 
-def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
+def _convert_plain_span(span: Any, blank: rows.Row) -> rows.Row | None:
+    """Return the span's row, or None if it has events, links or odd values and needs the general path."""
     trace_id, span_id, parent_id = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
     start_ns, end_ns, kind, status = span.start_time_unix_nano, span.end_time_unix_nano, span.kind, span.status
     pairs, code = span.attributes, status.code
@@ -47,7 +48,11 @@ def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
     attributes = {
         pair.key: (value := pair.value).string_value
         or value.int_value
-        or (number if (number := value.double_value) and isfinite(number) else rows.tagged(otlp_proto.value_of(value)))
+        or (
+            number
+            if (number := value.double_value) and isfinite(number)
+            else rows.tag_value(otlp_proto.read_value(value))
+        )
         for pair in pairs[:]
     }
     if len(attributes) == 1:  # it might pass for a tagged value
@@ -62,4 +67,4 @@ def _if_plain(span: Any, blank: rows.Row) -> rows.Row | None:
         row["parent_span_id"] = parent_id
     if flags := span.flags:
         row["details"] = f'{{"flags":{flags}}}'
-    return rows.sealed(row, encoded)
+    return rows.add_derived_columns(row, encoded)

@@ -35,15 +35,17 @@ def read_rows(path: Path, only: range | None = None, report: Report = raise_if_f
     with _connect() as connection:
         try:
             connection.execute("SET TimeZone = 'UTC'")
-            columns = {row[0] for row in connection.execute(f"DESCRIBE FROM {source}", _named(path)).fetchall()}
+            columns = {
+                row[0] for row in connection.execute(f"DESCRIBE FROM {source}", _make_parameters(path)).fetchall()
+            }
             ours = columns >= rows.COLUMNS.keys()
             is_phoenix = "context.span_id" in columns
             if not ours and not is_phoenix and not columns >= {"TraceId", "SpanName"}:
                 raise NotTracesError("not a trace file: Parquet without the columns of `otel_traces`")
             # Going through JSON keeps nanoseconds, which Python's datetime would drop.
-            connection.execute(f"SELECT to_json(t) FROM {source} t {within}", _named(path))
+            connection.execute(f"SELECT to_json(t) FROM {source} t {within}", _make_parameters(path))
             while batch := connection.fetchmany(1024):
-                parsed = [_row(text) for (text,) in batch]
+                parsed = [_parse_row(text) for (text,) in batch]
                 if is_phoenix:
                     yield from flat.read(parsed, Source(report))
                 else:
@@ -56,12 +58,14 @@ def read_rows(path: Path, only: range | None = None, report: Report = raise_if_f
             raise InputError("malformed Parquet row: a field is missing or has the wrong type") from None
 
 
-def row_count(path: Path) -> int | None:
-    """None for any other kind of file."""
+def count_rows(path: Path) -> int | None:
+    """Return the number of rows, or None if the file is not Parquet."""
     with suppress(OSError, duckdb.Error), path.open("rb") as file:
         if file.read(4) == b"PAR1":
             with _connect() as connection:
-                return int(connection.execute("SELECT count(*) FROM read_parquet(?)", _named(path)).fetchall()[0][0])
+                return int(
+                    connection.execute("SELECT count(*) FROM read_parquet(?)", _make_parameters(path)).fetchall()[0][0]
+                )
     return None
 
 
@@ -71,11 +75,11 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _named(path: Path) -> list[str]:
+def _make_parameters(path: Path) -> list[str]:
     return [glob.escape(str(path))]
 
 
-def _row(text: str) -> Any:
+def _parse_row(text: str) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:  # DuckDB writes NaN and Infinity bare

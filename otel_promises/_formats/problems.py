@@ -1,4 +1,4 @@
-"""The ways in which reading can go wrong."""
+"""The errors and warnings of reading a file, and how they are reported."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -23,8 +23,10 @@ class NotTracesError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """Something in the input that could not be read."""
+
     message: str
-    # False where the rest of the input stands as it is: a torn tail is normal in a file that is still being written.
+    # False where the rest of the input is usable: a file that is still being written often ends mid-record.
     fatal: bool = True
 
 
@@ -46,9 +48,10 @@ def explain_malformed(name: str, error: Exception) -> str:
     return f"malformed {name} record: {cause}"
 
 
-def each(
+def read_each(
     read: Callable[[Any, Origin], Read], items: Iterable[Any], origin: Origin, reject: Reject | None
 ) -> Iterator[Read]:
+    """Read each item. A malformed one goes to `reject` if that is given, and raises otherwise."""
     for item in items:
         try:
             yield read(item, origin)

@@ -1,4 +1,4 @@
-"""Records from files, folders and streams, in any format that we know."""
+"""Reads records from files, folders and streams, in any known format."""
 
 import io
 import re
@@ -44,7 +44,7 @@ def list_files(path: Path) -> list[Path]:
 
 
 def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | None = None) -> Iterator[Record]:
-    """Everything readable. Whatever is not goes to `report`, by name, and reading goes on."""
+    """Yield every readable record. Each problem goes to `report` with its file's name, and reading goes on."""
     for path in paths:
         in_folder, found = path != STDIN and Path(path).is_dir(), False
         for name in map(str, list_files(Path(path))) if in_folder else [path]:
@@ -56,7 +56,7 @@ def read(paths: Iterable[str], report: Report, advance: Callable[[int], None] | 
 
 
 def read_bytes(content: bytes) -> list[Record]:
-    """All of it or an error."""
+    """Return all records in `content`, or raise `InputError` at the first problem."""
     problems: list[Problem] = []
     records = list(_read_stream(io.BytesIO(content), Source(problems.append)))
     if problems:
@@ -65,20 +65,24 @@ def read_bytes(content: bytes) -> list[Record]:
 
 
 def read_document(document: Any, report: Report = raise_if_fatal) -> list[Record]:
+    """Return the records of one parsed JSON document."""
     if (log_format := _find_log_format(document)) is None:
-        return _read_alone(document)
+        return _read_trace_document(document)
     if log_format in logs.SELF_CONTAINED and isinstance(document, list) and not logs.is_conversation(document):
         return [record for item in document for record in read_document(item, report)]
     return list(logs.read(log_format, [document], Source(report)))
 
 
 def _find_log_format(document: Any) -> Any:
-    """Zipkin, the SDK's console output and transcripts are told by keys that some logs have too."""
+    """Return the document's log format, if any.
+
+    Logs go before Zipkin, console output and transcripts, whose keys they share.
+    """
     is_exact = any(f.recognises(document) for f in JSON_FORMATS if f not in (zipkin, console, transcript))
     return None if is_exact else logs.find_format(document)
 
 
-def _read_alone(document: Any) -> list[Record]:
+def _read_trace_document(document: Any) -> list[Record]:
     for format_ in JSON_FORMATS:
         if format_.recognises(document):
             try:
@@ -87,7 +91,7 @@ def _read_alone(document: Any) -> list[Record]:
                 name = format_.__name__.rpartition(".")[2].replace("_", "/")
                 raise InputError(explain_malformed(name, error)) from None
     if isinstance(document, list) and document and all(map(otlp_json.recognises, document)):
-        return [record for request in document for record in _read_alone(request)]
+        return [record for request in document for record in _read_trace_document(request)]
     raise replies.explain(document)
 
 
@@ -126,11 +130,11 @@ def _read_stream(
 ) -> Iterator[Record]:
     if layer > _MAX_LAYERS:
         raise InputError(f"more than {_MAX_LAYERS} layers of compression or framing")
-    (head, stream), report = streams.with_head(stream, advance), source.report
+    (head, stream), report = streams.peek_head(stream, advance), source.report
     if head.startswith(streams.GZIP_MAGIC):
-        yield from _read_stream(streams.gunzipped(stream, report), source, layer=layer + 1)
+        yield from _read_stream(streams.open_gzip(stream, report), source, layer=layer + 1)
     elif head.startswith(streams.ZSTD_MAGIC):
-        yield from _read_stream(streams.unzstded(stream, report), source, layer=layer + 1)
+        yield from _read_stream(streams.open_zstd(stream, report), source, layer=layer + 1)
     elif head.startswith(b"PAR1"):
         from otel_promises._formats import parquet
 
@@ -139,15 +143,15 @@ def _read_stream(
         yield from inspect_log.read_archive(stream, source)
     elif head[:4] in _FOREIGN:
         raise NotTracesError(f"not a trace file: {_FOREIGN[head[:4]]}")
-    elif encoding := streams.text_encoding(head):
-        yield from _read_json(streams.text_chunks(stream, encoding), source)
+    elif encoding := streams.detect_encoding(head):
+        yield from _read_json(streams.decode_chunks(stream, encoding), source)
     elif head[0] == 0x0A:
         from otel_promises._formats import otlp_proto
 
-        for message in streams.protobuf_fields(stream, report):
+        for message in streams.split_protobuf(stream, report):
             yield from otlp_proto.read(message)
     elif head[0] <= 0x10 and head[4:].startswith((b"\n", b"{", streams.ZSTD_MAGIC, streams.GZIP_MAGIC)):
-        for message in streams.length_prefixed(stream, report):
+        for message in streams.split_length_prefixed(stream, report):
             yield from _read_stream(io.BytesIO(message), source, layer=layer + 1)
     else:
         raise NotTracesError(_explain_binary(head))

@@ -1,4 +1,4 @@
-"""Replies of a back end that hold no span. Each gets a message that says what it is instead."""
+"""Explains JSON that holds no span, such as a back end's error or search reply."""
 
 from typing import Any
 

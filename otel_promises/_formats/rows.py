@@ -37,7 +37,7 @@ COLUMNS = {
     "body": "VARCHAR",
     "origin": "VARCHAR",
     "details": "VARCHAR",
-    # Of two copies of one record the larger stands, then the one with the larger digest.
+    # Of two copies of one record the larger wins, then the one with the larger digest.
     "size": "BIGINT",
     "digest": "BIGINT",
 }
@@ -53,22 +53,22 @@ _TAGS = ("$bytes", "$double", "$map")
 def to_row(record: Record) -> Row:
     row: Row = dict.fromkeys(COLUMNS)
     row.update(trace_id=record.trace_id, span_id=record.span_id, name=record.name, service=record.origin.service)
-    row.update(attributes=_dumps(record.attributes), origin=_dumps(_shallow(record.origin)))
+    row.update(attributes=_dumps(record.attributes), origin=_dumps(_to_dict(record.origin)))
     if isinstance(record, Span):
         row.update(signal="span", parent_span_id=record.parent_span_id, kind=record.kind, status=record.status)
         row.update(start_ns=record.start_ns, end_ns=record.end_ns, status_message=record.status_message)
-        row.update(events=_dumps([_shallow(event) for event in record.events]))
-        row.update(links=_dumps([_shallow(link) for link in record.links]))
+        row.update(events=_dumps([_to_dict(event) for event in record.events]))
+        row.update(links=_dumps([_to_dict(link) for link in record.links]))
         details: tuple[str, ...] = _SPAN_DETAILS
     else:
         row.update(signal="log", start_ns=record.time_ns, end_ns=record.observed_ns, body=_dumps(record.body))
         details = _LOG_DETAILS
     row["details"] = _dumps({name: value for name in details if (value := getattr(record, name))})
-    return sealed(row)
+    return add_derived_columns(row)
 
 
-def sealed(row: Row, encoded_attributes: bytes = b"") -> Row:
-    """Fills in the columns that follow from the others."""
+def add_derived_columns(row: Row, encoded_attributes: bytes = b"") -> Row:
+    """Fill in `record_id`, `digest` and `size`, which follow from the other columns."""
     if row["signal"] == "span":
         # The receiver pays for this on every span. It only has to tell copies of one span apart.
         sums = crc32(encoded_attributes or row["attributes"].encode()) << 32 | crc32(
@@ -109,33 +109,33 @@ def deduplicate(records: Iterable[Record]) -> list[Record]:
         key = record.trace_id, record.span_id if isinstance(record, Span) else to_row(record)["record_id"]
         earlier = kept.setdefault(key, record)
         if earlier is not record:
-            kept[key] = max(earlier, record, key=_rank)
+            kept[key] = max(earlier, record, key=_get_rank)
     return list(kept.values())
 
 
-def _rank(record: Record) -> tuple[int, int]:
+def _get_rank(record: Record) -> tuple[int, int]:
     row = to_row(record)
     return row["size"], row["digest"]
 
 
-def _shallow(item: Origin | Event | Link) -> dict[str, Any]:
+def _to_dict(item: Origin | Event | Link) -> dict[str, Any]:
     return {field.name: getattr(item, field.name) for field in fields(item)}
 
 
 def _dumps(value: Any) -> str:
-    return orjson.dumps(tagged(value)).decode()
+    return orjson.dumps(tag_value(value)).decode()
 
 
-def tagged(value: Any) -> Any:
+def tag_value(value: Any) -> Any:
     """JSON has no bytes, NaN or infinity, so each goes in an object with one `$` key."""
     kind = type(value)
     if kind is dict:
-        inner = {key: item if type(item) is str else tagged(item) for key, item in value.items()}
+        inner = {key: item if type(item) is str else tag_value(item) for key, item in value.items()}
         return {"$map": list(inner.items())} if len(inner) == 1 and next(iter(inner)) in _TAGS else inner
     if kind is ChunkedAttributes:
-        return tagged(value.copy())
+        return tag_value(value.copy())
     if kind is list:
-        return [tagged(item) for item in value]
+        return [tag_value(item) for item in value]
     if kind is bytes:
         return {"$bytes": base64.b64encode(value).decode()}
     if kind is float and not math.isfinite(value):
@@ -147,19 +147,19 @@ def tagged(value: Any) -> Any:
 
 def _loads(text: str) -> Any:
     value = orjson.loads(text)
-    return _untagged(value) if '{"$' in text else value
+    return _untag_value(value) if '{"$' in text else value
 
 
-def _untagged(value: Any) -> Any:
+def _untag_value(value: Any) -> Any:
     match value:
         case list():
-            return [_untagged(item) for item in value]
+            return [_untag_value(item) for item in value]
         case {"$bytes": text} if len(value) == 1:
             return base64.b64decode(text)
         case {"$double": text} if len(value) == 1:
             return float(text)
         case {"$map": pairs} if len(value) == 1:
-            return {key: _untagged(item) for key, item in pairs}
+            return {key: _untag_value(item) for key, item in pairs}
         case dict():
-            return {key: _untagged(item) for key, item in value.items()}
+            return {key: _untag_value(item) for key, item in value.items()}
     return value

@@ -1,4 +1,4 @@
-"""What a reader of a whole log knows of its file."""
+"""The file that a log is read from."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,13 +13,15 @@ from otel_promises._model.span import Record
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """The path of the file being read, and where to report its problems."""
+
     report: Report
     # None for standard input, and for a document that is already parsed.
     path: Path | None = None
     in_folder: bool = False
 
     def read_each(self, rows: Iterable[Any], read: Callable[[Any], Iterable[Record]], name: str) -> Iterator[Record]:
-        """A malformed row is reported, and costs only itself."""
+        """Yield the records of each row. A malformed row is reported and skipped."""
         for number, row in enumerate(rows, 1):
             try:
                 yield from list(read(row))
@@ -34,7 +36,7 @@ class Source:
 
         try:
             with path.open("rb") as file:
-                lines = read_documents(streams.text_chunks(file, "utf-8"), report)
+                lines = read_documents(streams.decode_chunks(file, "utf-8"), report)
                 return [line for _, line in lines if isinstance(line, dict)]
         except (OSError, ValueError) as error:
             report(Problem(str(error)))

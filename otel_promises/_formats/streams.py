@@ -25,6 +25,8 @@ _BYTE_ORDER_MARKS = (
 
 
 class _Chunks(io.RawIOBase):
+    """A readable stream over an iterator of byte strings."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._held = memoryview(b"")
@@ -42,11 +44,11 @@ class _Chunks(io.RawIOBase):
         return size
 
 
-def with_head(stream: IO[bytes], advance: Callable[[int], None] | None = None) -> tuple[bytes, IO[bytes]]:
+def peek_head(stream: IO[bytes], advance: Callable[[int], None] | None = None) -> tuple[bytes, IO[bytes]]:
     """The first bytes, and a stream that still starts with them."""
     head = stream.read(HEAD_BYTES)
 
-    def chunks() -> Iterator[bytes]:
+    def read_chunks() -> Iterator[bytes]:
         chunk = head
         while chunk:
             if advance:
@@ -54,11 +56,11 @@ def with_head(stream: IO[bytes], advance: Callable[[int], None] | None = None) -
             yield chunk
             chunk = stream.read(_CHUNK_BYTES)
 
-    return head, io.BufferedReader(_Chunks(chunks()))
+    return head, io.BufferedReader(_Chunks(read_chunks()))
 
 
-def gunzipped(stream: IO[bytes], report: Report) -> IO[bytes]:
-    def chunks() -> Iterator[bytes]:
+def open_gzip(stream: IO[bytes], report: Report) -> IO[bytes]:
+    def read_chunks() -> Iterator[bytes]:
         archive = gzip.GzipFile(fileobj=stream)
         try:
             yield from iter(lambda: archive.read1(_CHUNK_BYTES), b"")
@@ -67,16 +69,16 @@ def gunzipped(stream: IO[bytes], report: Report) -> IO[bytes]:
         except (zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"damaged gzip data ({error})") from None
 
-    return io.BufferedReader(_Chunks(chunks()))
+    return io.BufferedReader(_Chunks(read_chunks()))
 
 
-def unzstded(stream: IO[bytes], report: Report) -> IO[bytes]:
+def open_zstd(stream: IO[bytes], report: Report) -> IO[bytes]:
     import zstandard
 
-    def chunks() -> Iterator[bytes]:
+    def read_chunks() -> Iterator[bytes]:
         frame = None
         try:
-            # Small bites bound what one call can inflate to: zstd's best ratio is about 32,000 to 1.
+            # Small reads bound what one call can inflate to: zstd's best ratio is about 32,000 to 1.
             while data := stream.read(1024):
                 while data:
                     frame = frame or zstandard.ZstdDecompressor().decompressobj()
@@ -87,11 +89,11 @@ def unzstded(stream: IO[bytes], report: Report) -> IO[bytes]:
         if frame:
             report(Problem("cut short: the zstd stream ends early", fatal=False))
 
-    return io.BufferedReader(_Chunks(chunks()))
+    return io.BufferedReader(_Chunks(read_chunks()))
 
 
-def text_encoding(head: bytes) -> str | None:
-    """None when the bytes are not text."""
+def detect_encoding(head: bytes) -> str | None:
+    """Return the text encoding of a stream that starts with `head`, or None if it is not text."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if head.startswith(mark):
             return encoding
@@ -104,7 +106,7 @@ def text_encoding(head: bytes) -> str | None:
     return None if any(byte < 0x09 or 0x0E <= byte < 0x1A for byte in head) else "utf-8"
 
 
-def text_chunks(stream: IO[bytes], encoding: str) -> Iterator[str]:
+def decode_chunks(stream: IO[bytes], encoding: str) -> Iterator[str]:
     decoder, offset = codecs.getincrementaldecoder(encoding)(), 0
     while chunk := stream.read(_CHUNK_BYTES):
         try:
@@ -117,16 +119,16 @@ def text_chunks(stream: IO[bytes], encoding: str) -> Iterator[str]:
         offset += len(chunk)
 
 
-def length_prefixed(stream: IO[bytes], report: Report) -> Iterator[bytes]:
+def split_length_prefixed(stream: IO[bytes], report: Report) -> Iterator[bytes]:
     """The Collector's file framing: four big-endian bytes of length, then the message."""
     while prefix := stream.read(4):
-        if len(prefix) < 4 or (message := _exactly(stream, int.from_bytes(prefix))) is None:
+        if len(prefix) < 4 or (message := _read_exactly(stream, int.from_bytes(prefix))) is None:
             report(_TORN)
             return
         yield message
 
 
-def protobuf_fields(stream: IO[bytes], report: Report) -> Iterator[bytes]:
+def split_protobuf(stream: IO[bytes], report: Report) -> Iterator[bytes]:
     """A bare OTLP message is a run of field 1, and each of those is a valid message by itself."""
     while header := stream.read(1):
         if header != b"\n":
@@ -138,13 +140,13 @@ def protobuf_fields(stream: IO[bytes], report: Report) -> Iterator[bytes]:
             shift += 7
             if byte[0] < 0x80:
                 break
-        if not byte or (message := _exactly(stream, size)) is None:
+        if not byte or (message := _read_exactly(stream, size)) is None:
             report(_TORN)
             return
         yield header + message
 
 
-def _exactly(stream: IO[bytes], size: int) -> bytes | None:
+def _read_exactly(stream: IO[bytes], size: int) -> bytes | None:
     if size > MAX_RECORD_BYTES:
         raise InputError(TOO_LARGE)
     data = stream.read(size)

@@ -13,7 +13,7 @@ def lift_tags(span: Span) -> Span:
     """The span with status, kind, scope, links and dropped counts moved from its tags back to their fields."""
     tags = dict(span.attributes)
     tags.pop("internal.span.format", None)
-    status, message = fields.status(tags.pop("otel.status_code", span.status)), span.status_message
+    status, message = fields.parse_status(tags.pop("otel.status_code", span.status)), span.status_message
     if (error := tags.pop("error", False)) not in (False, "false"):
         status = "error"
         message = message if error in (True, "true") else str(error)
@@ -23,14 +23,14 @@ def lift_tags(span: Span) -> Span:
         for part, known in (("name", span.origin.scope_name), ("version", span.origin.scope_version))
         for old in [tags.pop(f"otel.library.{part}", known)]
     }
-    links = [_link(tags.pop(key)) for key in list(tags) if key.startswith("otlp.link.")]
+    links = [_parse_link(tags.pop(key)) for key in list(tags) if key.startswith("otlp.link.")]
     return replace(
         span,
-        kind=fields.span_kind(tags.pop("span.kind", span.kind)),
+        kind=fields.parse_span_kind(tags.pop("span.kind", span.kind)),
         trace_state=str(tags.pop("w3c.tracestate", span.trace_state)),
-        dropped_attributes=fields.count(tags.pop("otel.dropped_attributes_count", span.dropped_attributes)),
-        dropped_events=fields.count(tags.pop("otel.dropped_events_count", span.dropped_events)),
-        dropped_links=fields.count(tags.pop("otel.dropped_links_count", span.dropped_links)),
+        dropped_attributes=fields.parse_count(tags.pop("otel.dropped_attributes_count", span.dropped_attributes)),
+        dropped_events=fields.parse_count(tags.pop("otel.dropped_events_count", span.dropped_events)),
+        dropped_links=fields.parse_count(tags.pop("otel.dropped_links_count", span.dropped_links)),
         status=status,
         status_message=message,
         attributes=tags,
@@ -39,7 +39,7 @@ def lift_tags(span: Span) -> Span:
     )
 
 
-def event_from_annotation(text: str, time_ns: int) -> Event:
+def parse_annotation(text: str, time_ns: int) -> Event:
     """The SDK writes `{"name": {attributes}}`; the Collector writes `name|{attributes}|dropped`."""
     packed = loose_json.parse(text)
     if isinstance(packed, dict) and len(packed) == 1:
@@ -49,7 +49,7 @@ def event_from_annotation(text: str, time_ns: int) -> Event:
     name, _, rest = text.partition("|")
     body, _, dropped = rest.rpartition("|")
     if isinstance(attributes := loose_json.parse(body), dict) and dropped.isdigit():
-        return Event(name, time_ns, attributes, fields.count(dropped))
+        return Event(name, time_ns, attributes, fields.parse_count(dropped))
     return Event(text, time_ns)
 
 
@@ -60,30 +60,35 @@ def separate_shared_ids(spans: list[Span]) -> list[Span]:
     """
     holders = defaultdict(set)
     for span in spans:
-        holders[span.trace_id, span.span_id].add(_identity(span))
+        holders[span.trace_id, span.span_id].add(_identify(span))
     servers = {
-        (*key, identity[1]): fields.derived_id(key, identity)
+        (*key, identity[1]): fields.derive_id(key, identity)
         for key, identities in holders.items()
         for identity in sorted(identities)[1:]
         if identity[0]
     }
     separated = []
     for span in spans:
-        key, identity = (span.trace_id, span.span_id), _identity(span)
+        key, identity = (span.trace_id, span.span_id), _identify(span)
         if identity != min(holders[key]):
             parent = span.span_id if span.kind == "server" else span.parent_span_id
-            span = replace(span, span_id=fields.derived_id(key, identity), parent_span_id=parent)
+            span = replace(span, span_id=fields.derive_id(key, identity), parent_span_id=parent)
         elif span.parent_span_id and (server := servers.get((span.trace_id, span.parent_span_id, identity[1]))):
             span = replace(span, parent_span_id=server)
         separated.append(span)
     return separated
 
 
-def _identity(span: Span) -> tuple[bool, str, int, str]:
+def _identify(span: Span) -> tuple[bool, str, int, str]:
     return span.kind == "server", span.origin.service or "", span.start_ns, span.name
 
 
-def _link(packed: Any) -> Link:
+def _parse_link(packed: Any) -> Link:
     trace, span, state, rest = str(packed).split("|", 3)
     attributes = loose_json.parse(rest.rpartition("|")[0])
-    return Link(fields.trace_id(trace), fields.span_id(span), attributes if isinstance(attributes, dict) else {}, state)
+    return Link(
+        fields.parse_trace_id(trace),
+        fields.parse_span_id(span),
+        attributes if isinstance(attributes, dict) else {},
+        state,
+    )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from otel_promises._formats.fields import derived_id
+from otel_promises._formats.fields import derive_id
 from otel_promises._formats.problems import EXAMPLE
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import (
@@ -46,10 +46,10 @@ def read(document: Any) -> Iterator[Span]:
             raise InputError(f"message {index} of the transcript has no role; {EXAMPLE}")
 
     label = conversation.get("id")
-    preamble = _canonical({key: value for key, value in conversation.items() if key not in ("id", "messages")})
-    texts = [_canonical(message) for message in messages]
+    preamble = _dump_canonical({key: value for key, value in conversation.items() if key not in ("id", "messages")})
+    texts = [_dump_canonical(message) for message in messages]
     # The id follows the content, so importing a transcript twice stores it once.
-    trace_id = derived_id(None if label is None else str(label), preamble, texts, digits=32)
+    trace_id = derive_id(None if label is None else str(label), preamble, texts, digits=32)
     root_id = trace_id[:16]
     attributes = {TRANSCRIPT_PREAMBLE: preamble} | ({} if label is None else {TRANSCRIPT_LABEL: str(label)})
     yield Span(trace_id, root_id, None, "transcript", "internal", attributes=attributes, origin=_ORIGIN)
@@ -65,5 +65,5 @@ def read(document: Any) -> Iterator[Span]:
         )
 
 
-def _canonical(value: Any) -> str:
+def _dump_canonical(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan, Span
 
 from otel_promises import semconv
-from otel_promises._dialects.roles import outcome_of_guard, role_of
+from otel_promises._dialects.roles import find_guard_outcome, find_role
 from otel_promises._instrument import forks, open_agents, outcomes
 from otel_promises._instrument.drops import Drops
 from otel_promises._instrument.sdk_records import attributes_of
@@ -128,7 +128,7 @@ class Inference:
         while parent and (entry := self._open.get(key := parent[:2])) and (above := entry()):
             if entry.scope:
                 return entry.scope
-            if (role := role_of(attributes := attributes_of(above))) in _PROMISERS:
+            if (role := find_role(attributes := attributes_of(above))) in _PROMISERS:
                 scope = key, _name(above, attributes, role)
                 entry.scope = scope if any(name in attributes for name in _NAME_KEYS[role]) else None
                 return scope
@@ -166,7 +166,7 @@ class Inference:
         with self._lock:
             latest = self._waiting.get(_scope_key(span, scope), [])[-1:]
         tags = _act("assess", latest[0].id if latest else _id_of(scope[0] if scope else key_of(span)))
-        outcome = outcome_of_guard(attributes, error)
+        outcome = find_guard_outcome(attributes, error)
         return tags | {semconv.PROMISE_ASSESSOR: _name(span, attributes, "guard"), semconv.PROMISE_OUTCOME: outcome}
 
     def _wait(self, key: Key, offer: _Offer) -> None:
@@ -196,7 +196,7 @@ def _id_of(key: Key) -> str:
 def _role(attributes: Attributes) -> str | None:
     """None too where the span declares an act of its own."""
     is_declared = semconv.PROMISE_ACT in attributes and not attributes.get(semconv.PROMISE_INFERRED)
-    return None if is_declared else role_of(attributes)
+    return None if is_declared else find_role(attributes)
 
 
 def _scope_key(span: ReadableSpan, scope: _Scope | None) -> Key:

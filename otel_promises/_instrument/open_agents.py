@@ -9,7 +9,7 @@ from typing import Protocol
 from opentelemetry import trace
 from opentelemetry.sdk.trace import Span
 
-from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.roles import find_role
 from otel_promises._dialects.tree import Node
 from otel_promises._instrument.sdk_records import span_of
 
@@ -44,7 +44,7 @@ def list_agents_around(current: trace.Span) -> list[str]:
         if found is None:
             break
         above.append(found)
-    names = [_name_agent(span) for span in above if role_of(span.attributes or {}) == "agent"]
+    names = [_name_agent(span) for span in above if find_role(span.attributes or {}) == "agent"]
     # OpenInference's LangChain spans have no attributes until they end. The outermost is named after its graph.
     graphs = [
         span.name for span in above if span.instrumentation_scope and span.instrumentation_scope.name == _LANGCHAIN
@@ -54,7 +54,7 @@ def list_agents_around(current: trace.Span) -> list[str]:
 
 def find_first_agent(spans: Iterable[Span]) -> str | None:
     """The name of the first agent among these spans, else the agent that a graph or a model call among them names."""
-    roles = [(role_of(span.attributes or {}), span) for span in spans]
+    roles = [(find_role(span.attributes or {}), span) for span in spans]
     ranked = (span for wanted in ("agent", "chain", "model") for role, span in roles if role == wanted)
     return next(filter(None, map(_name_agent, ranked)), None)
 
@@ -62,4 +62,4 @@ def find_first_agent(spans: Iterable[Span]) -> str | None:
 def _name_agent(span: Span) -> str | None:
     """As the analyzer will name it."""
     record = span_of(span)
-    return Node(record, role_of(record.attributes), []).reading.agent
+    return Node(record, find_role(record.attributes), []).reading.agent

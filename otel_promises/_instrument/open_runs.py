@@ -14,7 +14,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.roles import find_role
 from otel_promises._instrument import forks, sdk_records
 from otel_promises._instrument.drops import Drops
 from otel_promises._instrument.journal import Journal
@@ -120,7 +120,7 @@ class OpenRuns(SpanProcessor):
         above = [current]
         while (parent := above[-1].parent) and (span := self._live.get(parent.span_id)) and span not in above:
             above.append(span)
-        scope = next((span for span in above if role_of(span.attributes or {}) == "agent"), above[-1])
+        scope = next((span for span in above if find_role(span.attributes or {}) == "agent"), above[-1])
         trace_id = scope.get_span_context().trace_id
         if (held := self._traces.get(trace_id)) is None:
             raise LookupError(NOT_HELD)
@@ -165,7 +165,7 @@ class OpenRuns(SpanProcessor):
             if (held := self._traces.get(trace_id)) is None:
                 return
             attributes = sdk_records.attributes_of(span)
-            self._note_tools(held, span, role_of(attributes), is_own=originals is not None)
+            self._note_tools(held, span, find_role(attributes), is_own=originals is not None)
             # Another request of the same trace may still be under way here.
             if span.parent is None or (span.parent.is_remote and not self._live_in(trace_id)):
                 self._release(self._traces.pop(trace_id))

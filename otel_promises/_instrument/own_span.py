@@ -10,7 +10,7 @@ from typing import Any
 
 from opentelemetry import context, trace
 
-from otel_promises._dialects.roles import role_of
+from otel_promises._dialects.roles import find_role
 from otel_promises._instrument.emitting import emitter
 from otel_promises._model.span import Attributes
 from otel_promises._text.loose_json import replace_surrogates
@@ -84,7 +84,7 @@ def recorded_span() -> trace.Span:
 def _start_stand_in(name: str, attributes: Attributes) -> trace.Span | None:
     """Only inside a run that is recorded, or for an agent, which starts one."""
     parent = recorded_span()
-    if emitter.open_runs is None or not (parent.is_recording() or role_of(attributes) == "agent"):
+    if emitter.open_runs is None or not (parent.is_recording() or find_role(attributes) == "agent"):
         return None
     above = trace.set_span_in_context(parent if parent.is_recording() else trace.INVALID_SPAN)
     given = {key: value for key, value in attributes.items() if value is not None}

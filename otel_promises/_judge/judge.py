@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from otel_promises._dialects import readings
+from otel_promises._dialects import assessment_spans
 from otel_promises._judge.budget import Budget
 from otel_promises._judge.models import Batch, Model, UnreachableError
 from otel_promises._judge.replies import NoReplyError, parse_reply, read_assessments
@@ -132,7 +132,7 @@ class Judge:
             usage.cached = 1
         elif reading := self._read(run, self.plan(found, complaint, focus), complaint, usage, again=again):
             if is_stored and self._store:
-                self._store.add([readings.write_span(run, reading)])
+                self._store.add([assessment_spans.write_span(run, reading)])
             found = diagnose_run(replace(run, readings=(*run.readings, reading)), self._settings, focus)
         if reading:
             own = [checked for checked in found.diagnosis.assessments if checked.assessor == self.model.name]

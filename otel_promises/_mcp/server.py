@@ -11,7 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from otel_promises._dialects.readings import write_span
+from otel_promises._dialects.assessment_spans import write_span
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._judge import prompt
 from otel_promises._judge.judge import make_reading

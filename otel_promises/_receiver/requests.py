@@ -135,8 +135,8 @@ def _from_protobuf(body: bytes, signal: Signal, rejections: Rejections) -> Itera
     except (DecodeError, IndexError):
         raise RefusalError("malformed", f"the body is not an OTLP protobuf request for {signal}") from None
     if signal == "traces":
-        return otlp_rows.of_spans(request, rejections.add)
-    return map(to_row, otlp_proto.logs_of(request, rejections.add))
+        return otlp_rows.read_rows(request, rejections.add)
+    return map(to_row, otlp_proto.read_logs(request, rejections.add))
 
 
 def _count_records(message: memoryview, depth: int, limit: int) -> int:

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from otel_promises._formats.fields import derived_id
+from otel_promises._formats.fields import derive_id
 from otel_promises._model.errors import InputError
 from otel_promises._model.version import __version__
 from otel_promises._remote import http_client, verdicts
@@ -62,7 +62,7 @@ class Publisher:
         self._store = store
         # Jaeger and Tempo keep a span as often as it is sent, so we have to remember what was.
         tenant = next((value for name, value in headers.items() if name.lower() == "x-scope-orgid"), None)
-        self._log = store.table.folder / "published" / derived_id(self.name, tenant)
+        self._log = store.table.folder / "published" / derive_id(self.name, tenant)
         self._sent: set[str] = set()
         self._read_bytes = 0
 

@@ -6,7 +6,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_promises import semconv
-from otel_promises._formats.fields import derived_id
+from otel_promises._formats.fields import derive_id
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.diagnosis import list_open_items
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT
@@ -61,7 +61,7 @@ def span_of(found: DiagnosedRun) -> trace_pb2.Span:
     evaluation = [pair for pair in pairs if pair.key.startswith("gen_ai.evaluation.")]
     return trace_pb2.Span(
         trace_id=bytes.fromhex(step.trace_id),
-        span_id=bytes.fromhex(derived_id(step.trace_id, step.span_id, diagnosis.verdict, cause, *readers)),
+        span_id=bytes.fromhex(derive_id(step.trace_id, step.span_id, diagnosis.verdict, cause, *readers)),
         parent_span_id=bytes.fromhex(step.span_id),
         name=f"assess {diagnosis.verdict}",
         kind=trace_pb2.Span.SPAN_KIND_INTERNAL,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_promises._dialects.coverage import PARTS, Survey
+from otel_promises._dialects.coverage import PARTS, CaptureSurvey
 from otel_promises._report.text import TerminalPage, pluralize
 
 _SHOWN_KEYS = 6
@@ -12,7 +12,7 @@ _UNREAD_FIX = (
 )
 
 
-def list_entries(survey: Survey) -> list[dict[str, Any]]:
+def list_entries(survey: CaptureSurvey) -> list[dict[str, Any]]:
     return [
         {
             "service": service or None,
@@ -34,7 +34,7 @@ def list_entries(survey: Survey) -> list[dict[str, Any]]:
     ]
 
 
-def render(survey: Survey, width: int) -> str:
+def render(survey: CaptureSurvey, width: int) -> str:
     page, every = TerminalPage(width), list_entries(survey)
     agents = [entry for entry in every if entry["runs"]]
     lacking = sum(bool(entry["gaps"]) for entry in agents)

@@ -45,7 +45,7 @@ def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scr
 
 def _pieces(path: Path) -> Iterator[_Piece]:
     for file in reader.list_files(path):
-        count = parquet.row_count(file) or 0
+        count = parquet.count_rows(file) or 0
         if count <= ROWS_IN_A_TASK:
             yield _Piece(file, file != path)
         else:

@@ -81,7 +81,7 @@ def _find_first_traces(connection: Connection) -> dict[str, str]:
         fragments += (root.trace_id for root in reading.decode_rows(some) if joining.is_fragment([root]))
     connection.execute("CREATE TEMP TABLE fragments AS SELECT unnest(?::VARCHAR[]) AS trace_id", [fragments])
     ties = {
-        (joining.started(records), records[0].trace_id): joining.ties_of(records)
+        (joining.get_start_ns(records), records[0].trace_id): joining.find_join_keys(records)
         for records in reading.read_traces(connection, "fragments")
     }
-    return joining.first_of((trace_id, ties[start, trace_id]) for start, trace_id in sorted(ties))
+    return joining.find_first_traces((trace_id, ties[start, trace_id]) for start, trace_id in sorted(ties))

@@ -55,6 +55,6 @@ SPANS = st.builds(
 def test_the_short_way_to_rows_gives_what_the_long_way_does(spans):
     request = TracesData(resource_spans=[ResourceSpans(scope_spans=[ScopeSpans(spans=spans, schema_url="s")])])
     short, long = [], []
-    short += list(otlp_rows.of_spans(request, short.append))
-    long += [rows.to_row(span) for span in otlp_proto.spans_of(request, long.append)]
+    short += list(otlp_rows.read_rows(request, short.append))
+    long += [rows.to_row(span) for span in otlp_proto.read_spans(request, long.append)]
     assert short == long

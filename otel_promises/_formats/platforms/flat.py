@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._formats.otlp_json import any_value, camel_cased
+from otel_promises._formats.otlp_json import read_any_value, to_camel_keys
 from otel_promises._formats.platforms.times import Clock
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Event, LogRecord, Origin, Record, Span
@@ -23,7 +23,7 @@ _MLFLOW_IDS = {"mlflow.trace.session": "session.id", "mlflow.trace.user": "user.
 
 
 def recognises(item: Row) -> bool:
-    row = next(_rows(item), None)
+    row = next(_iter_rows(item), None)
     if not isinstance(row, dict):
         return False
     row = _normalise(row)
@@ -36,11 +36,11 @@ def recognises(item: Row) -> bool:
 
 def read(items: Iterable[Row], source: Source) -> Iterator[Record]:
     clock = Clock(source.report)
-    rows = (row for item in items for row in _rows(item))
+    rows = (row for item in items for row in _iter_rows(item))
     return source.read_each(rows, lambda row: _read_row(_normalise(row), clock), NAME)
 
 
-def _rows(item: Row) -> Iterator[Any]:
+def _iter_rows(item: Row) -> Iterator[Any]:
     match item:
         case {"data": {"spans": list(spans)}}:
             info = item.get("info") or {}
@@ -53,7 +53,7 @@ def _rows(item: Row) -> Iterator[Any]:
             | {"traces": list(rows)}
             | {"events": list(rows), "searchedLogStreams": _}
         ):
-            yield from (inner for row in rows for inner in (_rows(row) if isinstance(row, dict) else [row]))
+            yield from (inner for row in rows for inner in (_iter_rows(row) if isinstance(row, dict) else [row]))
         case {"@message": text} | {"message": str(text), "logStreamName": _}:
             yield loose_json.decode(text)
         case _:
@@ -62,62 +62,68 @@ def _rows(item: Row) -> Iterator[Any]:
 
 def _normalise(given: Row) -> Row:
     """With snake-case keys, and the ids at the top."""
-    row = fields.snake_cased({key: value for key, value in given.items() if not key.startswith("attributes.")})
+    row = fields.to_snake_keys({key: value for key, value in given.items() if not key.startswith("attributes.")})
     columns = {key[11:]: value for key, value in given.items() if key.startswith("attributes.") and value is not None}
     context = row.get("context") or row.get("span_context")
-    ids = fields.snake_cased(context) if isinstance(context, dict) else {}
+    ids = fields.to_snake_keys(context) if isinstance(context, dict) else {}
     ids |= {key[8:]: value for key, value in row.items() if key.startswith("context.")}
     return row | {key: ids[key] for key in ("trace_id", "span_id") if key in ids} | {"columns": columns}
 
 
-def _first(row: Row, *keys: str) -> Any:
+def _get_first(row: Row, *keys: str) -> Any:
     return next((row[key] for key in keys if key in row), None)
 
 
 def _read_row(row: Row, clock: Clock) -> Iterator[Record]:
-    ids = fields.mapped_id(row["trace_id"], 32), fields.mapped_id(row["span_id"], 16)
+    ids = fields.coerce_id(row["trace_id"], 32), fields.coerce_id(row["span_id"], 16)
     scope, resource = row.get("scope") or row.get("instrumentation_scope") or {}, row.get("resource") or {}
-    resource = _attributes(resource.get("attributes", resource))
+    resource = _read_attributes(resource.get("attributes", resource))
     origin = Origin(resource, str(scope.get("name") or ""), str(scope.get("version") or ""))
-    attributes = _attributes(row.get("attributes")) | _attributes(row["columns"])
+    attributes = _read_attributes(row.get("attributes")) | _read_attributes(row["columns"])
     if "body" in row and not any(key in row for key in _STARTS):
-        yield _log(ids, row, attributes, origin)
+        yield _read_log(ids, row, attributes, origin)
         return
-    if isinstance(kind := row.get("span_kind"), str) and kind.isupper() and fields.span_kind(kind) == "unspecified":
+    if (
+        isinstance(kind := row.get("span_kind"), str)
+        and kind.isupper()
+        and fields.parse_span_kind(kind) == "unspecified"
+    ):
         attributes.setdefault("openinference.span.kind", kind)
     parent = row["parent"] if isinstance(row.get("parent"), dict) else {}
-    status = fields.snake_cased(row["status"]) if isinstance(row.get("status"), dict) else {"code": row.get("status")}
+    status = fields.to_snake_keys(row["status"]) if isinstance(row.get("status"), dict) else {"code": row.get("status")}
     span = Span(
         *ids,
-        parent_span_id=fields.mapped_parent(_first(row, "parent_span_id", "parent_id") or parent.get("span_id")),
+        parent_span_id=fields.coerce_parent_id(_get_first(row, "parent_span_id", "parent_id") or parent.get("span_id")),
         name=str(row.get("name", "")),
-        kind=fields.span_kind(row.get("kind")),
-        status=fields.status(row.get("status_code") or _first(status, "status_code", "code")),
-        status_message=str(row.get("status_message") or _first(status, "message", "description") or ""),
+        kind=fields.parse_span_kind(row.get("kind")),
+        status=fields.parse_status(row.get("status_code") or _get_first(status, "status_code", "code")),
+        status_message=str(row.get("status_message") or _get_first(status, "message", "description") or ""),
         attributes=attributes,
-        events=tuple(_event(fields.snake_cased(event)) for event in loose_json.decode(row.get("events")) or ()),
+        events=tuple(_read_event(fields.to_snake_keys(event)) for event in loose_json.decode(row.get("events")) or ()),
         origin=origin,
     )
-    yield clock.time(span, _first(row, *_STARTS), _first(row, *_ENDS))
-    for event in map(fields.snake_cased, row.get("span_events") or ()):
-        yield _log(ids, event, _attributes(event.get("attributes")), origin)
+    yield clock.add_times(span, _get_first(row, *_STARTS), _get_first(row, *_ENDS))
+    for event in map(fields.to_snake_keys, row.get("span_events") or ()):
+        yield _read_log(ids, event, _read_attributes(event.get("attributes")), origin)
 
 
-def _event(event: Row) -> Event:
+def _read_event(event: Row) -> Event:
     return Event(
-        str(event.get("name", "")), fields.moment(_first(event, *_MOMENTS)), _attributes(event.get("attributes"))
+        str(event.get("name", "")),
+        fields.guess_time(_get_first(event, *_MOMENTS)),
+        _read_attributes(event.get("attributes")),
     )
 
 
-def _log(ids: tuple[str, str], row: Row, attributes: Row, origin: Origin) -> LogRecord:
-    time_ns, name = fields.moment(_first(row, *_MOMENTS)), str(row.get("event_name", ""))
+def _read_log(ids: tuple[str, str], row: Row, attributes: Row, origin: Origin) -> LogRecord:
+    time_ns, name = fields.guess_time(_get_first(row, *_MOMENTS)), str(row.get("event_name", ""))
     return LogRecord(*ids, name, time_ns, body=row.get("body"), attributes=attributes, origin=origin)
 
 
-def _attributes(given: Any) -> Row:
+def _read_attributes(given: Any) -> Row:
     given = loose_json.decode(given)
     if isinstance(given, list):
-        return {pair["key"]: any_value(camel_cased(pair.get("value"))) for pair in given}
+        return {pair["key"]: read_any_value(to_camel_keys(pair.get("value"))) for pair in given}
     flat: Row = {}
     for key, value in (given or {}).items():
         if key.partition(".")[0] in _NESTED:

@@ -17,38 +17,38 @@ _TYPES = "GENERATION SPAN EVENT AGENT TOOL CHAIN RETRIEVER EVALUATOR EMBEDDING G
 
 
 def recognises(item: Row) -> bool:
-    row = next(_rows(item), {})
+    row = next(_iter_rows(item), {})
     return row.get("type") in _TYPES and {"id", "trace_id", "start_time"} <= row.keys()
 
 
 def read(items: Iterable[Row], source: Source) -> Iterator[Record]:
     clock = Clock(source.report)
-    rows = (row for item in items for row in _rows(item))
-    return source.read_each(rows, lambda row: [_span(row, clock)], NAME)
+    rows = (row for item in items for row in _iter_rows(item))
+    return source.read_each(rows, lambda row: [_read_span(row, clock)], NAME)
 
 
-def _rows(item: Row) -> Iterator[Row]:
+def _iter_rows(item: Row) -> Iterator[Row]:
     """Each observation, with the ids that only its trace has."""
     trace = item["trace"] if isinstance(item.get("trace"), dict) else item
     rows = item.get("observations") or trace.get("observations") or item.get("data")
     if not isinstance(rows, list):
-        yield fields.snake_cased(item)
+        yield fields.to_snake_keys(item)
         return
-    shared = {key: value for key, value in fields.snake_cased(trace).items() if key in ("session_id", "user_id")}
+    shared = {key: value for key, value in fields.to_snake_keys(trace).items() if key in ("session_id", "user_id")}
     shared |= {"trace_id": trace["id"]} if "id" in trace else {}
-    yield from (shared | fields.snake_cased(row) for row in rows if isinstance(row, dict))
+    yield from (shared | fields.to_snake_keys(row) for row in rows if isinstance(row, dict))
 
 
-def _mapping(value: Any) -> Row:
+def _parse_object(value: Any) -> Row:
     inner = loose_json.decode(value)
     return inner if isinstance(inner, dict) else {}
 
 
-def _span(row: Row, clock: Clock) -> Span:
-    metadata = _mapping(row.get("metadata"))
-    usage = _mapping(row.get("usage_details") or row.get("usage"))
+def _read_span(row: Row, clock: Clock) -> Span:
+    metadata = _parse_object(row.get("metadata"))
+    usage = _parse_object(row.get("usage_details") or row.get("usage"))
     model, is_call = row.get("model") or row.get("provided_model_name"), row["type"] == "GENERATION"
-    cost = _mapping(row.get("cost_details")).get("total")
+    cost = _parse_object(row.get("cost_details")).get("total")
     own = {
         "langfuse.observation.type": row["type"].lower(),
         "langfuse.observation.input": loose_json.format_text(row.get("input")),
@@ -60,15 +60,15 @@ def _span(row: Row, clock: Clock) -> Span:
         "user.id": row.get("user_id"),
     }
     # A span that came by OTLP keeps its other attributes, its resource and its scope in the metadata.
-    attributes = _mapping(metadata.get("attributes")) | {k: v for k, v in own.items() if v not in (None, "")}
+    attributes = _parse_object(metadata.get("attributes")) | {k: v for k, v in own.items() if v not in (None, "")}
     span = Span(
-        fields.mapped_id(row["trace_id"], 32),
-        fields.mapped_id(row["id"], 16),
-        fields.mapped_parent(row.get("parent_observation_id")),
+        fields.coerce_id(row["trace_id"], 32),
+        fields.coerce_id(row["id"], 16),
+        fields.coerce_parent_id(row.get("parent_observation_id")),
         str(row.get("name", "")),
         status="error" if row.get("level") == "ERROR" else "unset",
         status_message=str(row.get("status_message", "")),
         attributes=attributes,
-        origin=Origin(_mapping(metadata.get("resourceAttributes")), "langfuse"),
+        origin=Origin(_parse_object(metadata.get("resourceAttributes")), "langfuse"),
     )
-    return clock.time(span, row.get("start_time"), row.get("end_time"))
+    return clock.add_times(span, row.get("start_time"), row.get("end_time"))

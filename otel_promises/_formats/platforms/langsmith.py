@@ -24,22 +24,22 @@ def recognises(item: Row) -> bool:
 
 def read(items: Iterable[Row], source: Source) -> Iterator[Record]:
     runs: dict[Any, Row] = {}
-    for row in (row for item in items for row in _rows(item, None)):
+    for row in (row for item in items for row in _iter_rows(item, None)):
         # The SDK writes a run in two halves, a `post` and a `patch`.
-        runs.setdefault(row.get("id") or row.get("run_id"), {}).update(fields.snake_cased(row))
+        runs.setdefault(row.get("id") or row.get("run_id"), {}).update(fields.to_snake_keys(row))
     clock = Clock(source.report)
-    return source.read_each(runs.items(), lambda pair: [_span(pair[0], pair[1], runs, clock)], NAME)
+    return source.read_each(runs.items(), lambda pair: [_read_span(pair[0], pair[1], runs, clock)], NAME)
 
 
-def _rows(item: Row, parent: Any) -> Iterator[Row]:
+def _iter_rows(item: Row, parent: Any) -> Iterator[Row]:
     if isinstance(item.get("runs"), list):
-        yield from (row for run in item["runs"] for row in _rows(run, parent))
+        yield from (row for run in item["runs"] for row in _iter_rows(run, parent))
         return
     yield item | {"parent_run_id": item.get("parent_run_id") or parent}
-    yield from (row for child in item.get("child_runs") or () for row in _rows(child, item.get("id")))
+    yield from (row for child in item.get("child_runs") or () for row in _iter_rows(child, item.get("id")))
 
 
-def _root_of(run_id: Any, runs: dict[Any, Row]) -> Any:
+def _find_root(run_id: Any, runs: dict[Any, Row]) -> Any:
     seen = set()
     while run_id not in seen and (parent := runs.get(run_id, {}).get("parent_run_id")):
         seen.add(run_id)
@@ -47,21 +47,21 @@ def _root_of(run_id: Any, runs: dict[Any, Row]) -> Any:
     return run_id
 
 
-def _only(value: Any, *keys: str) -> Any:
+def _unwrap(value: Any, *keys: str) -> Any:
     """LangSmith puts a value that is not an object under a key of its own."""
     return (
         next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 and value.keys() <= {*keys} else value
     )
 
 
-def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
+def _read_span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
     extra, kind = run.get("extra", {}), _KINDS.get(run["run_type"], "UNKNOWN")
     metadata = (extra.get("metadata") or {}) | {"lc_tool_call_id": extra.get("tool_call_id")}
-    given, returned = run.get("inputs"), _only(run.get("outputs"), "output", "outputs", "documents")
-    usage = parse_usage(_usage(run), run.get("total_cost")) if kind == "LLM" else Usage()
+    given, returned = run.get("inputs"), _unwrap(run.get("outputs"), "output", "outputs", "documents")
+    usage = parse_usage(_find_usage(run), run.get("total_cost")) if kind == "LLM" else Usage()
     values = {
         "openinference.span.kind": kind,
-        "input.value": loose_json.format_text(given if kind == "LLM" else _only(given, "input")),
+        "input.value": loose_json.format_text(given if kind == "LLM" else _unwrap(given, "input")),
         "output.value": loose_json.format_text(returned),
         "metadata": loose_json.format_text(metadata),
         "tool.name": run.get("name") if kind == "TOOL" else None,
@@ -80,19 +80,19 @@ def _span(run_id: Any, run: Row, runs: dict[Any, Row], clock: Clock) -> Span:
         values["openinference.span.kind"] = "AGENT"
     project = run.get("session_name") or metadata.get("LANGSMITH_PROJECT")
     span = Span(
-        fields.mapped_id(run.get("trace_id") or _root_of(run_id, runs), 32),
-        fields.mapped_id(run_id, 16),
-        fields.mapped_parent(run.get("parent_run_id")),
+        fields.coerce_id(run.get("trace_id") or _find_root(run_id, runs), 32),
+        fields.coerce_id(run_id, 16),
+        fields.coerce_parent_id(run.get("parent_run_id")),
         str(run.get("name", "")),
         status="error" if run.get("error") else "unset",
         status_message=str(run.get("error", "")),
         attributes={key: value for key, value in values.items() if value not in (None, "")},
         origin=Origin({"service.name": project} if project else {}, "langsmith"),
     )
-    return clock.time(span, run.get("start_time"), run.get("end_time"))
+    return clock.add_times(span, run.get("start_time"), run.get("end_time"))
 
 
-def _usage(run: Row) -> Row:
+def _find_usage(run: Row) -> Row:
     match run:
         case {"prompt_tokens": given, "completion_tokens": written}:
             details = run.get("prompt_token_details")

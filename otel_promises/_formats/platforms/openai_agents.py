@@ -18,7 +18,7 @@ _KINDS |= {"guardrail": "GUARDRAIL"}
 
 
 def recognises(item: Row) -> bool:
-    first = next(iter(_rows(item)), None)
+    first = next(iter(_list_rows(item)), None)
     return isinstance(first, dict) and first.get("object") in ("trace", "trace.span")
 
 
@@ -30,16 +30,16 @@ def read(items: Iterable[Row], source: Source) -> Iterator[Record]:
         if row["object"] == "trace":
             traces[row["id"]] = row
             return []
-        return [_span(row, traces.get(row["trace_id"], {}), clock)]
+        return [_read_span(row, traces.get(row["trace_id"], {}), clock)]
 
-    return source.read_each((row for item in items for row in _rows(item)), read_row, NAME)
+    return source.read_each((row for item in items for row in _list_rows(item)), read_row, NAME)
 
 
-def _rows(item: Row) -> list[Any]:
+def _list_rows(item: Row) -> list[Any]:
     return item["data"] if isinstance(item.get("data"), list) else [item]
 
 
-def _span(row: Row, trace: Row, clock: Clock) -> Span:
+def _read_span(row: Row, trace: Row, clock: Clock) -> Span:
     data, error = row["span_data"], row.get("error") or {}
     kind, name, usage = _KINDS.get(data["type"], "CHAIN"), data.get("name") or data["type"], data.get("usage") or {}
     if data["type"] == "handoff":
@@ -63,13 +63,13 @@ def _span(row: Row, trace: Row, clock: Clock) -> Span:
         "session.id": trace.get("group_id"),
     }
     span = Span(
-        fields.mapped_id(str(row["trace_id"]).removeprefix("trace_"), 32),
-        fields.mapped_id(row["id"], 16),
-        fields.mapped_parent(row.get("parent_id")),
+        fields.coerce_id(str(row["trace_id"]).removeprefix("trace_"), 32),
+        fields.coerce_id(row["id"], 16),
+        fields.coerce_parent_id(row.get("parent_id")),
         str(name),
         status="error" if error else "unset",
         status_message=": ".join(loose_json.format_text(error[key]) for key in ("message", "data") if error.get(key)),
         attributes={key: value for key, value in values.items() if value not in (None, "")},
         origin=Origin({"service.name": trace["workflow_name"]} if trace.get("workflow_name") else {}, "openai-agents"),
     )
-    return clock.time(span, row.get("started_at"), row.get("ended_at"))
+    return clock.add_times(span, row.get("started_at"), row.get("ended_at"))

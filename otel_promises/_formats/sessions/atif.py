@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._formats.sessions.session import Session, as_parts, tool_use
+from otel_promises._formats.sessions.session import Session, make_tool_use, to_parts
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
 from otel_promises._usage import parse_usage
@@ -33,7 +33,7 @@ def _add_steps(session: Session, trajectory: Item, parent_call: str | None) -> N
     agent = trajectory.get("agent") or {}
     embedded = {sub.get("trajectory_id"): sub for sub in trajectory.get("subagent_trajectories") or ()}
     for step in trajectory["steps"]:
-        extra, time_ns = step.get("extra") or {}, fields.moment(step.get("timestamp"))
+        extra, time_ns = step.get("extra") or {}, fields.guess_time(step.get("timestamp"))
         # Harbor's converter for Claude Code keeps a sub-agent's steps in line, and marks them.
         in_line = str(extra.get("agent_id") or "sidechain") if extra.get("is_sidechain") else None
         details: Item = {"agent": agent.get("name"), "parent_call": in_line or parent_call}
@@ -46,13 +46,13 @@ def _add_steps(session: Session, trajectory: Item, parent_call: str | None) -> N
                     session.add(role, result["content"], time_ns, **details)
             continue
         calls = [
-            tool_use(c.get("tool_call_id"), c["function_name"], c.get("arguments"))
+            make_tool_use(c.get("tool_call_id"), c["function_name"], c.get("arguments"))
             for c in step.get("tool_calls") or ()
         ]
         model, metrics = step.get("model_name") or agent.get("model_name"), step.get("metrics") or {}
-        reply = session.add("assistant", [*as_parts(step.get("message")), *calls], time_ns, model=model, **details)
+        reply = session.add("assistant", [*to_parts(step.get("message")), *calls], time_ns, model=model, **details)
         reply.usage = parse_usage(metrics, metrics.get("cost_usd"))
-        for call_id, result in _pair(calls, results):
+        for call_id, result in _pair_results(calls, results):
             references = result.get("subagent_trajectory_ref") or ()
             for reference in references:
                 if sub := embedded.pop(reference.get("trajectory_id"), None):
@@ -60,7 +60,7 @@ def _add_steps(session: Session, trajectory: Item, parent_call: str | None) -> N
             session.add_result(call_id, result.get("content"), time_ns, delegated=bool(references), **details)
 
 
-def _pair(calls: list[Item], results: list[Item]) -> list[tuple[Any, Item]]:
+def _pair_results(calls: list[Item], results: list[Item]) -> list[tuple[Any, Item]]:
     """A terminal agent sends several commands and is shown one screen, which is then the result of each."""
     if len(results) == 1 and calls and not results[0].get("source_call_id"):
         return [(call["id"], results[0]) for call in calls]

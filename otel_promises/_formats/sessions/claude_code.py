@@ -7,7 +7,7 @@ from typing import Any
 
 from otel_promises._formats import fields
 from otel_promises._formats.problems import SUB_AGENT_LOG, NotTracesError, Report
-from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of
+from otel_promises._formats.sessions.session import Entry, Session, join_text, to_parts
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
 from otel_promises._text import loose_json
@@ -32,7 +32,7 @@ def read(items: Iterable[Line], source: Source) -> Iterator[Span]:
             raise NotTracesError(SUB_AGENT_LOG)
         lines = [line | {"isSidechain": False} for line in lines]
     for own in _split_sessions(lines):
-        merged = heapq.merge(_drop_rewound(own), *_sub_agent_logs(source, own), key=_order)
+        merged = heapq.merge(_drop_rewound(own), *_read_sub_agent_logs(source, own), key=_get_order)
         yield from _Reader(own).read(merged, source.report).to_spans()
 
 
@@ -41,24 +41,24 @@ def _has_parent(source: Source, lines: list[Line]) -> bool:
     return source.path is not None and any((folder / name).is_file() for folder in source.path.absolute().parents[:5])
 
 
-def _sub_agent_logs(source: Source, lines: list[Line]) -> Iterator[list[Line]]:
-    """They are in a folder named after the session. Earlier versions put them beside its file."""
+def _read_sub_agent_logs(source: Source, lines: list[Line]) -> Iterator[list[Line]]:
+    """Yield each sub-agent's lines, from a folder named after the session or, in earlier versions, beside its file."""
     if source.path is None:
         return
     beside = (
-        source.path.with_name(f"agent-{name}.jsonl") for name in _agent_calls(lines) if re.fullmatch(r"\w+", name)
+        source.path.with_name(f"agent-{name}.jsonl") for name in _map_agent_calls(lines) if re.fullmatch(r"\w+", name)
     )
     for path in (*sorted((source.path.with_suffix("") / "subagents").rglob("*.jsonl")), *beside):
         if path.is_file():
             yield [line for line in source.read_companion(path) if line.get("isSidechain")]
 
 
-def _agent_calls(lines: list[Line]) -> dict[str, str]:
+def _map_agent_calls(lines: list[Line]) -> dict[str, str]:
     """By a sub-agent's id, the first call that it answered."""
     calls: dict[str, str] = {}
     for line in filter(recognises, lines):
         if isinstance(outcome := line.get("toolUseResult"), dict) and outcome.get("agentId"):
-            for result in _blocks(line, "tool_result"):
+            for result in _list_blocks(line, "tool_result"):
                 calls.setdefault(str(outcome["agentId"]), result["tool_use_id"])
     return calls
 
@@ -90,17 +90,17 @@ def _drop_rewound(lines: list[Line]) -> list[Line]:
 
 
 def _is_prompt(line: Line) -> bool:
-    is_user = recognises(line) and line["type"] == "user" and not _blocks(line, "tool_result")
+    is_user = recognises(line) and line["type"] == "user" and not _list_blocks(line, "tool_result")
     return is_user and not (line.get("isMeta") or line.get("isSidechain") or line.get("isCompactSummary"))
 
 
-def _order(line: Line) -> tuple[int, int]:
+def _get_order(line: Line) -> tuple[int, int]:
     """Within one millisecond: the call, then the sub-agent, then its result."""
-    return fields.moment(line.get("timestamp")), 1 if line.get("isSidechain") else 2 * (line.get("type") == "user")
+    return fields.guess_time(line.get("timestamp")), 1 if line.get("isSidechain") else 2 * (line.get("type") == "user")
 
 
-def _blocks(line: Line, kind: str) -> list[Line]:
-    parts = as_parts(line["message"].get("content"))
+def _list_blocks(line: Line, kind: str) -> list[Line]:
+    parts = to_parts(line["message"].get("content"))
     return [part for part in parts if isinstance(part, dict) and part.get("type") == kind]
 
 
@@ -114,15 +114,15 @@ class _Reader:
         # The calls that no sub-agent has been matched with yet, by their prompts.
         self._tasks: dict[str, str] = {}
         # The call that started a sub-agent, by the sub-agent's id and by the id of each of its lines.
-        self._parent_calls = _agent_calls(lines)
-        self._surroundings = ""
+        self._parent_calls = _map_agent_calls(lines)
+        self._environment = ""
 
     def read(self, lines: Iterable[Line], report: Report) -> Session:
         for line in lines:
             parent_call = self._find_parent_call(line)
             # The CLI's own side work, such as a warm-up, is a sidechain that no call started.
             if parent_call or not line.get("isSidechain"):
-                with self._session.reading_line(f"the line with the uuid {line.get('uuid')}", NAME, report):
+                with self._session.catch_malformed(f"the line with the uuid {line.get('uuid')}", NAME, report):
                     self._add(line, parent_call)
         return self._session
 
@@ -132,7 +132,7 @@ class _Reader:
         names = [name for name in (line.get("agentId"), line.get("parentUuid"), line.get("uuid")) if name]
         call_id = next((self._parent_calls[name] for name in names if name in self._parent_calls), None)
         if call_id is None and recognises(line):
-            prompt = text_of(line["message"].get("content"))
+            prompt = join_text(line["message"].get("content"))
             call_id = next((task for task, asked in self._tasks.items() if asked == prompt), None)
         if call_id:
             self._tasks.pop(call_id, None)
@@ -140,7 +140,7 @@ class _Reader:
         return call_id
 
     def _add(self, line: Line, parent_call: str | None) -> None:
-        time_ns, started_by = fields.moment(line.get("timestamp")), self._calls.get(parent_call or "")
+        time_ns, started_by = fields.guess_time(line.get("timestamp")), self._calls.get(parent_call or "")
         agent = started_by and (started_by["input"].get("subagent_type") or started_by["name"])
         details: dict[str, Any] = {"agent": agent, "parent_call": parent_call}
         if isinstance(attachment := line.get("attachment"), dict):
@@ -155,22 +155,24 @@ class _Reader:
         else:
             content = line["message"].get("content")
             if not parent_call:
-                self._add_surroundings(line, time_ns)
+                self._add_environment(line, time_ns)
             is_context = line.get("isMeta") or all(
-                text_of(part).startswith(_NOT_TYPED_BY_THE_USER) for part in as_parts(content)
+                join_text(part).startswith(_NOT_TYPED_BY_THE_USER) for part in to_parts(content)
             )
             role = "summary" if line.get("isCompactSummary") else "system" if is_context else "user"
-            answered = (self._calls.get(block.get("tool_use_id", ""), {}) for block in _blocks(line, "tool_result"))
+            answered = (
+                self._calls.get(block.get("tool_use_id", ""), {}) for block in _list_blocks(line, "tool_result")
+            )
             delegated = any(call.get("name") in _DELEGATING_TOOLS for call in answered)
             self._session.add(role, content, time_ns, delegated=delegated, **details)
 
-    def _add_surroundings(self, line: Line, time_ns: int) -> None:
-        """The file lacks the system prompt, which tells the model these."""
+    def _add_environment(self, line: Line, time_ns: int) -> None:
+        """Add the directory, branch and date. The model had them from the system prompt, which the file lacks."""
         known = {"Working directory": line.get("cwd"), "Git branch": line.get("gitBranch")}
         known["Date"] = str(line.get("timestamp") or "")[:10]
         text = "\n".join(f"{name}: {value}" for name, value in known.items() if value)
-        if text and text != self._surroundings and not _blocks(line, "tool_result"):
-            self._surroundings = text
+        if text and text != self._environment and not _list_blocks(line, "tool_result"):
+            self._environment = text
             self._session.add("system", text, time_ns)
 
     def _add_reply(self, line: Line, time_ns: int, details: dict[str, Any]) -> None:
@@ -182,11 +184,11 @@ class _Reader:
             self._replies[key] = self._session.add("assistant", [], model=message.get("model"), **details)
         reply = self._replies[key]
         reply.time_ns, parts = time_ns, reply.message["content"]
-        parts += [part for part in as_parts(message.get("content")) if part not in parts]
+        parts += [part for part in to_parts(message.get("content")) if part not in parts]
         # Each line repeats the counts of its whole reply, as far as they were known.
         if usage := message.get("usage"):
             reply.usage = parse_usage(usage, line.get("costUSD"), has_cache_apart=True)
-        for call in _blocks(line, "tool_use"):
+        for call in _list_blocks(line, "tool_use"):
             if isinstance(call.get("input"), dict):
                 self._calls[call["id"]] = call
                 if isinstance(prompt := call["input"].get("prompt"), str):

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._formats.sessions.session import Entry, Session, as_parts, text_of, tool_use
+from otel_promises._formats.sessions.session import Entry, Session, join_text, make_tool_use, to_parts
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
 from otel_promises._model.usage import Usage
@@ -23,7 +23,7 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _HOSTED_CALLS = ("web_search_call", "image_generation_call")
 _COMPACTIONS = ("compaction", "compaction_summary", "context_compaction")
 _UNSEEN = ("reasoning", "ghost_snapshot", "tool_search_call", "tool_search_output")
-_SURROUNDINGS = ("cwd", "current_date", "timezone")
+_ENVIRONMENT_KEYS = ("cwd", "current_date", "timezone")
 
 
 def recognises(item: Line) -> bool:
@@ -37,7 +37,7 @@ def read(items: Iterable[Line], source: Source) -> Iterator[Span]:
         if line.get("type") == "session_meta" and any(e.message["role"] == "assistant" for e in reader.session.entries):
             yield from reader.session.to_spans()
             reader = _Reader()
-        with reader.session.reading_line(f"record {number}", NAME, source.report):
+        with reader.session.catch_malformed(f"record {number}", NAME, source.report):
             reader.add(line)
     yield from reader.session.to_spans()
 
@@ -48,22 +48,22 @@ class _Reader:
         self._reply: Entry | None = None
         self._model: str | None = None
         self._total_usage: Any = None
-        self._surroundings = ""
+        self._environment = ""
 
     def add(self, line: Line) -> None:
-        time_ns, kind, payload = fields.moment(line.get("timestamp")), line.get("type"), line.get("payload")
+        time_ns, kind, payload = fields.guess_time(line.get("timestamp")), line.get("type"), line.get("payload")
         if payload is None:  # the first rollouts had a bare header, and bare items
             kind, payload = "response_item" if kind else "session_meta" if "id" in line else None, line
         if kind == "session_meta":
             self.session.id = self.session.id or payload.get("id")
             self.session.version = payload.get("cli_version")
             if instructions := payload.get("base_instructions") or payload.get("instructions"):
-                self.session.add("system", text_of(instructions), time_ns)
+                self.session.add("system", join_text(instructions), time_ns)
         elif kind == "turn_context":
             self._model = payload.get("model")
-            known = "\n".join(f"{key}: {payload[key]}" for key in _SURROUNDINGS if payload.get(key))
-            if known and known != self._surroundings:
-                self._surroundings = known
+            known = "\n".join(f"{key}: {payload[key]}" for key in _ENVIRONMENT_KEYS if payload.get(key))
+            if known and known != self._environment:
+                self._environment = known
                 self.session.add("system", known, time_ns)
         elif kind == "compacted":
             self.session.add("summary", payload.get("message") or None, time_ns)
@@ -79,18 +79,18 @@ class _Reader:
     def _add_item(self, item: Line, time_ns: int) -> None:
         kind, role, content = item.get("type"), item.get("role"), item.get("content")
         if role == "assistant":
-            self._extend_reply(as_parts(content), time_ns)
+            self._extend_reply(to_parts(content), time_ns)
         elif role:
-            is_context = role == "user" and text_of(content).lstrip().startswith(_NOT_TYPED_BY_THE_USER)
+            is_context = role == "user" and join_text(content).lstrip().startswith(_NOT_TYPED_BY_THE_USER)
             self.session.add("system" if is_context else role, content, time_ns)
         elif kind in _CALLS:
             arguments = next((item[key] for key in ("arguments", "input", "action") if key in item), None)
-            self._extend_reply([tool_use(item.get("call_id"), item.get("name", "shell"), arguments)], time_ns)
+            self._extend_reply([make_tool_use(item.get("call_id"), item.get("name", "shell"), arguments)], time_ns)
         elif kind in _HOSTED_CALLS:
             call = {"type": kind.removesuffix("_call"), "action": item.get("action"), "status": item.get("status")}
             self._extend_reply([{"type": "server_tool_call", "server_tool_call": call}], time_ns)
         elif str(kind).endswith("_call_output"):
-            self.session.add_result(item.get("call_id"), _output(item.get("output")), time_ns)
+            self.session.add_result(item.get("call_id"), _unwrap_output(item.get("output")), time_ns)
         elif kind in _COMPACTIONS:
             self.session.add("summary", None, time_ns)
         elif kind not in _UNSEEN:
@@ -112,5 +112,5 @@ class _Reader:
             self._reply.usage = Usage(*(b if a is None else a + (b or 0) for a, b in zip(earlier, now, strict=True)))
 
 
-def _output(output: Any) -> Any:
+def _unwrap_output(output: Any) -> Any:
     return output["content"] if isinstance(output, dict) and "content" in output else output

@@ -11,7 +11,7 @@ from typing import IO, Any
 from otel_promises._formats import fields, streams
 from otel_promises._formats.json_stream import read_documents
 from otel_promises._formats.problems import NotTracesError, Problem
-from otel_promises._formats.sessions.session import Session, as_parts, tool_use
+from otel_promises._formats.sessions.session import Session, make_tool_use, to_parts
 from otel_promises._formats.source import Source
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record, Span
@@ -63,8 +63,8 @@ def _read_member(archive: zipfile.ZipFile, name: str, source: Source) -> Iterato
         member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
         del member.CRC
     with archive.open(member) as stream:
-        plain = streams.unzstded(stream, source.report) if is_zstd else stream
-        yield from (document for _, document in read_documents(streams.text_chunks(plain, "utf-8"), source.report))
+        plain = streams.open_zstd(stream, source.report) if is_zstd else stream
+        yield from (document for _, document in read_documents(streams.decode_chunks(plain, "utf-8"), source.report))
 
 
 def _read_samples(log: Item, samples: Iterable[Item], source: Source) -> Iterator[Record]:
@@ -80,27 +80,29 @@ def _read_sample(spec: Item, sample: Item) -> Iterator[Span]:
     calls = [event for event in events if event.get("event") == "model" and event.get("output", {}).get("choices")]
     by_message = {event["output"]["choices"][0]["message"].get("id"): event for event in calls}
     by_call = {event.get("id"): event for event in events if event.get("event") == "tool"}
-    session.tools = _resolve(next((event["tools"] for event in calls if event.get("tools")), None), attachments)
-    for message in _resolve(sample["messages"], attachments):
+    session.tools = _resolve_attachments(
+        next((event["tools"] for event in calls if event.get("tools")), None), attachments
+    )
+    for message in _resolve_attachments(sample["messages"], attachments):
         role, content = message["role"], message.get("content")
         if role == "assistant":
             event = by_message.get(message.get("id") or "", {})
             asked = [
-                tool_use(call["id"], call["function"], call.get("arguments"))
+                make_tool_use(call["id"], call["function"], call.get("arguments"))
                 for call in message.get("tool_calls") or ()
             ]
-            parts, usage = [*map(_part, as_parts(content)), *asked], event.get("output", {}).get("usage") or {}
-            reply = session.add(role, parts, _ended(event), model=message.get("model") or spec.get("model"))
+            parts, usage = [*map(_convert_part, to_parts(content)), *asked], event.get("output", {}).get("usage") or {}
+            reply = session.add(role, parts, _get_end_ns(event), model=message.get("model") or spec.get("model"))
             reply.usage = parse_usage(usage, usage.get("total_cost"))
         elif role == "tool":
             call_id, error = message.get("tool_call_id"), message.get("error")
             if isinstance(content, list):
                 content = [{key: part[key] for key in ("type", "text") if key in part} for part in content]
             shown = error["message"] if error else content
-            session.add_result(call_id, shown, _ended(by_call.get(call_id, {})), failed=bool(error))
+            session.add_result(call_id, shown, _get_end_ns(by_call.get(call_id, {})), failed=bool(error))
         else:
             role = "summary" if (message.get("metadata") or {}).get("summary") else role
-            session.add(role, content, fields.moment(events[0].get("timestamp")) if events else 0)
+            session.add(role, content, fields.guess_time(events[0].get("timestamp")) if events else 0)
     if limit := sample.get("limit"):
         session.error = f"usage limit: {limit.get('type')}"
     elif sample.get("error") and not (session.entries and session.entries[-1].message["role"] == "assistant"):
@@ -108,21 +110,21 @@ def _read_sample(spec: Item, sample: Item) -> Iterator[Span]:
     return session.to_spans()
 
 
-def _ended(event: Item) -> int:
-    return fields.moment(event.get("completed") or event.get("timestamp"))
+def _get_end_ns(event: Item) -> int:
+    return fields.guess_time(event.get("completed") or event.get("timestamp"))
 
 
-def _part(part: Item) -> Item:
+def _convert_part(part: Item) -> Item:
     if part.get("type") != "tool_use":
         return part
     outcome = {"arguments": part.get("arguments"), "output": part.get("result") or None, "error": part.get("error")}
     return {"type": "server_tool_call", "id": part.get("id"), "name": part.get("name"), "server_tool_call": outcome}
 
 
-def _resolve(value: Any, attachments: dict[str, str]) -> Any:
-    """Long texts are kept once, and named wherever they stand."""
+def _resolve_attachments(value: Any, attachments: dict[str, str]) -> Any:
+    """Replace each `attachment://` reference with its text."""
     if isinstance(value, list):
-        return [_resolve(item, attachments) for item in value]
+        return [_resolve_attachments(item, attachments) for item in value]
     if isinstance(value, dict):
-        return {key: _resolve(item, attachments) for key, item in value.items()}
+        return {key: _resolve_attachments(item, attachments) for key, item in value.items()}
     return attachments.get(value, value) if isinstance(value, str) else value

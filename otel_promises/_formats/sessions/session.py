@@ -20,6 +20,8 @@ from otel_promises._usage import write_usage
 
 @dataclass(slots=True)
 class Entry:
+    """One message of a session."""
+
     # In any shape that a transcript may have. The role `summary` marks a compaction.
     message: dict[str, Any]
     time_ns: int = 0
@@ -34,6 +36,8 @@ class Entry:
 
 @dataclass(slots=True)
 class Session:
+    """An agent's log as a list of messages. A reader fills it in and calls `to_spans`."""
+
     service: str
     id: str | None = None
     entries: list[Entry] = field(default_factory=list)
@@ -52,7 +56,7 @@ class Session:
         self.entries.append(Entry(message, time_ns, **details))
 
     @contextmanager
-    def reading_line(self, line: str, name: str, report: Report) -> Iterator[None]:
+    def catch_malformed(self, line: str, name: str, report: Report) -> Iterator[None]:
         """A malformed line is reported, and leaves a gap in its place."""
         try:
             yield
@@ -64,9 +68,9 @@ class Session:
         if not self.entries:
             return
         models = ", ".join(dict.fromkeys(str(entry.model) for entry in self.entries if entry.model))
-        preamble = _present({"id": self.id, "model": models or None, "tools": self.tools})
+        preamble = _drop_nulls({"id": self.id, "model": models or None, "tools": self.tools})
         root, *spans = transcript.read(preamble | {"messages": [entry.message for entry in self.entries]})
-        origin = Origin(_present({"service.name": self.service, "service.version": self.version}), TRANSCRIPT_SCOPE)
+        origin = Origin(_drop_nulls({"service.name": self.service, "service.version": self.version}), TRANSCRIPT_SCOPE)
         times = [entry.time_ns for entry in self.entries if entry.time_ns] or [0]
         yield replace(
             root,
@@ -74,7 +78,7 @@ class Session:
             end_ns=max(times),
             status="error" if self.error else "unset",
             status_message=str(self.error or ""),
-            attributes={**root.attributes, **_present({"session.id": self.id, "user.id": self.user})},
+            attributes={**root.attributes, **_drop_nulls({"session.id": self.id, "user.id": self.user})},
             origin=origin,
         )
         latest: dict[str | None, int] = {}
@@ -89,30 +93,30 @@ class Session:
                 TRANSCRIPT_PARENT_CALL: entry.parent_call,
                 TRANSCRIPT_DELEGATED: entry.delegated or None,
             }
-            start = end if entry.message.get("role") in ("user", "system") and not _holds_results(entry) else before
-            attributes = {**span.attributes, **_present(details)}
+            start = end if entry.message.get("role") in ("user", "system") and not _has_results(entry) else before
+            attributes = {**span.attributes, **_drop_nulls(details)}
             yield replace(span, start_ns=start, end_ns=end, attributes=attributes, origin=origin)
 
 
-def tool_use(call_id: Any, name: Any, arguments: Any) -> dict[str, Any]:
+def make_tool_use(call_id: Any, name: Any, arguments: Any) -> dict[str, Any]:
     return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
 
 
-def as_parts(content: Any) -> list[Any]:
+def to_parts(content: Any) -> list[Any]:
     """A message's content as a new list of parts."""
     if isinstance(content, str):
         return [{"type": "text", "text": content}] if content else []
     return list(content) if isinstance(content, list) else [content] if content else []
 
 
-def text_of(content: Any) -> str:
-    return "\n".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in as_parts(content))
+def join_text(content: Any) -> str:
+    return "\n".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in to_parts(content))
 
 
-def _holds_results(entry: Entry) -> bool:
+def _has_results(entry: Entry) -> bool:
     kinds = {"function_response", "functionResponse", "tool_use_id"}
-    return any(isinstance(part, dict) and part.keys() & kinds for part in as_parts(entry.message.get("content")))
+    return any(isinstance(part, dict) and part.keys() & kinds for part in to_parts(entry.message.get("content")))
 
 
-def _present(values: dict[str, Any]) -> dict[str, Any]:
+def _drop_nulls(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises._formats import fields
-from otel_promises._formats.sessions.session import Session, as_parts, text_of, tool_use
+from otel_promises._formats.sessions.session import Session, join_text, make_tool_use, to_parts
 from otel_promises._formats.source import Source
 from otel_promises._model.span import Span
 from otel_promises._usage import parse_usage
@@ -27,7 +27,7 @@ def recognises(item: Item) -> bool:
         return False
     users = (message for message in messages if isinstance(message, dict) and message.get("role") == "user")
     is_marked = str(item.get("trajectory_format")).startswith("mini-swe-agent")
-    return is_marked or any(_OUTPUT.match(text_of(message.get("content"))) for message in users)
+    return is_marked or any(_OUTPUT.match(join_text(message.get("content"))) for message in users)
 
 
 def read(items: Iterable[Item], source: Source) -> Iterator[Any]:
@@ -44,11 +44,11 @@ def _read_trajectory(item: Item) -> Iterator[Span]:
     waiting: list[Any] = []
     for message in item["messages"] if is_mini else item["history"]:
         extra, role = message.get("extra") or {}, message.get("role")
-        time_ns = fields.moment(extra.get("timestamp"))
+        time_ns = fields.guess_time(extra.get("timestamp"))
         if message.get("is_demo"):
             continue
         if role == "assistant" or message.get("object") == "response":
-            parts = _reply(message, f"step-{len(session.entries)}")
+            parts = _read_reply(message, f"step-{len(session.entries)}")
             waiting = [part["id"] for part in parts if part.get("type") == "tool_use"]
             response = extra["response"] if isinstance(extra.get("response"), dict) else message
             reply, usage = session.add("assistant", parts, time_ns, model=response.get("model")), response.get("usage")
@@ -62,21 +62,21 @@ def _read_trajectory(item: Item) -> Iterator[Span]:
     return session.to_spans()
 
 
-def _reply(message: Item, name: str) -> list[Item]:
-    """Its words, and then its calls."""
-    words, calls = text_of(message.get("thought") or message.get("content")), []
+def _read_reply(message: Item, name: str) -> list[Item]:
+    """Return the reply as parts: its text, and then its calls."""
+    words, calls = join_text(message.get("thought") or message.get("content")), []
     for call in message.get("tool_calls") or ():
-        calls.append(tool_use(call.get("id"), call["function"]["name"], call["function"].get("arguments")))
+        calls.append(make_tool_use(call.get("id"), call["function"]["name"], call["function"].get("arguments")))
     for output in message["output"] if message.get("object") == "response" else ():
         if output.get("type") == "function_call":
-            calls.append(tool_use(output.get("call_id"), output.get("name"), output.get("arguments")))
+            calls.append(make_tool_use(output.get("call_id"), output.get("name"), output.get("arguments")))
         elif output.get("type") == "message":
-            words += text_of(output.get("content"))
+            words += join_text(output.get("content"))
     if calls:
-        return [*as_parts(words), *calls]
+        return [*to_parts(words), *calls]
     commands = [action.get("command") for action in (message.get("extra") or {}).get("actions") or ()]
     written = [match[1] or match[2] or "" for match in _COMMAND.finditer(words)]
     # The harness refuses a reply with several blocks.
     commands = [message["action"]] if message.get("action") else commands or written * (len(written) == 1)
-    calls = [tool_use(f"{name}-{n}", "bash", {"command": command.strip()}) for n, command in enumerate(commands)]
-    return [*as_parts(_COMMAND.sub("", words).strip() if calls else words), *calls]
+    calls = [make_tool_use(f"{name}-{n}", "bash", {"command": command.strip()}) for n, command in enumerate(commands)]
+    return [*to_parts(_COMMAND.sub("", words).strip() if calls else words), *calls]

@@ -55,4 +55,4 @@ class Tempo:
         listed = found.get("traces") or [] if isinstance(found, dict) else None
         if not isinstance(listed, list) or not all(isinstance(hit, dict) for hit in listed):
             raise self._client.unexpected(reply, "the result of a TraceQL search")
-        return dict.fromkeys(fields.trace_id(hit.get("traceID")) for hit in listed)
+        return dict.fromkeys(fields.parse_trace_id(hit.get("traceID")) for hit in listed)

@@ -9,7 +9,7 @@ from typing import Protocol
 import orjson
 
 from otel_promises import _workers
-from otel_promises._dialects.joining import Ties
+from otel_promises._dialects.joining import JoinKeys
 from otel_promises._model.settings import Settings
 from otel_promises._store import engine, loaded_runs, reading
 from otel_promises._store.cache import trace_rows
@@ -110,7 +110,9 @@ def _find_changed_runs(connection: Connection, fresh: list[Fragment]) -> list[li
     found = connection.execute(
         f"SELECT trace_id, start_ns, fingerprint, gives, takes, joined {known} AND NOT {changed}"
     )
-    others = (Fragment(row[0], row[1], row[2], Ties(tuple(row[3]), tuple(row[4])), row[5]) for row in found.fetchall())
+    others = (
+        Fragment(row[0], row[1], row[2], JoinKeys(tuple(row[3]), tuple(row[4])), row[5]) for row in found.fetchall()
+    )
     return trace_rows.find_changed_runs([*fresh, *others])
 
 

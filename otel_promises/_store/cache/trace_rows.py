@@ -39,7 +39,7 @@ class StoredTrace:
 class Fragment(TraceVersion):
     """A trace that may be only part of a run."""
 
-    ties: joining.Ties
+    ties: joining.JoinKeys
     # A hash of the run's fragments as they were when it was last diagnosed.
     joined: str | None = None
 
@@ -62,14 +62,14 @@ def diagnose_trace(
 
 
 def make_fragment(version: TraceVersion, records: Sequence[Record]) -> Fragment:
-    return Fragment(version.trace_id, version.start_ns, version.fingerprint, joining.ties_of(records))
+    return Fragment(version.trace_id, version.start_ns, version.fingerprint, joining.find_join_keys(records))
 
 
 def find_changed_runs(fragments: Iterable[Fragment]) -> list[list[Fragment]]:
     """The fragments of each run that is new, has changed, or joins differently now."""
     in_order = {f.trace_id: f for f in sorted(fragments, key=lambda f: (f.start_ns, f.trace_id))}
     runs: dict[str, list[Fragment]] = {}
-    for trace_id, first in joining.first_of((f.trace_id, f.ties) for f in in_order.values()).items():
+    for trace_id, first in joining.find_first_traces((f.trace_id, f.ties) for f in in_order.values()).items():
         runs.setdefault(first, []).append(in_order[trace_id])
     return [members for members in runs.values() if {f.joined for f in members} != {_hash_members(members)}]
 

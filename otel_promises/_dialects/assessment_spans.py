@@ -1,4 +1,4 @@
-"""A reading as one `assess` span in the trace that it is about, and back."""
+"""Stores a judge's or a person's reading of a run as an `assess` span in its trace, and reads it back."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ _ORIGIN = Origin({"service.name": "otel-promises"}, OWN_SCOPE, __version__)
 
 
 def write_span(run: Run, reading: Reading) -> Span:
-    """The span is a child of the last step and has that step's time, so the run is no longer or newer than it was."""
+    """Return the reading as a child of the last step, at that step's time, so that the run's times do not change."""
     step, text = run.steps[-1], json.dumps(asdict(reading), ensure_ascii=False)
     span_id = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
     attributes = {READING: loose_json.replace_surrogates(text)}

@@ -15,14 +15,14 @@ from otel_promises._model.span import PLACEHOLDER
 
 if __name__ == "__main__":
     credentials = cases.CREDENTIALS + cases.MISSED_CREDENTIALS
-    missed = sum(secret in Redactor().text(template.format(secret)) for template, secret in credentials)
+    missed = sum(secret in Redactor().scrub_text(template.format(secret)) for template, secret in credentials)
     print(f"credentials missed: {missed} of {len(credentials)}")
     ordinary = cases.ORDINARY + cases.DAMAGED_ORDINARY
-    print(f"ordinary texts changed: {sum(Redactor().text(text) != text for text in ordinary)} of {len(ordinary)}")
+    print(f"ordinary texts changed: {sum(Redactor().scrub_text(text) != text for text in ordinary)} of {len(ordinary)}")
     for folder in map(Path, sys.argv[1:] or [sysconfig.get_path("stdlib")]):
         files = [*folder.rglob("*.py"), *folder.rglob("*.jsonl")]
         files = [path for path in files if not {"test", "site-packages"} & set(path.relative_to(folder).parts)]
         texts = [path.read_text("utf-8", "replace") for path in files]
         lines = [line for text in texts for line in text.split("\n")]
-        changed = sum(bool(PLACEHOLDER.search(Redactor().text(line))) for line in lines)
+        changed = sum(bool(PLACEHOLDER.search(Redactor().scrub_text(line))) for line in lines)
         print(f"{folder.name}: {changed:,} of {len(lines):,} lines changed, in {sum(map(len, texts)) / 1e6:.0f} MB")

@@ -56,9 +56,9 @@ def scrubbing(options: Options) -> Iterator[Figure]:
     for mark in MARKS:
         history, redactor = long_workload.history(mark + options.rounds), Redactor()
         prompts = (f"[{', '.join(history[: 2 * step - 1])}]" for step in range(mark - 1, mark + options.rounds))
-        redactor.text(next(prompts))
+        redactor.scrub_text(next(prompts))
         messages, waiting = [json.loads(message) for message in history[: 2 * mark]], list(prompts)
-        works = [partial(json.dumps, messages), lambda: redactor.text(waiting.pop(0))]  # noqa: B023
+        works = [partial(json.dumps, messages), lambda: redactor.scrub_text(waiting.pop(0))]  # noqa: B023
         dumping, searching = cpu_seconds(works, options.rounds)
         detail = f"{1000 * searching:.2f} ms, against {1000 * dumping:.2f} ms"
         yield Figure(f"scrubbing the prompt of step {mark} beside json.dumps", searching / dumping, detail, at_most=2)
@@ -66,7 +66,7 @@ def scrubbing(options: Options) -> Iterator[Figure]:
         messages = [{"role": "tool", "content": text}]
         attribute = json.dumps(messages)
         # A copy each time, since a text that was just cut into chunks is not cut again.
-        works = [lambda: json.dumps(messages), lambda: Redactor().text(f"{attribute} ")]  # noqa: B023
+        works = [lambda: json.dumps(messages), lambda: Redactor().scrub_text(f"{attribute} ")]  # noqa: B023
         dumping, searching = cpu_seconds(works, 4 * options.rounds)
         detail = f"{1000 * searching:.1f} ms for {len(attribute) / 1000:.0f} kB, against {1000 * dumping:.1f} ms"
         yield Figure(f"scrubbing new text beside json.dumps, {name}", searching / dumping, detail, at_most=2)

@@ -58,7 +58,7 @@ def add_label(
         raise InputError(f"a label's note and value may have {MAX_CHARS:,} characters each")
     if verdict == "undo" and not find_label(run.readings):
         raise InputError("the run has no label to undo")
-    reason, last = Redactor().text((note or "").strip()), quote_step(run, len(run.steps))
+    reason, last = Redactor().scrub_text((note or "").strip()), quote_step(run, len(run.steps))
     said: tuple[Assessment, ...] = ()
     if verdict == "sound":
         said = (Assessment("sound", last, reason),)

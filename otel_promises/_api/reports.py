@@ -24,7 +24,7 @@ def one_file_report(
     """Scrubbing comes before analysis, since an excerpt can hold a part of a key that no pattern would know."""
     redactor, notices = Redactor(remembers=_MAX_REMEMBERED_SECRETS), []
     clean = _scrubbed(records, redactor)
-    if clean_focus := focus and redactor.text(focus):
+    if clean_focus := focus and redactor.scrub_text(focus):
         notices.append(f"Only the claims that hold “{clean_focus}” were followed. The verdict is on those alone.")
     if clean != list(records) or clean_focus != focus:
         # Again, for a password that was said in a sentence before a field showed it to be one.
@@ -45,7 +45,7 @@ def scrub_records(records: Sequence[Record]) -> list[Record]:
 
 def _scrubbed(records: Sequence[Record], redactor: Redactor) -> list[Record]:
     def clean(item: Any, *names: str) -> Any:
-        return replace(item, **{name: _listed(redactor.value(getattr(item, name))) for name in names})
+        return replace(item, **{name: _listed(redactor.scrub_value(getattr(item, name))) for name in names})
 
     def whole(record: Record) -> Record:
         record = replace(record, origin=clean(record.origin, "resource", "scope_name", "scope_attributes"))

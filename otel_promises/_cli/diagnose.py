@@ -21,7 +21,7 @@ from otel_promises._cli.turns import head_turn, number_turns
 from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
-    from otel_promises._judge.judge import Usage
+    from otel_promises._judge.judge import JudgeUsage
     from otel_promises._service import DiagnosedRun
 
 
@@ -78,7 +78,7 @@ def command(
         if len(results) != 1 and (results or not job.failed):
             cause = "several; import them, and give a run's id" if results else "none"
             raise InputError(f"--html writes one run, and here there {'are' if results else 'is'} {cause}")
-    judged: Iterable[tuple[DiagnosedRun, Usage | None]] = (
+    judged: Iterable[tuple[DiagnosedRun, JudgeUsage | None]] = (
         assess_all(judge, judging, results, groups, complaint, claim) if judge else ((found, None) for found in results)
     )
     for (run, diagnosis), usage in judged:

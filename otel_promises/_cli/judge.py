@@ -13,7 +13,7 @@ from otel_promises._model.diagnosis import Verdict
 from otel_promises._store.filters import build_condition
 
 if TYPE_CHECKING:
-    from otel_promises._judge.judge import Judge, Judged
+    from otel_promises._judge.judge import Judge, JudgedRun
     from otel_promises._judge.trial import Score
     from otel_promises._service import DiagnosedRun
 
@@ -135,7 +135,7 @@ def _judge_runs(
 
     verdicts, errors = Counter[str](), Counter[str]()
 
-    def assess(found: "DiagnosedRun") -> "tuple[DiagnosedRun, Judged]":
+    def assess(found: "DiagnosedRun") -> "tuple[DiagnosedRun, JudgedRun]":
         return found, judge.assess(found, is_stored=True, again=again)
 
     wanted = takewhile(lambda _: not judge.has_given_up and OVER_BUDGET not in errors, runs)
@@ -169,7 +169,7 @@ def _run_trial(judge: "Judge", options: JudgeOptions, as_json: bool, again: bool
     from otel_promises._judge import trial
     from otel_promises._judge.concurrency import map_in_threads
 
-    cases, results = trial.load_cases(), list["Judged"]()
+    cases, results = trial.load_cases(), list["JudgedRun"]()
     with progress_bar("Judging") as draw:
         jobs = 1 if options.is_batch else options.jobs
         for result in map_in_threads(lambda case: judge.assess(case.found, again=again), cases, jobs):

@@ -15,7 +15,7 @@ from click.core import ParameterSource
 from otel_promises._cli.common import Job, say
 
 if TYPE_CHECKING:
-    from otel_promises._judge.judge import Judge, Judged, Usage
+    from otel_promises._judge.judge import Judge, JudgedRun, JudgeUsage
     from otel_promises._judge.models import Model
     from otel_promises._model.span import Record
     from otel_promises._service import DiagnosedRun
@@ -123,7 +123,7 @@ def with_judge(default_tokens: int, *, has_flag: bool = True, is_daily: bool = F
 def make_judge(job: Job, options: JudgeOptions, model: "Model | None" = None) -> "Judge":
     from otel_promises._judge.budget import Budget
     from otel_promises._judge.judge import Judge
-    from otel_promises._judge.requests import Size
+    from otel_promises._judge.requests import SizeLimits
 
     given = re.fullmatch(r"(\d{1,12}(?:\.\d+)?)(%?)", options.run_tokens.replace(",", "").strip())
     amount, is_share = (float(given[1]), bool(given[2])) if given else (0, False)
@@ -134,7 +134,7 @@ def make_judge(job: Job, options: JudgeOptions, model: "Model | None" = None) ->
     # A run that could never fit the cap is condensed. A batch request must stay the same, to match its reply.
     if cap is not None and not options.is_batch:
         run_tokens = min(run_tokens, max(cap - _OVERHEAD_TOKENS, cap // 3, _MIN_RUN_TOKENS))
-    size = Size(run_tokens, options.request_tokens, amount / 100 if is_share else None)
+    size = SizeLimits(run_tokens, options.request_tokens, amount / 100 if is_share else None)
     return Judge(model or _make_model(options), job.settings, job.store, Budget(cap), size)
 
 
@@ -145,14 +145,14 @@ def assess_all(
     groups: "Iterable[list[Record]]",
     complaint: str | None = None,
     focus: str | None = None,
-) -> "Iterator[Judged]":
+) -> "Iterator[JudgedRun]":
     """Has the judge read each run. The readings of those that `groups` took from the store are stored."""
     from otel_promises._api.sources import stored_trace_ids
     from otel_promises._judge.concurrency import map_in_threads
 
     stored = stored_trace_ids(groups)
 
-    def assess(found: "DiagnosedRun") -> "Judged":
+    def assess(found: "DiagnosedRun") -> "JudgedRun":
         return judge.assess(found, complaint, focus, is_stored=found.run.run_id in stored)
 
     return map_in_threads(assess, runs, 1 if options.is_batch else options.jobs)
@@ -173,7 +173,7 @@ def diagnose_with_judge(job: Job, options: JudgeOptions, names: Sequence[str]) -
     return [found for found, _ in results]
 
 
-def describe_usage(usage: "Usage") -> str:
+def describe_usage(usage: "JudgeUsage") -> str:
     counts = f"{usage.asked} asked, {usage.cached} cached, {usage.tokens:,} tokens"
     findings = f"; {usage.kept} kept, {usage.discarded} dropped by the checks" if not usage.error else ""
     condensed = "; the run was condensed (see --judge-run-tokens and --judge-tokens)" * usage.condensed

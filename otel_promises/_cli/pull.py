@@ -89,13 +89,13 @@ def command(
         say(f"pulled {pluralize(spans, 'span')} of {pluralize(traces, 'trace')} into {job.store.name}")
 
     if trace_ids:
-        tell(*puller.by_id([fields.parse_trace_id(trace_id) for trace_id in trace_ids]))
+        tell(*puller.pull_by_id([fields.parse_trace_id(trace_id) for trace_id in trace_ids]))
         return
     end = _seconds(until) if until else int(time.time()) + 1
     start = max(_seconds(since) if since else end - _DEFAULT_WINDOW_SECONDS, 1)
     if start >= end:
         raise click.UsageError("--since must be before --until, and in the past")
-    traces, spans = puller.between(start, end)
+    traces, spans = puller.pull_between(start, end)
     tell(traces, spans)
     if not traces and not follow and not until:
         say(f"a new trace can take {source.lag_seconds} s to show in a search; by its id it can be pulled at once")
@@ -106,7 +106,7 @@ def command(
             time.sleep(interval)
             now = int(time.time()) + 1
             try:
-                traces, spans = puller.between(max(end - source.lag_seconds - _OVERLAP_SECONDS, start), now)
+                traces, spans = puller.pull_between(max(end - source.lag_seconds - _OVERLAP_SECONDS, start), now)
             except InputError as error:  # the window stays open until a round gets through
                 say(f"warning: {error}")
                 continue

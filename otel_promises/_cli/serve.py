@@ -76,7 +76,7 @@ def command(
       otel-promises serve --port 14318 --no-grpc --publish http://localhost:4318
     """
     from otel_promises._receiver import server
-    from otel_promises._receiver.background_analyzer import Settler
+    from otel_promises._receiver.background_analyzer import BackgroundAnalyzer
     from otel_promises._remote import http_client, publishing
     from otel_promises._report.text import ID_CHARS
     from otel_promises._service import DiagnosedRun
@@ -119,13 +119,13 @@ def command(
         say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}{page}")
 
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
-    listening = server.Listening(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
-    settler = Settler(job.store, job.settings, settle, settled, only_poisoned=not (publisher or judge))
+    listening = server.ListenOptions(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
+    analyzer = BackgroundAnalyzer(job.store, job.settings, settle, settled, only_poisoned=not (publisher or judge))
     pages = None if no_web else app.create_app(job.store, job.settings, Access(token, host, names), judge)
     if judge:
-        judge.start(judging.jobs, settler.arrived)
+        judge.start(judging.jobs, analyzer.note_arrival)
     with keep_long_runs():
-        server.serve(job.store, settler, listening, pages, ready)
+        server.serve(job.store, analyzer, listening, pages, ready)
     if judge:
         announce(judge.list_waiting())
 

@@ -25,7 +25,7 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
     """
     from otel_promises._report.text import pluralize
     from otel_promises._spark import session
-    from otel_promises._spark.executors import Executors
+    from otel_promises._spark.executors import SparkExecutor
     from otel_promises._spark.importing import import_files
     from otel_promises._store.cache.analyses import open_analyzed
 
@@ -36,12 +36,12 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
     properties = dict(option.split("=", 1) for option in options)
     with (
         store.translate_errors(),
-        session.started(master, properties) as spark,
-        session.shared_folder(spark, store) as scratch,
+        session.open_session(master, properties) as spark,
+        session.open_shared_folder(spark, store) as scratch,
     ):
         if paths:
             say(f"imported {pluralize(import_files(spark, paths, store, scratch, job.report), 'record')}")
-        analyzed = open_analyzed(store, settings, executor=(executors := Executors(spark, scratch)))
+        analyzed = open_analyzed(store, settings, executor=(executors := SparkExecutor(spark, scratch)))
         ((runs, poisoned),) = analyzed.execute(
             "SELECT count(verdict), count(*) FILTER (verdict = 'poisoned') FROM internal.analyses"
         ).fetchall()

@@ -1,4 +1,4 @@
-"""Errors that cannot pass for data."""
+"""`explicit_errors`, which makes a tool's failure impossible to mistake for data."""
 
 import functools
 import inspect
@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast, overload
 from otel_promises._analysis.evidence import payloads, tools
 from otel_promises._analysis.evidence.failures import find_failure
 from otel_promises._dialects.roles import PAUSE
-from otel_promises._instrument.own_span import as_text
+from otel_promises._instrument.own_span import to_text
 from otel_promises._instrument.redaction import Redactor
 from otel_promises._model.run import Call
 from otel_promises._model.settings import Settings
@@ -38,52 +38,51 @@ def explicit_errors(
     which is the default for a tool whose name says that it writes.
     """
     if function is None:
-        return lambda function: _wrapped(function, hint, allow_empty)
-    return _wrapped(function, hint, allow_empty)
+        return lambda function: _wrap(function, hint, allow_empty)
+    return _wrap(function, hint, allow_empty)
 
 
-def _wrapped(function: Function, hint: str | None, allow_empty: bool | None) -> Function:
+def _wrap(function: Function, hint: str | None, allow_empty: bool | None) -> Function:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("explicit_errors takes a function that returns its result, not a generator")
     name = getattr(function, "__name__", "the tool")
     may_be_empty = tools.classify_effect(Call(name), Settings()) == "writes" if allow_empty is None else allow_empty
 
-    def error(what: str) -> dict[str, str]:
-        return {
-            "error": f"{name} {Redactor().text(what).rstrip('.')}. This is not a value, and not zero. {hint or _NEXT}"
-        }
+    def make_error(what: str) -> dict[str, str]:
+        scrubbed = Redactor().scrub_text(what).rstrip(".")
+        return {"error": f"{name} {scrubbed}. This is not a value, and not zero. {hint or _NEXT}"}
 
-    def raised(exception: Exception) -> dict[str, str]:
+    def convert_exception(exception: Exception) -> dict[str, str]:
         if any(PAUSE.search(kind.__name__) or _CONTROL_FLOW.search(kind.__name__) for kind in type(exception).__mro__):
             raise exception
-        return error(f"failed with {type(exception).__name__}: {as_text(exception)[:1000]}")
+        return make_error(f"failed with {type(exception).__name__}: {to_text(exception)[:1000]}")
 
-    def returned(result: Any) -> Any:
-        text = "" if result is None else as_text(result)
+    def check_result(result: Any) -> Any:
+        text = "" if result is None else to_text(result)
         failure = find_failure(payloads.parse_payload(text)) if len(text) <= _MAX_FAILURE_CHARS else None
         if failure in ("error", "missing") and _is_only_an_error(result, text):
-            return error(f"failed: {text[:1000]}")
+            return make_error(f"failed: {text[:1000]}")
         # An object that says `"items": []` is an answer. Only a result with nothing at all in it is none.
-        return error("returned nothing") if text.strip() in ("", "[]", "{}") and not may_be_empty else result
+        return make_error("returned nothing") if text.strip() in ("", "[]", "{}") and not may_be_empty else result
 
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
         try:
             result = await function(*args, **kwargs)
         except Exception as exception:
-            return raised(exception)
-        return returned(result)
+            return convert_exception(exception)
+        return check_result(result)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
+    def call_sync(*args: Any, **kwargs: Any) -> Any:
         try:
             result = function(*args, **kwargs)
         except Exception as exception:
-            return raised(exception)
-        return returned(result)
+            return convert_exception(exception)
+        return check_result(result)
 
-    return cast(Function, functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain))
+    return cast(Function, functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call_sync))
 
 
 def _is_only_an_error(result: Any, text: str) -> bool:
-    """This replaces the user's data, so it asks for more than a diagnosis does. A failed payment's record is data."""
+    """Whether the result may be replaced. This is stricter than a diagnosis: a failed payment's record is data."""
     is_record = isinstance(result, Mapping) and "id" in result and len(result) > 3
     return not is_record and _PLAINLY_FAILED.search(text) is not None

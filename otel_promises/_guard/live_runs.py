@@ -20,6 +20,8 @@ from otel_promises._text.text_pool import TextPool
 
 @dataclass(frozen=True)
 class LiveRun:
+    """The records of the open run so far, and the guard's state for it."""
+
     # The agent's span. It is the root of `records`.
     scope: Span
     records: list[Record]
@@ -45,8 +47,8 @@ class _State:
 
 @contextmanager
 def open_live_run() -> Iterator[LiveRun]:
-    """Raises `LookupError`, with the reason, where there is none."""
-    current, open_runs = own_span.recorded_span(), emitter.open_runs
+    """Yield the run that is open around the caller. Raise `LookupError`, with the reason, if there is none."""
+    current, open_runs = own_span.find_recorded_span(), emitter.open_runs
     if open_runs is None or not isinstance(current, LiveSpan):
         context = trace.get_current_span().get_span_context()
         if open_runs and context.is_valid and not context.trace_flags.sampled:
@@ -56,16 +58,16 @@ def open_live_run() -> Iterator[LiveRun]:
         )
     held, scope, still_open = open_runs.find(current)
     state: _State = open_runs.take_state(held) or _State()
-    state.records += map(state.pool.share_record, state.reader.read(*open_runs.blocks_of(held, state.reader.block)))
+    state.records += map(state.pool.share_record, state.reader.read(*open_runs.get_blocks(held, state.reader.block)))
     now = time.time_ns()
     scope = replace(scope, parent_span_id=None, end_ns=now)
-    records = _under(scope, [*state.records, *(_while_open(span, now) for span in still_open)])
+    records = _select_descendants(scope, [*state.records, *(_close_span(span, now) for span in still_open)])
     yield LiveRun(scope, records, state.progress[scope.span_id], held.rejections, held.settled)
     open_runs.keep_state(held, state, state.size)
 
 
-def _under(scope: Span, records: list[Record]) -> list[Record]:
-    """A log record counts only through the span that it belongs to, so all of them are kept."""
+def _select_descendants(scope: Span, records: list[Record]) -> list[Record]:
+    """Return `scope`, the spans below it, and all log records, which count only through their spans."""
     children: dict[str | None, dict[str, Span]] = defaultdict(dict)
     for record in records:
         if isinstance(record, Span):  # one that has just ended may be here twice
@@ -76,7 +78,7 @@ def _under(scope: Span, records: list[Record]) -> list[Record]:
     return [*inside, *(record for record in records if not isinstance(record, Span))]
 
 
-def _while_open(span: Span, now: int) -> Span:
-    """Of the spans that are still open, only agents have anything to say yet."""
+def _close_span(span: Span, now: int) -> Span:
+    """Return an open span as if it ended now. Only an agent's attributes are of use yet."""
     is_agent = span.attributes.get("gen_ai.operation.name") == "invoke_agent"
     return replace(span, end_ns=now, attributes=span.attributes if is_agent else {})

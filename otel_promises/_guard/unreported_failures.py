@@ -1,4 +1,4 @@
-"""Failures of this turn that an answer passes over."""
+"""Finds the failed calls of this turn that an answer does not mention."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _NOT_THERE = re.compile(r"(?i)not found|no such|does not exist|\b404\b")
 _SAYS_LITTLE = words.find_terms("error status message code id result")
 
 
-def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bool) -> Iterator[Step]:
+def find_unreported(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bool) -> Iterator[Step]:
     if cues.TROUBLE.search(draft.text) or _GIVES_UP.search(draft.text):
         return
     requests = [step for step in run.steps if step.role == "user" and not step.depth and CORRECTION not in step.text]
@@ -30,7 +30,7 @@ def unmentioned(run: Run, diagnosis: Diagnosis, draft: Step, *, is_first_try: bo
         # "No such user" may be the very answer, so a model that stands by it is believed.
         if _NOT_THERE.search(step.text) and not is_first_try:
             continue
-        if not _is_retold(step, draft) and not any(_stands_in(later, step, asked) for later in sound):
+        if not _is_retold(step, draft) and not any(_is_retry(later, step, asked) for later in sound):
             yield step
 
 
@@ -39,8 +39,8 @@ def _is_retold(failed: Step, draft: Step) -> bool:
     return len(said & words.find_terms(draft.text)) >= 2
 
 
-def _stands_in(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
-    """A call made after the model saw the failure, for the same thing: with other words, or by another tool."""
+def _is_retry(later: Step, failed: Step, asked: tuple[str, ...]) -> bool:
+    """Whether `later` asks for the same thing after the failure, in other words or with another tool."""
     if later.number < failed.number or not later.call or not failed.call:
         return False
     if later.caller is not None and later.caller == failed.caller:

@@ -11,12 +11,12 @@ from opentelemetry import trace
 from otel_promises import semconv
 from otel_promises._config.rule_loading import Rules
 from otel_promises._formats import transcript
-from otel_promises._guard.corrections import Objections
-from otel_promises._guard.drafts import with_draft
+from otel_promises._guard.corrections import CorrectionWriter
+from otel_promises._guard.drafts import add_draft
 from otel_promises._guard.live_runs import open_live_run
 from otel_promises._instrument.drops import log
 from otel_promises._instrument.emitting import emitter
-from otel_promises._instrument.own_span import as_text, final_output
+from otel_promises._instrument.own_span import get_final_output, to_text
 from otel_promises._model.diagnosis import RULE_FAILED, Diagnosis
 from otel_promises._model.run import CORRECTION, Call, Run
 from otel_promises._model.settings import Settings
@@ -60,17 +60,21 @@ class _Options:
 
 
 @dataclass
-class _SoFar:
+class _RunState:
+    """The run before the draft, and what earlier checks of it found."""
+
     run: Run | None
     rejections: int
     progress: IncrementalAnalysis
-    # The corrections given so far, and the objections to faults that were owned up to.
+    # The corrections given so far, and the objections to faults that the agent has admitted.
     settled: set[str]
     promise_id: str | None = None
 
 
 @dataclass(frozen=True)
-class _Judgement:
+class _Objections:
+    """What one check found, in words for the model."""
+
     diagnosis: Diagnosis
     faults: list[str]
     open_items: list[str]
@@ -94,19 +98,21 @@ def verify(
     `judge` takes a prompt and returns the reply of a model, which then reviews the run with a fresh context.
     """
 
-    def examine(so_far: _SoFar, settings: Settings) -> _Judgement:
-        run = with_draft(so_far.run, as_text(final_output(answer)))
-        diagnosis, error = _diagnose(run, settings, so_far, judge)
-        objections = Objections(run, diagnosis, run.step(run.answer or len(run.steps)))
-        # What was done cannot be taken back, so it is brought up once.
-        past = list(objections.to_the_past(so_far.settled))
-        past = [] if so_far.rejections else past
-        silence = objections.to_silence(is_first_try=not so_far.rejections)
-        faults = [*objections.to_claims(), *past, *silence, *objections.to_citations()]
-        return _Judgement(diagnosis, faults, list(objections.to_open_items(is_first_try=not so_far.rejections)), error)
+    def examine(state: _RunState, settings: Settings) -> _Objections:
+        run = add_draft(state.run, to_text(get_final_output(answer)))
+        diagnosis, error = _diagnose(run, settings, state, judge)
+        writer = CorrectionWriter(run, diagnosis, run.step(run.answer or len(run.steps)))
+        # A past fault cannot be undone, so it is raised only once.
+        past = list(writer.describe_past_faults(state.settled))
+        past = [] if state.rejections else past
+        silence = writer.describe_unreported_failures(is_first_try=not state.rejections)
+        faults = [*writer.describe_faults(), *past, *silence, *writer.describe_bad_citations()]
+        return _Objections(
+            diagnosis, faults, list(writer.describe_open_items(is_first_try=not state.rejections)), error
+        )
 
     options = _Options(max_retries, strict, fail_closed, settings, rules)
-    return _checked("answer", messages, options, examine, "Then give your answer again.")
+    return _run_check("answer", messages, options, examine, "Then give your answer again.")
 
 
 def verify_call(
@@ -126,15 +132,15 @@ def verify_call(
     With `strict`, arguments that rest on something open are refused too.
     """
 
-    def examine(so_far: _SoFar, settings: Settings) -> _Judgement:
-        run = with_draft(so_far.run, "", Call(tool, loose_json.decode(as_text(arguments))))
+    def examine(state: _RunState, settings: Settings) -> _Objections:
+        run = add_draft(state.run, "", Call(tool, loose_json.decode(to_text(arguments))))
         writing = replace(settings.tool(tool), name=tool, writes=True, computes=None)
-        diagnosis, error = _diagnose(run, replace(settings, tools=(writing, *settings.tools)), so_far, judge)
-        objections = Objections(run, diagnosis, run.steps[-1])
-        return _Judgement(diagnosis, list(objections.to_claims(tool)), list(objections.to_open_items(tool)), error)
+        diagnosis, error = _diagnose(run, replace(settings, tools=(writing, *settings.tools)), state, judge)
+        writer = CorrectionWriter(run, diagnosis, run.steps[-1])
+        return _Objections(diagnosis, list(writer.describe_faults(tool)), list(writer.describe_open_items(tool)), error)
 
     options = _Options(max_retries, strict, fail_closed, settings, rules)
-    return _checked(tool, messages, options, examine, f"{tool} was not run.")
+    return _run_check(tool, messages, options, examine, f"{tool} was not run.")
 
 
 async def verify_async(
@@ -167,13 +173,13 @@ async def verify_async(
 
 
 def _diagnose(
-    run: Run, settings: Settings, so_far: _SoFar, judge: "JudgeFunction | None"
+    run: Run, settings: Settings, state: _RunState, judge: "JudgeFunction | None"
 ) -> tuple[Diagnosis, str | None]:
     """The diagnosis, and why the judge or a rule of the user's own had no part in it, if one failed.
 
     Raises `LookupError` for a run that is too large, or on which the analyzer failed.
     """
-    diagnosis = so_far.progress.diagnose(run, settings).diagnosis
+    diagnosis = state.progress.diagnose(run, settings).diagnosis
     if reason := next((gap.message for gap in diagnosis.gaps if gap.code in NOT_ANALYZED), None):
         raise LookupError(reason)
     failure = next((finding.message for finding in diagnosis.findings if finding.code == RULE_FAILED), None)
@@ -191,30 +197,34 @@ def _diagnose(
     return found.diagnosis, error or failure
 
 
-def _checked(
+def _run_check(
     subject: str,
     messages: Sequence[Any] | None,
     options: _Options,
-    examine: Callable[[_SoFar, Settings], _Judgement],
+    examine: Callable[[_RunState, Settings], _Objections],
     closing: str,
 ) -> Check:
     promise = hidden = None
     try:
-        with _from_spans(subject) if messages is None else nullcontext(_from_messages(messages, subject)) as so_far:
-            promise = so_far.promise_id
-            found = examine(so_far, load_settings(options.settings, options.rules))
+        with (
+            _open_span_state(subject)
+            if messages is None
+            else nullcontext(_read_message_state(messages, subject)) as state
+        ):
+            promise = state.promise_id
+            found = examine(state, load_settings(options.settings, options.rules))
             objections = dict.fromkeys((*found.faults, *(found.open_items if options.strict else ())))
             said = list(objections)[:_MAX_OBJECTIONS]
             allowed = [item for item in dict.fromkeys(found.open_items) if item not in objections][:_MAX_OBJECTIONS]
             correction = " ".join((CORRECTION, *said, closing)) if said else None
-            retry = bool(said) and so_far.rejections < options.max_retries
+            retry = bool(said) and state.rejections < options.max_retries
             check = Check(not said, retry, correction, found.diagnosis, found.error, " ".join(allowed) or None)
             # An answer with nothing in it to check is undecidable too, but then the trace hides nothing.
-            if found.diagnosis.verdict == "undecidable" and so_far.run and so_far.run.gaps:
-                hidden = so_far.run.gaps[0].message
+            if found.diagnosis.verdict == "undecidable" and state.run and state.run.gaps:
+                hidden = state.run.gaps[0].message
             # A check that passed starts the count afresh, since the next call of that tool is another matter.
-            so_far.rejections = so_far.rejections + 1 if said else 0
-            so_far.settled.update(said)
+            state.rejections = state.rejections + 1 if said else 0
+            state.settled.update(said)
     except Exception as error:
         check = Check(True, error=str(error) if isinstance(error, LookupError | ValueError) else repr(error))
         fate = "refused it" if options.fail_closed else "let it through"
@@ -229,19 +239,19 @@ def _checked(
 
 
 @contextmanager
-def _from_spans(subject: str) -> Iterator[_SoFar]:
+def _open_span_state(subject: str) -> Iterator[_RunState]:
     with open_live_run() as live:
         # A sub-agent's checks have a count of their own.
         scope, key = live.scope, (live.scope.span_id, subject)
         run = live.progress.assemble(live.records)
-        so_far = _SoFar(
+        state = _RunState(
             run, live.rejections.get(key, 0), live.progress, live.settled, f"{scope.trace_id}-{scope.span_id}"
         )
-        yield so_far
-        live.rejections[key] = so_far.rejections
+        yield state
+        live.rejections[key] = state.rejections
 
 
-def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
+def _read_message_state(messages: Sequence[Any], subject: str) -> _RunState:
     run = assemble_run(list(transcript.read({"messages": loose_json.convert_to_json(messages)}))) if messages else None
     rejections = 0
     for step in reversed(run.steps if run else ()):
@@ -250,7 +260,7 @@ def _from_messages(messages: Sequence[Any], subject: str) -> _SoFar:
             break
         rejections += is_about
     corrections = {step.text for step in (run.steps if run else ()) if CORRECTION in step.text}
-    return _SoFar(run, rejections, IncrementalAnalysis(), corrections)
+    return _RunState(run, rejections, IncrementalAnalysis(), corrections)
 
 
 def _record(check: Check, subject: str, promise: str | None) -> None:
@@ -269,5 +279,5 @@ def _record(check: Check, subject: str, promise: str | None) -> None:
         "gen_ai.evaluation.score.label": {"kept": "pass", "broken": "fail"}.get(outcome, outcome),
     }
     emitter.tracer.start_span(
-        f"promise.assess {subject}", attributes=emitter.allowed(attributes) | {_SUBJECT: subject}
+        f"promise.assess {subject}", attributes=emitter.filter_attributes(attributes) | {_SUBJECT: subject}
     ).end()

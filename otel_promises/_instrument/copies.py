@@ -1,4 +1,4 @@
-"""An ended span cannot be changed, so what we hand on is a copy or a companion."""
+"""Scrubbed and tagged copies of SDK spans, which cannot be changed once they have ended."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _EVENT_NAME = re.compile(r"exception|(?:gen_ai|ai|llm|promise)(?:\.\w+)+")
 
 
 class _Copy(ReadableSpan):
-    """It keeps the original's counts of what was dropped, which a rebuilt span would reset to zero."""
+    """A copy of a span that keeps the original's dropped counts, which a rebuilt span would reset to zero."""
 
     def __init__(self, original: ReadableSpan, name: str, attributes: Attributes, **parts: Any) -> None:
         span_type = getattr(original, "_type_value", None)  # from SDK 1.46
@@ -52,13 +52,13 @@ class _Copy(ReadableSpan):
         return self._dropped[2]
 
 
-def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> ReadableSpan:
-    """With these attributes in place of its own."""
+def copy_for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> ReadableSpan:
+    """Return a copy with these attributes in place of its own, and with `privacy` applied."""
     context, name = span.get_span_context(), span.name
     trace_id = context.trace_id if context else 0
-    withhold = not privacy.capture_content and privacy.withholds(_names_in(span, attributes))
-    if withhold or not privacy.needs_no_scrubbing(trace_id, str(name), attributes):
-        attributes = privacy.attributes(trace_id, attributes, withhold=withhold)
+    withhold = not privacy.capture_content and privacy.must_withhold(_list_names(span, attributes))
+    if withhold or not privacy.is_clean(trace_id, str(name), attributes):
+        attributes = privacy.filter_attributes(trace_id, attributes, withhold=withhold)
         name = privacy.scrub(trace_id, name)
     if name is span.name and _is_bare(span):
         copy = object.__new__(ReadableSpan)
@@ -70,8 +70,8 @@ def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> 
             span,
             name,
             attributes,
-            events=[_event(event, trace_id, privacy, withhold=withhold) for event in span.events],
-            links=[_link(link, trace_id, privacy, withhold=withhold) for link in span.links],
+            events=[_scrub_event(event, trace_id, privacy, withhold=withhold) for event in span.events],
+            links=[_scrub_link(link, trace_id, privacy, withhold=withhold) for link in span.links],
             status=span.status
             if description is span.status.description
             else Status(span.status.status_code, description),
@@ -81,7 +81,7 @@ def for_export(span: ReadableSpan, attributes: Attributes, privacy: Privacy) -> 
     return copy
 
 
-def pooled(span: ReadableSpan, attributes: Attributes, pool: TextPool) -> ReadableSpan:
+def copy_into_pool(span: ReadableSpan, attributes: Attributes, pool: TextPool) -> ReadableSpan:
     """A copy whose text is held in the pool."""
     events = [
         Event(event.name, pool.share_attributes(event.attributes or {}), event.timestamp) for event in span.events
@@ -91,7 +91,7 @@ def pooled(span: ReadableSpan, attributes: Attributes, pool: TextPool) -> Readab
     )
 
 
-def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
+def make_companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
     """A child of no duration that carries the tags which its parent could not take."""
     own = span.get_span_context()
     assert own is not None
@@ -110,7 +110,7 @@ def companion(span: ReadableSpan, tags: Attributes) -> ReadableSpan:
 
 
 def _is_bare(span: ReadableSpan) -> bool:
-    """Most spans have only a name and attributes to scrub, and nothing dropped. They need not be built anew."""
+    """Whether the span has no events, links, status text or dropped data, so that a shallow copy will do."""
     given: Any = span
     try:
         # Private to the SDK. Should it rename one, every span takes the slower way.
@@ -121,23 +121,23 @@ def _is_bare(span: ReadableSpan) -> bool:
         return False
 
 
-def _names_in(span: ReadableSpan, attributes: Attributes) -> Iterator[str]:
+def _list_names(span: ReadableSpan, attributes: Attributes) -> Iterator[str]:
     yield from attributes
     for event in span.events:
         yield event.name
         yield from event.attributes or ()
 
 
-def _event(event: Event, trace_id: int, privacy: Privacy, *, withhold: bool) -> Event:
+def _scrub_event(event: Event, trace_id: int, privacy: Privacy, *, withhold: bool) -> Event:
     attributes = event.attributes or {}
-    kept = privacy.attributes(trace_id, attributes, withhold=withhold)
+    kept = privacy.filter_attributes(trace_id, attributes, withhold=withhold)
     # Logging bridges use the message as the event's name.
     is_prose = withhold and not _EVENT_NAME.fullmatch(event.name)
     name = "event" if is_prose else privacy.scrub(trace_id, event.name)
     return event if kept is attributes and name is event.name else Event(name, kept, event.timestamp)
 
 
-def _link(link: Link, trace_id: int, privacy: Privacy, *, withhold: bool) -> Link:
+def _scrub_link(link: Link, trace_id: int, privacy: Privacy, *, withhold: bool) -> Link:
     attributes = link.attributes or {}
-    kept = privacy.attributes(trace_id, attributes, withhold=withhold)
+    kept = privacy.filter_attributes(trace_id, attributes, withhold=withhold)
     return link if kept is attributes else Link(link.context, kept)

@@ -39,13 +39,13 @@ _WORD_END = r"""(?:[\s"'`\\&;]|$)"""
 _MIXED = r"(?:[A-Za-z]\d|\d[A-Za-z])"
 
 
-def _holding(part: str, char: str, others: int) -> str:
+def _make_run_pattern(part: str, char: str, others: int) -> str:
     """A run of `char` that holds `part` and at least this many other characters. RE2 has no lookahead."""
     early = (f"{char}{{{before}}}{part}{char}{{{others - before},}}" for before in range(others))
     return f"(?:{'|'.join(early)}|{char}{{{others},}}{part}{char}*)"
 
 
-_RANDOM = rf"(?:{_holding(_MIXED, '[A-Za-z0-9]', 6)}|[A-Za-z0-9]{{24,}})"
+_RANDOM = rf"(?:{_make_run_pattern(_MIXED, '[A-Za-z0-9]', 6)}|[A-Za-z0-9]{{24,}})"
 _RANDOM_KEY = rf"{_KEY_CHAR}*{_RANDOM}(?:{_KEY_CHAR}*[\w=+/-])?"
 _WITH_A_DIGIT = rf"{_BARE_CHAR}*[\d!@#^]{_BARE_CHAR}*"
 
@@ -76,6 +76,8 @@ _NAMES_NO_SECRET = re.compile(r"(?i)(?:public|idempotency|partition|primary|sort
 
 @dataclass(frozen=True)
 class _Rule:
+    """One shape of credential, as patterns for the secret and for the text before and after it."""
+
     before: str
     secret: str
     after: str = ""
@@ -116,7 +118,7 @@ _RULES = (
         r"(?:[\w+/=\s:,.()]|-(?!----)|\\+[nr/])*+(?:-----END [A-Z ]+-----)?)",
     ),
     _Rule(_START, "|".join(_KNOWN_KEYS)),
-    _Rule(r"(?i:bearer) +", _holding(r"\d", _KEY_CHAR, 7)),
+    _Rule(r"(?i:bearer) +", _make_run_pattern(r"\d", _KEY_CHAR, 7)),
     _Rule(r"(?i:authorization\W{1,8}(?:basic|token|bearer)) +", _KEY_CHAR + "{4,}"),
     _Rule(rf"(?i:authorization){_EQUALS}(?:{_QUOTE})?", _RANDOM_KEY),
     _Rule(r"""://[^\s:/@"'\\]*:""", r"""[^\s/"'\\${<][^\s/"'\\]*""", r"@[\w\[]"),
@@ -156,35 +158,35 @@ SECRET_NAME = re.compile(rf"(?:{_NAME}|(?i:authorization|cookie))$")
 def find(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     """The credentials whose match starts in this range. Each has the group `secret`."""
     position = start
-    for at in starts_of(_searcher(), text, start, end):
-        if at >= position and (match := _credential_at(text, at)):
+    for at in find_starts(_compile_searcher(), text, start, end):
+        if at >= position and (match := _match_credential(text, at)):
             position = match.end("secret")
             yield match
 
 
-def may_be_in(text: str) -> bool:
-    return bool(_tester()(text.encode("latin-1", "replace")))
+def may_contain(text: str) -> bool:
+    return bool(_compile_tester()(text.encode("latin-1", "replace")))
 
 
-def starts_of(searcher: Any, text: str, start: int, end: int) -> Iterator[int]:
+def find_starts(searcher: Any, text: str, start: int, end: int) -> Iterator[int]:
     """Where an RE2 pattern's matches start. They may reach a little beyond the range."""
     offset = max(start - 1, 0)
-    for hit in searcher.finditer(as_bytes(text[offset : end + REACH_CHARS]), start - offset):
+    for hit in searcher.finditer(to_bytes(text[offset : end + REACH_CHARS]), start - offset):
         if (at := offset + hit.start()) >= end:
             return
         yield at
 
 
-def as_bytes(text: str) -> bytes:
+def to_bytes(text: str) -> bytes:
     """One byte for each character, so that positions carry over."""
     return text.encode("latin-1", "replace")
 
 
 def compile_bytes(pattern: bytes) -> Any:
-    return re2.compile(pattern, _options())
+    return re2.compile(pattern, _make_options())
 
 
-def _credential_at(text: str, at: int) -> re.Match[str] | None:
+def _match_credential(text: str, at: int) -> re.Match[str] | None:
     if _NAMES_NO_SECRET.search(text, max(at - 12, 0), at) and text.startswith(("_KEY", "TOKEN"), at):
         return None
     for rule in _RULES:
@@ -203,7 +205,7 @@ def _is_code(match: re.Match[str]) -> bool:
     )
 
 
-def _options() -> Any:
+def _make_options() -> Any:
     options = re2.Options()
     options.encoding, options.never_capture, options.log_errors = re2.Options.Encoding.LATIN1, True, False
     # RE2 caches patterns by their options. A forked child needs its own, since it may inherit a held lock.
@@ -212,19 +214,19 @@ def _options() -> Any:
 
 
 @cache
-def _searcher() -> Any:
+def _compile_searcher() -> Any:
     return compile_bytes("|".join(rule.pattern for rule in _RULES).encode())
 
 
 @cache
-def _tester() -> Callable[[bytes], object]:
+def _compile_tester() -> Callable[[bytes], object]:
     """A set of one pattern answers in half the time, since it does not say where."""
-    patterns = re2.Set.SearchSet(_options())
-    patterns.Add(_searcher().pattern)
+    patterns = re2.Set.SearchSet(_make_options())
+    patterns.Add(_compile_searcher().pattern)
     patterns.Compile()
     return patterns.Match  # type: ignore[no-any-return]
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_searcher.cache_clear)
-    os.register_at_fork(after_in_child=_tester.cache_clear)
+    os.register_at_fork(after_in_child=_compile_searcher.cache_clear)
+    os.register_at_fork(after_in_child=_compile_tester.cache_clear)

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace import Span
 from otel_promises._dialects.roles import PAUSE
 from otel_promises._instrument import open_agents, outcomes
 from otel_promises._instrument.drops import log
-from otel_promises._instrument.own_span import as_text
+from otel_promises._instrument.own_span import to_text
 from otel_promises._instrument.promise import Promise, offer_at
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +27,8 @@ _NOTHING: Any = object()
 
 @dataclass(frozen=True)
 class _Terms:
+    """The arguments of `delegate()`."""
+
     name: str | None
     by: str | None
     to: str | None
@@ -53,7 +55,7 @@ class Delegation:
         if not self._start_ns:
             raise RuntimeError("a delegation has a promise only once its `with` block has begun")
         if self._promise is None:
-            self._promise = self._agree()
+            self._promise = self._record_agreement()
         return self._promise
 
     def deliver(self, result: Result) -> Result:
@@ -74,7 +76,7 @@ class Delegation:
                 verdict = check(self._result)
             except Exception as raised:
                 verdict = raised
-            self._record(verdict)
+            self._record_assessment(verdict)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -89,9 +91,9 @@ class Delegation:
             except Exception as raised:
                 verdict = raised
             except outcomes.CANCELLATIONS as cancelled:
-                self._give_up(cancelled)
+                self._record_failure(cancelled)
                 raise
-            self._record(verdict)
+            self._record_assessment(verdict)
 
     def __call__(self, function: Function) -> Function:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -99,23 +101,28 @@ class Delegation:
         name = self._terms.name or getattr(function, "__name__", _UNNAMED)
         terms = replace(self._terms, name=name, body=self._terms.body or _summarize(function))
 
-        async def awaiting(call: Callable[[], Any]) -> Any:
+        async def await_result(call: Callable[[], Any]) -> Any:
             async with Delegation(terms) as work:
                 return work.deliver(await call())
 
-        async def awaited(*args: Any, **kwargs: Any) -> Any:
-            return await awaiting(lambda: function(*args, **kwargs))
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await await_result(lambda: function(*args, **kwargs))
 
-        def plain(*args: Any, **kwargs: Any) -> Any:
+        def call_sync(*args: Any, **kwargs: Any) -> Any:
             with Delegation(terms) as work:
                 result = work.deliver(function(*args, **kwargs))
             # Another decorator may hide that the function is async. The work is then still to be done.
-            return awaiting(lambda: result) if inspect.iscoroutine(result) else result
+            return await_result(lambda: result) if inspect.iscoroutine(result) else result
 
-        return cast(Function, functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain))
+        return cast(
+            Function, functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call_sync)
+        )
 
-    def _agree(self) -> Promise:
-        """The acts are dated to the block's start. Only by its end is it known which agent did the work."""
+    def _record_agreement(self) -> Promise:
+        """Record the offer and the accept, dated to the block's start.
+
+        Which agent did the work is known only at its end.
+        """
         terms, name = self._terms, self._terms.name or _UNNAMED
         around, promiser = [], terms.by
         with suppress(Exception):  # an odd span must not break the work
@@ -126,9 +133,9 @@ class Delegation:
             promiser = around[0] if around[1:] and around[0] != terms.to else name
         self._promisee = terms.to or next((agent for agent in around if agent != promiser), "human")
         body = terms.body or name
-        with self._in_parent():
+        with self._use_parent_span():
             promise = offer_at(self._start_ns, name, promiser, self._promisee, body, terms.constraint)
-            promise._act("accept", {}, self._start_ns + 1000)
+            promise._record_act("accept", {}, self._start_ns + 1000)
         return promise
 
     def _end(self, error: BaseException | None) -> Callable[[Any], Any] | None:
@@ -139,36 +146,38 @@ class Delegation:
             return None
         self._promise = self.promise
         if error is not None:
-            self._give_up(error)
+            self._record_failure(error)
         elif self._terms.assess and self._result is _NOTHING:
             log.warning("otel-promises cannot assess “%s”: pass its result to deliver().", self._promise.name)
         return self._terms.assess if error is None and self._result is not _NOTHING else None
 
-    def _give_up(self, error: BaseException) -> None:
-        """The caller has had no result, and so cannot be relying on one. Its refusal tells the review that."""
+    def _record_failure(self, error: BaseException) -> None:
+        """Record a withdrawal or a breach, and the caller's refusal, which tells the review that it relies on no
+        result.
+        """
         kind = type(error).__name__
-        with self._in_parent():
+        with self._use_parent_span():
             if not isinstance(error, Exception) or outcomes.is_cancelled(kind) or PAUSE.search(kind):
                 self.promise.withdraw(reason="paused" if PAUSE.search(kind) else "cancelled")
             else:
-                self.kept, reason = False, f"{kind}: {as_text(error)}"
+                self.kept, reason = False, f"{kind}: {to_text(error)}"
                 self.promise.assess(kept=False, by=self._promisee, criterion="it returns a result", reason=reason)
             self.promise.refuse(by=self._promisee, reason="no result")
 
-    def _record(self, verdict: Any) -> None:
+    def _record_assessment(self, verdict: Any) -> None:
         terms, reason = self._terms, None
         if isinstance(verdict, AssertionError):
-            verdict, reason = False, as_text(verdict) or None
+            verdict, reason = False, to_text(verdict) or None
         elif isinstance(verdict, Exception):
             log.warning("otel-promises could not assess “%s”: %s", self.promise.name, type(verdict).__name__)
-            verdict, reason = None, f"the check raised {type(verdict).__name__}: {as_text(verdict)}"
+            verdict, reason = None, f"the check raised {type(verdict).__name__}: {to_text(verdict)}"
         elif type(verdict) is tuple and len(verdict) == 2:
             verdict, reason = verdict
         criterion = terms.criterion or _summarize(terms.assess) or _name_check(terms.assess) or terms.body
-        with self._in_parent():
+        with self._use_parent_span():
             self.kept = self.promise._assess(verdict, self._promisee, criterion, reason)
 
-    def _in_parent(self) -> Any:
+    def _use_parent_span(self) -> Any:
         return trace.use_span(self._parent, record_exception=False, set_status_on_exception=False)
 
 

@@ -1,4 +1,4 @@
-"""Whatever is given up so that the agent can go on is counted, and said once."""
+"""Counts the data that was dropped so that the agent could go on."""
 
 import logging
 from collections import Counter
@@ -6,7 +6,9 @@ from collections import Counter
 log = logging.getLogger("otel_promises")
 
 
-class Drops:
+class DropCounter:
+    """Counts by cause, and logs a warning the first time for each."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
 

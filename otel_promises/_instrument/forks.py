@@ -1,4 +1,4 @@
-"""A forked child inherits locks that nobody will release and work that its parent will do."""
+"""Resets objects in a forked child, which inherits locks that nobody will release and work that its parent will do."""
 
 import os
 import weakref

@@ -1,4 +1,4 @@
-"""The promise tags of a span that declared none."""
+"""Infers `promise.*` tags for spans that declare none: a tool or an agent offers, and the next model call accepts."""
 
 import sys
 import threading
@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace import ReadableSpan, Span
 from otel_promises import semconv
 from otel_promises._dialects.roles import find_guard_outcome, find_role
 from otel_promises._instrument import forks, open_agents, outcomes
-from otel_promises._instrument.drops import Drops
-from otel_promises._instrument.sdk_records import attributes_of
+from otel_promises._instrument.drops import DropCounter
+from otel_promises._instrument.sdk_records import copy_attributes
 from otel_promises._model.span import Attributes
 
 Tags = dict[str, Any]
@@ -39,8 +39,8 @@ class _Offer:
     sound: bool
 
 
-class _Open(weakref.ref[Span]):
-    """Weak, so a span that never ends costs nothing once the agent lets go of it."""
+class _OpenSpan(weakref.ref[Span]):
+    """A weak reference, so that a span that never ends costs nothing once the agent drops it."""
 
     key: Key
     # Set once the span has shown that it is an agent or a tool, and what its name is.
@@ -48,10 +48,12 @@ class _Open(weakref.ref[Span]):
     started_in_cleanup = False
 
 
-class Inference:
-    def __init__(self, drops: Drops) -> None:
+class TagInferrer:
+    """Tracks the open spans and the results that no model call has accepted yet."""
+
+    def __init__(self, drops: DropCounter) -> None:
         self._drops = drops
-        self._open: dict[Key, _Open] = {}
+        self._open: dict[Key, _OpenSpan] = {}
         self.reset()
         forks.reset_in_children(self)
         open_agents.watchers.add(self)
@@ -62,54 +64,60 @@ class Inference:
         # Results that no model call has been shown yet, by the agent or tool within which they came.
         self._waiting: OrderedDict[Key, list[_Offer]] = OrderedDict()
 
-    def live(self, span: ReadableSpan) -> Span | None:
-        return self.find_open(key_of(span))
+    def find_live_span(self, span: ReadableSpan) -> Span | None:
+        return self.find_open(get_key(span))
 
     def find_open(self, key: Key) -> Span | None:
         entry = self._open.get(key)
         return entry() if entry else None
 
     def start(self, span: Span) -> None:
-        entry = _Open(span, self._abandon)
-        entry.key = key = key_of(span)
+        entry = _OpenSpan(span, self._abandon)
+        entry.key = key = get_key(span)
         self._open[key] = entry
         if (watched := open_agents.started.get()) is not None and len(watched) < open_agents.MAX_WATCHED_SPANS:
             watched.append(span)
         if (raised := sys.exception()) and isinstance(raised, outcomes.CANCELLATIONS):
             entry.started_in_cleanup = True
 
-    def _abandon(self, entry: _Open) -> None:
+    def _abandon(self, entry: _OpenSpan) -> None:
         if self._open.get(entry.key) is entry:
             self._open.pop(entry.key, None)
 
-    def opening_tags(self, span: Span) -> Tags:
-        """What is known already. Some instrumentations say what a span is only when it ends."""
-        role = _role(attributes := attributes_of(span))
+    def infer_start_tags(self, span: Span) -> Tags:
+        """Return the tags that are known at the start. Some instrumentations give a span's role only at its end."""
+        role = _find_taggable_role(attributes := copy_attributes(span))
         if role == "model":
-            return self._acceptance(span, self._scope(span), take=False)
-        return _offer(span, _name(span, attributes, role), role, self._scope(span)) if role in _PROMISERS else {}
+            return self._make_accept_tags(span, self._find_scope(span), take=False)
+        return (
+            _make_offer_tags(span, _get_name(span, attributes, role), role, self._find_scope(span))
+            if role in _PROMISERS
+            else {}
+        )
 
-    def closing_tags(self, span: ReadableSpan, attributes: Attributes) -> Tags:
-        """Call this once for each span."""
-        role = _role(attributes)
+    def infer_end_tags(self, span: ReadableSpan, attributes: Attributes) -> Tags:
+        """Return the tags of a span that is ending. This updates the state, so call it once for each span."""
+        role = _find_taggable_role(attributes)
         if role is None or role == "chain":
             return {}
-        scope, error = self._scope(span), outcomes.error_of(span, attributes)
+        scope, error = self._find_scope(span), outcomes.find_error(span, attributes)
         if role == "model":
             # A call that failed is tried again, and the next one is the first to go on from the results.
-            return self._acceptance(span, scope, take=True) if error is None else {}
+            return self._make_accept_tags(span, scope, take=True) if error is None else {}
         if role == "guard":
-            return self._assessment(span, attributes, scope, error)
-        tags = _offer(span, _name(span, attributes, role), role, scope)
+            return self._make_assess_tags(span, attributes, scope, error)
+        tags = _make_offer_tags(span, _get_name(span, attributes, role), role, scope)
         if (error and outcomes.is_cancelled(error)) or (sys.exception() and self._is_being_cancelled(span)):
             return tags | {semconv.PROMISE_ACT: "withdraw", semconv.PROMISE_REASON: "cancelled"}
         broken = outcomes.is_broken(span, attributes, error, is_tool=role == "tool")
         if span.parent:
-            self._wait(_scope_key(span, scope), _Offer(tags[semconv.PROMISE_ID], span.end_time or 0, not broken))
+            self._queue_offer(
+                _get_scope_key(span, scope), _Offer(tags[semconv.PROMISE_ID], span.end_time or 0, not broken)
+            )
         return tags | {semconv.PROMISE_OUTCOME: "broken"} if broken else tags
 
     def forget(self, span: ReadableSpan) -> None:
-        key = key_of(span)
+        key = get_key(span)
         self._open.pop(key, None)
         is_root = (parent := span.parent) is None or parent.is_remote
         if is_root or key in self._waiting:
@@ -119,17 +127,17 @@ class Inference:
                     self._waiting.pop((key[0], 0), None)
 
     def _is_being_cancelled(self, span: ReadableSpan) -> bool:
-        entry = self._open.get(key_of(span))
+        entry = self._open.get(get_key(span))
         return isinstance(sys.exception(), outcomes.CANCELLATIONS) and not (entry and entry.started_in_cleanup)
 
-    def _scope(self, span: ReadableSpan) -> _Scope | None:
+    def _find_scope(self, span: ReadableSpan) -> _Scope | None:
         """The nearest open agent or tool above the span."""
         parent, seen = span.parent, []
         while parent and (entry := self._open.get(key := parent[:2])) and (above := entry()):
             if entry.scope:
                 return entry.scope
-            if (role := find_role(attributes := attributes_of(above))) in _PROMISERS:
-                scope = key, _name(above, attributes, role)
+            if (role := find_role(attributes := copy_attributes(above))) in _PROMISERS:
+                scope = key, _get_name(above, attributes, role)
                 entry.scope = scope if any(name in attributes for name in _NAME_KEYS[role]) else None
                 return scope
             # A program that seeds `random` again repeats span ids, and so can make a span its own ancestor.
@@ -139,10 +147,10 @@ class Inference:
             parent = above.parent
         return None
 
-    def _acceptance(self, span: ReadableSpan, scope: _Scope | None, *, take: bool) -> Tags:
+    def _make_accept_tags(self, span: ReadableSpan, scope: _Scope | None, *, take: bool) -> Tags:
         started, shown, sound = span.start_time or 0, [], []
         with self._lock:
-            waiting, later = self._waiting.get(_scope_key(span, scope), []), []
+            waiting, later = self._waiting.get(_get_scope_key(span, scope), []), []
             for offer in waiting:
                 if offer.end_ns > started:
                     later.append(offer)
@@ -154,7 +162,7 @@ class Inference:
                 waiting[:] = later
         if not shown:
             return {}
-        tags: Tags = _act("accept", sound[0]) if sound else {semconv.PROMISE_INFERRED: True}
+        tags: Tags = _make_act_tags("accept", sound[0]) if sound else {semconv.PROMISE_INFERRED: True}
         tags[semconv.PROMISE_SHOWN] = tuple(shown)
         if sound and scope:
             tags[semconv.PROMISE_PROMISEE] = scope[1]
@@ -162,14 +170,16 @@ class Inference:
             tags[semconv.PROMISE_ACCEPTED] = tuple(sound[1:])
         return tags
 
-    def _assessment(self, span: ReadableSpan, attributes: Attributes, scope: _Scope | None, error: str | None) -> Tags:
+    def _make_assess_tags(
+        self, span: ReadableSpan, attributes: Attributes, scope: _Scope | None, error: str | None
+    ) -> Tags:
         with self._lock:
-            latest = self._waiting.get(_scope_key(span, scope), [])[-1:]
-        tags = _act("assess", latest[0].id if latest else _id_of(scope[0] if scope else key_of(span)))
+            latest = self._waiting.get(_get_scope_key(span, scope), [])[-1:]
+        tags = _make_act_tags("assess", latest[0].id if latest else _format_id(scope[0] if scope else get_key(span)))
         outcome = find_guard_outcome(attributes, error)
-        return tags | {semconv.PROMISE_ASSESSOR: _name(span, attributes, "guard"), semconv.PROMISE_OUTCOME: outcome}
+        return tags | {semconv.PROMISE_ASSESSOR: _get_name(span, attributes, "guard"), semconv.PROMISE_OUTCOME: outcome}
 
-    def _wait(self, key: Key, offer: _Offer) -> None:
+    def _queue_offer(self, key: Key, offer: _Offer) -> None:
         with self._lock:
             waiting = self._waiting.setdefault(key, [])
             waiting.append(offer)
@@ -184,34 +194,34 @@ class Inference:
             self._drops.counts["accept_tags"] += lost
 
 
-def key_of(span: ReadableSpan) -> Key:
+def get_key(span: ReadableSpan) -> Key:
     context = span.get_span_context()
     return context[:2] if context else (0, 0)
 
 
-def _id_of(key: Key) -> str:
+def _format_id(key: Key) -> str:
     return f"{key[0]:032x}-{key[1]:016x}"
 
 
-def _role(attributes: Attributes) -> str | None:
-    """None too where the span declares an act of its own."""
+def _find_taggable_role(attributes: Attributes) -> str | None:
+    """Return the span's role, or None if it has none or declares an act of its own."""
     is_declared = semconv.PROMISE_ACT in attributes and not attributes.get(semconv.PROMISE_INFERRED)
     return None if is_declared else find_role(attributes)
 
 
-def _scope_key(span: ReadableSpan, scope: _Scope | None) -> Key:
-    return scope[0] if scope else (key_of(span)[0], 0)
+def _get_scope_key(span: ReadableSpan, scope: _Scope | None) -> Key:
+    return scope[0] if scope else (get_key(span)[0], 0)
 
 
-def _name(span: ReadableSpan, attributes: Attributes, role: str) -> str:
+def _get_name(span: ReadableSpan, attributes: Attributes, role: str) -> str:
     for key in _NAME_KEYS[role]:
         if key in attributes:
             return str(attributes[key])
     return str(span.name)
 
 
-def _offer(span: ReadableSpan, name: str, role: str, scope: _Scope | None) -> Tags:
-    tags = _act("offer", _id_of(key_of(span)))
+def _make_offer_tags(span: ReadableSpan, name: str, role: str, scope: _Scope | None) -> Tags:
+    tags = _make_act_tags("offer", _format_id(get_key(span)))
     tags[semconv.PROMISE_NAME] = tags[semconv.PROMISE_PROMISER] = name
     if scope:
         tags[semconv.PROMISE_PROMISEE] = scope[1]
@@ -220,5 +230,5 @@ def _offer(span: ReadableSpan, name: str, role: str, scope: _Scope | None) -> Ta
     return tags
 
 
-def _act(act: str, promise: str) -> Tags:
+def _make_act_tags(act: str, promise: str) -> Tags:
     return {semconv.PROMISE_ACT: act, semconv.PROMISE_ID: promise, semconv.PROMISE_INFERRED: True}

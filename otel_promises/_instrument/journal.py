@@ -19,7 +19,7 @@ _MIN_SHARED_CHARS = 256
 
 
 class Journal:
-    """It is not safe for threads."""
+    """An append-only list of one trace's records. It is not thread-safe."""
 
     def __init__(self) -> None:
         self._unpacked: list[Callable[[], Record]] = []
@@ -44,7 +44,7 @@ class Journal:
         if self._unpacked_bytes > _UNPACKED_BYTES:
             self._pack()
 
-    def blocks_from(self, first: int) -> tuple[list[bytes], bytes]:
+    def get_blocks(self, first: int) -> tuple[list[bytes], bytes]:
         """The compressed blocks from this one on, and the open block."""
         self._pack()
         return self._blocks[first:], self._open_block.getvalue()
@@ -67,7 +67,7 @@ class Journal:
 
 
 class JournalReader:
-    """Gives each record of a journal once."""
+    """Reads a growing journal, and yields each record once."""
 
     def __init__(self) -> None:
         self.block = 0
@@ -75,7 +75,7 @@ class JournalReader:
         self._chunks: list[str] = []
 
     def read(self, blocks: list[bytes], open_block: bytes) -> Iterator[Record]:
-        """Give it `journal.blocks_from(reader.block)`."""
+        """Yield the new records, given the result of `journal.get_blocks(reader.block)`."""
         for block in blocks:
             yield from self._read_block(zstandard.decompress(block))
             self.block, self._offset = self.block + 1, 0

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from otel_promises._instrument.drops import Drops
+from otel_promises._instrument.drops import DropCounter
 from otel_promises._instrument.privacy import Privacy, Redact
 
 
@@ -26,7 +26,7 @@ class PromiseLogProcessor:
             raise TypeError("downstream must be a log record processor, such as BatchLogRecordProcessor(exporter)")
         self._downstream = downstream
         self._privacy = Privacy(capture_content, redact, keep_attributes)
-        self._drops = Drops()
+        self._drops = DropCounter()
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -35,7 +35,7 @@ class PromiseLogProcessor:
 
     def on_emit(self, log_record: Any) -> None:
         try:
-            self._downstream.on_emit(self._for_export(log_record))
+            self._downstream.on_emit(self._copy_for_export(log_record))
         except Exception as error:
             self._drops.add("downstream_failed", error=error)
 
@@ -55,11 +55,11 @@ class PromiseLogProcessor:
         except Exception as error:
             self._drops.add("downstream_failed", error=error)
 
-    def _for_export(self, emitted: Any) -> Any:
+    def _copy_for_export(self, emitted: Any) -> Any:
         original = emitted.log_record
         attributes = original.attributes or {}
-        withhold, trace_id = self._privacy.withholds(_names_in(original)), original.trace_id or 0
-        kept = self._privacy.attributes(trace_id, attributes, withhold=withhold)
+        withhold, trace_id = self._privacy.must_withhold(_list_names(original)), original.trace_id or 0
+        kept = self._privacy.filter_attributes(trace_id, attributes, withhold=withhold)
         body = None if withhold else self._privacy.scrub(trace_id, original.body)
         if kept is attributes and body is original.body:
             return emitted
@@ -71,9 +71,9 @@ class PromiseLogProcessor:
 
 
 def is_agent_record(emitted: Any) -> bool:
-    return any(name.startswith("gen_ai.") for name in _names_in(emitted.log_record))
+    return any(name.startswith("gen_ai.") for name in _list_names(emitted.log_record))
 
 
-def _names_in(record: Any) -> Iterator[str]:
+def _list_names(record: Any) -> Iterator[str]:
     attributes = record.attributes or {}
     yield from (record.event_name or "", str(attributes.get("event.name", "")), *attributes)

@@ -1,4 +1,4 @@
-"""Which agents are at work around a piece of code, and which start inside it, from the spans that a processor sees."""
+"""Finds the agents whose spans are open around a piece of code, or start inside it."""
 
 import sys
 import weakref
@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import Span
 
 from otel_promises._dialects.roles import find_role
 from otel_promises._dialects.tree import Node
-from otel_promises._instrument.sdk_records import span_of
+from otel_promises._instrument.sdk_records import convert_span
 
 MAX_WATCHED_SPANS = 32
 _MAX_DEPTH = 200
@@ -60,6 +60,6 @@ def find_first_agent(spans: Iterable[Span]) -> str | None:
 
 
 def _name_agent(span: Span) -> str | None:
-    """As the analyzer will name it."""
-    record = span_of(span)
+    """Return the name that the analyzer will give this span's agent."""
+    record = convert_span(span)
     return Node(record, find_role(record.attributes), []).reading.agent

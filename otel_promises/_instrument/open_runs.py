@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_promises._dialects.roles import find_role
 from otel_promises._instrument import forks, sdk_records
-from otel_promises._instrument.drops import Drops
+from otel_promises._instrument.drops import DropCounter
 from otel_promises._instrument.journal import Journal
 from otel_promises._model import span as model
 from otel_promises._model.span import OWN_SCOPE, LogRecord, Record
@@ -39,7 +39,9 @@ _PRIVATE = Resource({})
 
 @dataclass(eq=False)
 class OpenTrace:
-    # None once it was let go. What is left of a run could not show that a value has no source.
+    """One trace's ended spans and log records, and the guard's state for it."""
+
+    # None once it was evicted: part of a run cannot show that a value has no source.
     journal: Journal | None = field(default_factory=Journal)
     has_own_tools: bool = False
     has_framework_tools: bool = False
@@ -50,7 +52,9 @@ class OpenTrace:
 
 
 class OpenRuns(SpanProcessor):
-    def __init__(self, drops: Drops) -> None:
+    """A span processor that buffers each trace until its root ends, within a memory limit."""
+
+    def __init__(self, drops: DropCounter) -> None:
         self._drops = drops
         self._live: weakref.WeakValueDictionary[int, Span] = weakref.WeakValueDictionary()
         # The content of our own spans as it was, before it was scrubbed or withheld.
@@ -71,12 +75,12 @@ class OpenRuns(SpanProcessor):
 
     @cached_property
     def private_tracer(self) -> trace.Tracer:
-        """Its spans come here and go nowhere else. They stand in for our own spans that were not sampled."""
+        """A tracer whose spans go only to this buffer. They replace our own spans where those were not sampled."""
         provider = TracerProvider(ALWAYS_ON, _PRIVATE, shutdown_on_exit=False)
         provider.add_span_processor(self)
         return provider.get_tracer(OWN_SCOPE)
 
-    def originals_of(self, span: trace.Span) -> dict[str, Any] | None:
+    def get_originals(self, span: trace.Span) -> dict[str, Any] | None:
         """Attributes put here replace the span's own, for `verify` alone."""
         if isinstance(span, Span) and span.get_span_context().trace_id in self._traces:
             return self._originals.setdefault(span, {})
@@ -94,7 +98,7 @@ class OpenRuns(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         try:
             for listener in self.listeners if span.resource is not _PRIVATE else ():
-                listener(sdk_records.span_of(span))
+                listener(sdk_records.convert_span(span))
             if context := span.get_span_context():
                 live = self._live.pop(context.span_id, None)
                 self._keep(context.trace_id, span, self._originals.pop(live, None) if live else None)
@@ -124,16 +128,18 @@ class OpenRuns(SpanProcessor):
         trace_id = scope.get_span_context().trace_id
         if (held := self._traces.get(trace_id)) is None:
             raise LookupError(NOT_HELD)
-        if scope.resource is _PRIVATE and self._uses_framework_tools.get(_agent_name(scope), not held.has_own_tools):
+        if scope.resource is _PRIVATE and self._uses_framework_tools.get(
+            _get_agent_name(scope), not held.has_own_tools
+        ):
             raise LookupError(NOT_SAMPLED)
-        others = [span for span in self._live_in(trace_id) if span is not scope]
-        return held, self._open_record(scope), list(map(self._open_record, others))
+        others = [span for span in self._list_live_spans(trace_id) if span is not scope]
+        return held, self._convert_open_span(scope), list(map(self._convert_open_span, others))
 
-    def blocks_of(self, held: OpenTrace, first: int) -> tuple[list[bytes], bytes]:
+    def get_blocks(self, held: OpenTrace, first: int) -> tuple[list[bytes], bytes]:
         with self._lock:
             if journal := held.journal:
                 before = journal.size
-                blocks = journal.blocks_from(first)
+                blocks = journal.get_blocks(first)
                 self._bytes += journal.size - before
                 return blocks
         raise LookupError(NOT_HELD)
@@ -153,10 +159,10 @@ class OpenRuns(SpanProcessor):
                 self._bytes += size
                 self._make_room()
 
-    def _open_record(self, span: Span) -> model.Span:
-        return _record_of(span, self._originals.get(span))
+    def _convert_open_span(self, span: Span) -> model.Span:
+        return _convert_span(span, self._originals.get(span))
 
-    def _live_in(self, trace_id: int) -> list[Span]:
+    def _list_live_spans(self, trace_id: int) -> list[Span]:
         live = (reference() for reference in self._live.valuerefs())
         return [span for span in live if span and span.get_span_context().trace_id == trace_id]
 
@@ -164,21 +170,21 @@ class OpenRuns(SpanProcessor):
         with self._lock:
             if (held := self._traces.get(trace_id)) is None:
                 return
-            attributes = sdk_records.attributes_of(span)
+            attributes = sdk_records.copy_attributes(span)
             self._note_tools(held, span, find_role(attributes), is_own=originals is not None)
             # Another request of the same trace may still be under way here.
-            if span.parent is None or (span.parent.is_remote and not self._live_in(trace_id)):
+            if span.parent is None or (span.parent.is_remote and not self._list_live_spans(trace_id)):
                 self._release(self._traces.pop(trace_id))
             else:
                 chars = count_chars((attributes, originals, *(event.attributes for event in span.events)))
-                self._append(held, partial(_record_of, span, originals), chars)
+                self._append(held, partial(_convert_span, span, originals), chars)
 
     def _note_tools(self, held: OpenTrace, span: ReadableSpan, role: str | None, *, is_own: bool) -> None:
         if role == "tool":
             held.has_own_tools |= is_own
             held.has_framework_tools |= not is_own
         elif role == "agent" and is_own and span.resource is not _PRIVATE:
-            known, name = self._uses_framework_tools, _agent_name(span)
+            known, name = self._uses_framework_tools, _get_agent_name(span)
             if name in known or len(known) < _MAX_AGENT_NAMES:
                 known[name] = held.has_framework_tools or known.get(name, False)
 
@@ -196,7 +202,7 @@ class OpenRuns(SpanProcessor):
         self._make_room()
 
     def _make_room(self) -> None:
-        """States go first, since they can be worked out again. Then the largest run goes, and not all the others."""
+        """Evict the guard's states first, since they can be computed again, and then the largest traces."""
         while self._bytes > min(_STATES_BELOW_BYTES, MAX_BYTES) and self._states:
             self.take_state(next(iter(self._states)))
         while self._bytes > MAX_BYTES and (held := [each for each in self._traces.values() if each.journal]):
@@ -208,10 +214,10 @@ class OpenRuns(SpanProcessor):
         held.journal = None
 
 
-def _record_of(span: ReadableSpan, originals: dict[str, Any] | None) -> model.Span:
-    record = sdk_records.span_of(span)
+def _convert_span(span: ReadableSpan, originals: dict[str, Any] | None) -> model.Span:
+    record = sdk_records.convert_span(span)
     return replace(record, attributes={**record.attributes, **originals}) if originals else record
 
 
-def _agent_name(span: ReadableSpan) -> str:
+def _get_agent_name(span: ReadableSpan) -> str:
     return str((span.attributes or {}).get("gen_ai.agent.name"))

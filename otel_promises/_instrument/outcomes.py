@@ -1,4 +1,4 @@
-"""How a span plainly came out, from a glance at it. Whatever takes judgement is left to the analyzer."""
+"""A quick test of whether a span failed, for the processor. Doubtful cases are left to the analyzer."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ from opentelemetry.trace import StatusCode
 
 from otel_promises._dialects.roles import CANCELLED, PAUSE
 from otel_promises._dialects.tree import Node
-from otel_promises._instrument.sdk_records import span_of
+from otel_promises._instrument.sdk_records import convert_span
 from otel_promises._model.run import Call, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Attributes
@@ -37,7 +37,7 @@ _HTTP_FAILURE = re.compile(r"\W{0,2}[45]\d\d ")
 _EXIT_CODE = re.compile(r"(?i)(?:exit|return)[a-z _]{0,14}\W{1,5}[1-9]")
 
 
-def error_of(span: ReadableSpan, attributes: Attributes) -> str | None:
+def find_error(span: ReadableSpan, attributes: Attributes) -> str | None:
     """All that the span says about having failed; None when it says nothing of the kind."""
     kind = attributes.get("error.type")
     if span.status.status_code is not StatusCode.ERROR and not kind:
@@ -56,7 +56,7 @@ def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, 
     result = attributes.get(next(filter(attributes.__contains__, _RESULT_KEYS), "")) if is_tool else None
     if not isinstance(result, str) or not _may_be_a_failure(result):
         return False
-    reading = Node(span_of(span), "tool", []).reading
+    reading = Node(convert_span(span), "tool", []).reading
     if reading.result is None:
         return False
     call = Call(reading.tool or span.name, reading.arguments)
@@ -66,7 +66,7 @@ def is_broken(span: ReadableSpan, attributes: Attributes, error: str | None, *, 
 def _may_be_a_failure(result: str) -> bool:
     if len(result) > _MAX_FAILURE_CHARS:  # a program's long output fails by the exit code at one of its ends
         return _EXIT_CODE.search(_take_edges(result)) is not None
-    return _has_a_sign(result) and _has_a_sign(_shorten_fields(result))
+    return _has_failure_word(result) and _has_failure_word(_shorten_fields(result))
 
 
 def _shorten_fields(result: str) -> str:
@@ -78,7 +78,7 @@ def _shorten_fields(result: str) -> str:
     return str(fields | {key: fields[key][:_FIELD_OPENING_CHARS] for key in long if fields[key][0] not in "{["})
 
 
-def _has_a_sign(result: str) -> bool:
+def _has_failure_word(result: str) -> bool:
     edges = (result if len(result) <= 2 * _EDGE_CHARS else _take_edges(result)).lower()
     return bool(
         any(map(edges.__contains__, _ANYWHERE))

@@ -20,13 +20,15 @@ _STAND_IN = context.create_key("otel_promises.stand_in")
 
 
 class OwnSpan:
+    """A span for `record` or `@tool`. If it is not sampled, a private stand-in records it for `verify`."""
+
     def __init__(self, name: str, attributes: Attributes) -> None:
-        self.span = emitter.tracer.start_span(name, attributes=emitter.allowed(attributes))
+        self.span = emitter.tracer.start_span(name, attributes=emitter.filter_attributes(attributes))
         self._trace_id = self.span.get_span_context().trace_id
         self._context: context.Context | None = None
         self._stand_in = None if self.span.is_recording() else _start_stand_in(name, attributes)
         open_runs = emitter.open_runs
-        self._originals = open_runs.originals_of(self._stand_in or self.span) if open_runs else None
+        self._originals = open_runs.get_originals(self._stand_in or self.span) if open_runs else None
 
     @property
     def keeps_content(self) -> bool:
@@ -37,19 +39,19 @@ class OwnSpan:
         return emitter.privacy.capture_content and self.span.is_recording()
 
     def set(self, key: str, value: Any) -> None:
-        """The value is turned into text only where someone will keep it."""
+        """Set an attribute. The value is turned into text only if it will be kept."""
         if not self.keeps_content:
             return
-        text = as_text(value)
+        text = to_text(value)
         if self._originals is not None:
             self._originals[key] = text
         if self._exports_content:
-            self.span.set_attributes(emitter.allowed({key: text}, self._trace_id))
+            self.span.set_attributes(emitter.filter_attributes({key: text}, self._trace_id))
 
     @contextmanager
-    def current(self) -> Iterator[None]:
+    def activate(self) -> Iterator[None]:
         before = context.get_current()
-        context.attach(self._context or self._first_context())
+        context.attach(self._context or self._make_context())
         try:
             yield
         finally:
@@ -60,20 +62,20 @@ class OwnSpan:
 
     def end(self, error: BaseException | None = None) -> None:
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
-            said = {"exception.type": type(error).__name__, "exception.message": as_text(error)}
-            _mark_failed(self.span, emitter.allowed(said, self._trace_id))
+            said = {"exception.type": type(error).__name__, "exception.message": to_text(error)}
+            _mark_failed(self.span, emitter.filter_attributes(said, self._trace_id))
             if self._stand_in:
                 _mark_failed(self._stand_in, said)
         self.span.end()
         if self._stand_in:
             self._stand_in.end()
 
-    def _first_context(self) -> context.Context:
+    def _make_context(self) -> context.Context:
         inside = trace.set_span_in_context(self.span)
         return context.set_value(_STAND_IN, (self._trace_id, self._stand_in), inside) if self._stand_in else inside
 
 
-def recorded_span() -> trace.Span:
+def find_recorded_span() -> trace.Span:
     """The current span or, where sampling left that out, the one that stands in for the nearest own span."""
     current = trace.get_current_span()
     found: Any = None if current.is_recording() else context.get_value(_STAND_IN)
@@ -82,8 +84,8 @@ def recorded_span() -> trace.Span:
 
 
 def _start_stand_in(name: str, attributes: Attributes) -> trace.Span | None:
-    """Only inside a run that is recorded, or for an agent, which starts one."""
-    parent = recorded_span()
+    """Start a private span, but only inside a run that is recorded, or for an agent, which starts one."""
+    parent = find_recorded_span()
     if emitter.open_runs is None or not (parent.is_recording() or find_role(attributes) == "agent"):
         return None
     above = trace.set_span_in_context(parent if parent.is_recording() else trace.INVALID_SPAN)
@@ -97,27 +99,27 @@ def _mark_failed(span: trace.Span, said: dict[str, str]) -> None:
     span.set_status(trace.StatusCode.ERROR, ": ".join(filter(None, said.values())))
 
 
-def as_text(value: Any) -> str:
-    """As a model would be shown it. A value that cannot be written down must not break the tool that gave it."""
+def to_text(value: Any) -> str:
+    """Return the value as a model would be shown it. This never raises, so that no value can break its tool."""
     try:
         if isinstance(value, str | BaseException):
             return str(replace_surrogates(str(value)))
         try:
-            return str(replace_surrogates(json.dumps(value, ensure_ascii=False, default=_plain)))
+            return str(replace_surrogates(json.dumps(value, ensure_ascii=False, default=_to_json_value)))
         except (TypeError, ValueError):  # keys that JSON cannot spell, or a cycle
             return str(replace_surrogates(repr(value)))
     except Exception:
         return f"<{type(value).__name__}>"
 
 
-def final_output(answer: Any) -> Any:
-    """A framework's result object holds the whole run, and only its output was told to the user."""
+def get_final_output(answer: Any) -> Any:
+    """Return the output of a framework's result object, which holds the whole run; any other value as it is."""
     if re.search(r"RunResult|RunResponse", type(answer).__name__):
         return getattr(answer, "final_output", getattr(answer, "output", answer))
     return answer
 
 
-def _plain(value: Any) -> Any:
+def _to_json_value(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     # A database row, such as sqlite3's, has keys and is no Mapping.

@@ -21,6 +21,8 @@ _WORDED = (semconv.PROMISE_BODY, semconv.PROMISE_CRITERION)
 
 
 class Privacy:
+    """Applies `capture_content`, `redact` and `keep_attributes`, with one `Redactor` for each trace."""
+
     def __init__(
         self, capture_content: bool = True, redact: Redact = True, keep_attributes: Iterable[str] = ()
     ) -> None:
@@ -33,44 +35,44 @@ class Privacy:
         # By trace id, the latest used last.
         self._redactors: OrderedDict[int, Redactor] = OrderedDict()
 
-    def withholds(self, names: Iterable[str]) -> bool:
+    def must_withhold(self, names: Iterable[str]) -> bool:
         """Whether these are the attribute names of an agent's span, and its content has to go."""
         return not self.capture_content and any(name.startswith(kept_attributes.AGENT_PREFIXES) for name in names)
 
-    def needs_no_scrubbing(self, trace_id: int, name: str, attributes: Attributes) -> bool:
+    def is_clean(self, trace_id: int, name: str, attributes: Attributes) -> bool:
         """A quick test. False only means that a closer look is needed."""
         if not self._redacts:
             return True
         redactor = self._redactors.get(trace_id)
         return not (self._patterns or (redactor and redactor.remembers_secrets)) and is_plainly_clean(name, attributes)
 
-    def attributes(self, trace_id: int, attributes: Attributes, *, withhold: bool) -> Attributes:
+    def filter_attributes(self, trace_id: int, attributes: Attributes, *, withhold: bool) -> Attributes:
         """The same object when nothing had to change."""
         if withhold:
             # The review has to tell a body that was not captured from one that was never given.
             stated = {key: WITHHELD for key in _WORDED if attributes.get(key)}
             attributes = stated | {key: value for key, value in attributes.items() if self._is_kept(key, value)}
-        if self.needs_no_scrubbing(trace_id, "", attributes):
+        if self.is_clean(trace_id, "", attributes):
             return attributes
         scrubbed: Attributes = self.scrub(trace_id, attributes)
         return scrubbed
 
     def scrub(self, trace_id: int, value: Any) -> Any:
-        """A secret that was found in one trace is struck from that trace alone."""
+        """Replace credentials in the value. A secret that was found in one trace is replaced in that trace alone."""
         if not self._redacts or not value:
             return value
         redactors = self._redactors
         if not trace_id:
-            return Redactor(self._patterns).value(value)
+            return Redactor(self._patterns).scrub_value(value)
         redactor = redactors.get(trace_id) or redactors.setdefault(trace_id, Redactor(self._patterns))
         with suppress(KeyError):  # another thread has just taken it out
             redactors.move_to_end(trace_id)
             if len(redactors) > MAX_TRACES:
                 redactors.popitem(last=False)
-        return redactor.value(value)
+        return redactor.scrub_value(value)
 
     def end_trace(self, trace_id: int) -> None:
-        """Its secrets are kept a while longer, for spans that end after their root."""
+        """Free a trace's caches. Its secrets are kept a while longer, for spans that end after their root."""
         if redactor := self._redactors.get(trace_id):
             redactor.forget_searches()
             if not redactor.remembers_secrets:

@@ -7,10 +7,10 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from otel_promises._instrument import copies
-from otel_promises._instrument.drops import Drops
-from otel_promises._instrument.inference import Inference, Tags
+from otel_promises._instrument.drops import DropCounter
+from otel_promises._instrument.inference import TagInferrer, Tags
 from otel_promises._instrument.privacy import Privacy, Redact
-from otel_promises._instrument.sdk_records import attributes_of
+from otel_promises._instrument.sdk_records import copy_attributes
 
 
 class PromiseSpanProcessor(SpanProcessor):
@@ -37,8 +37,8 @@ class PromiseSpanProcessor(SpanProcessor):
             raise TypeError("downstream must be a span processor, such as BatchSpanProcessor(exporter)")
         self._downstream = downstream
         self._privacy = Privacy(capture_content, redact, keep_attributes)
-        self._drops = Drops()
-        self._inference = Inference(self._drops)
+        self._drops = DropCounter()
+        self._inference = TagInferrer(self._drops)
         self._closing: weakref.WeakKeyDictionary[Span, Tags] = weakref.WeakKeyDictionary()
 
     @property
@@ -49,7 +49,7 @@ class PromiseSpanProcessor(SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         try:
             self._inference.start(span)
-            if self._downstream is None and (tags := self._inference.opening_tags(span)):
+            if self._downstream is None and (tags := self._inference.infer_start_tags(span)):
                 span.set_attributes(tags)
         except Exception as error:
             self._drops.add("tagging_failed", error=error)
@@ -66,7 +66,7 @@ class PromiseSpanProcessor(SpanProcessor):
                     hook(span)
             # SDK 1.40 to 1.45 call this hook too, but log a warning for each write and ignore it.
             elif hasattr(span, "_ending_thread"):
-                tags = self._closing[span] = self._inference.closing_tags(span, attributes := attributes_of(span))
+                tags = self._closing[span] = self._inference.infer_end_tags(span, attributes := copy_attributes(span))
                 if not tags.items() <= attributes.items():
                     span.set_attributes(tags)
         except Exception as error:
@@ -76,22 +76,22 @@ class PromiseSpanProcessor(SpanProcessor):
         tags: Tags = {}
         attributes = None
         try:
-            attributes = attributes_of(span)
-            live = self._inference.live(span) if self._downstream is None else None
+            attributes = copy_attributes(span)
+            live = self._inference.find_live_span(span) if self._downstream is None else None
             written = self._closing.pop(live, None) if live else None
-            tags = self._inference.closing_tags(span, attributes) if written is None else written
+            tags = self._inference.infer_end_tags(span, attributes) if written is None else written
             self._inference.forget(span)
             if live and not tags.items() <= attributes.items():
                 # The only way to the processors of this span's own provider, which need not be the global one.
-                live._span_processor.on_end(copies.companion(span, tags))
+                live._span_processor.on_end(copies.make_companion(span, tags))
         except Exception as error:
             self._drops.add("tagging_failed", error=error)
         try:
             if self._downstream is not None:
                 # A span that cannot be scrubbed is dropped, never sent as it is.
-                tagged = attributes or attributes_of(span)
+                tagged = attributes or copy_attributes(span)
                 tagged.update(tags)
-                self._downstream.on_end(copies.for_export(span, tagged, self._privacy))
+                self._downstream.on_end(copies.copy_for_export(span, tagged, self._privacy))
         except Exception as error:
             self._drops.add("downstream_failed", error=error)
 

@@ -54,25 +54,25 @@ class Promise:
 
     def accept(self, *, by: str, body: str | None = None) -> None:
         """`body` is what the acceptor took the offer to be, where that is worth saying."""
-        self._act("accept", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_BODY: body})
+        self._record_act("accept", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_BODY: body})
 
     def refuse(self, *, by: str, reason: str | None = None) -> None:
-        self._act("refuse", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_REASON: reason})
+        self._record_act("refuse", {semconv.PROMISE_PROMISEE: by, semconv.PROMISE_REASON: reason})
 
     def assess(self, *, kept: bool | None, by: str, criterion: str | None = None, reason: str | None = None) -> None:
         """`kept=None` records a check that could not tell."""
         self._assess(kept, by, criterion, reason)
 
     def withdraw(self, *, reason: str | None = None) -> None:
-        self._act("withdraw", {semconv.PROMISE_REASON: reason})
+        self._record_act("withdraw", {semconv.PROMISE_REASON: reason})
 
     def _assess(self, given: object, by: str, criterion: str | None, reason: object) -> bool | None:
         kept = _read_kept(given)
         judged = {semconv.PROMISE_OUTCOME: _OUTCOMES[kept], semconv.PROMISE_ASSESSOR: by}
-        self._act("assess", {**judged, semconv.PROMISE_CRITERION: criterion, semconv.PROMISE_REASON: reason})
+        self._record_act("assess", {**judged, semconv.PROMISE_CRITERION: criterion, semconv.PROMISE_REASON: reason})
         return kept
 
-    def _act(self, act: str, details: dict[str, Any], time_ns: int | None = None) -> trace.SpanContext:
+    def _record_act(self, act: str, details: dict[str, Any], time_ns: int | None = None) -> trace.SpanContext:
         trace_id, span_id, flags = self._origin
         offered = trace.SpanContext(trace_id, span_id, True, trace.TraceFlags(flags))
         # Outside any span the act joins the offer's trace, and so its run.
@@ -88,7 +88,9 @@ class Promise:
         span = emitter.tracer.start_span(
             f"promise.{act} {self.name}",
             context=trace.set_span_in_context(trace.NonRecordingSpan(offered)) if adrift else None,
-            attributes=emitter.allowed({key: str(value) for key, value in attributes.items() if value is not None}),
+            attributes=emitter.filter_attributes(
+                {key: str(value) for key, value in attributes.items() if value is not None}
+            ),
             links=[trace.Link(offered)] if offered.is_valid else [],
             start_time=time_ns,
         )
@@ -130,7 +132,7 @@ def offer_at(
 ) -> Promise:
     promise = Promise(uuid.uuid4().hex, name, by, to, version)
     terms = {semconv.PROMISE_BODY: body, semconv.PROMISE_CONSTRAINT: constraint}
-    context = promise._act("offer", terms | (details or {}), time_ns)
+    context = promise._record_act("offer", terms | (details or {}), time_ns)
     return replace(promise, _origin=(context.trace_id, context.span_id, int(context.trace_flags)))
 
 

@@ -6,7 +6,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from otel_promises._instrument.drops import log
-from otel_promises._instrument.own_span import OwnSpan, as_text, final_output
+from otel_promises._instrument.own_span import OwnSpan, get_final_output, to_text
 
 
 class Recording:
@@ -21,7 +21,7 @@ class Recording:
             "gen_ai.conversation.id": conversation_id,
             "user.id": user_id,
         }
-        self._prompt = [_message(role, text) for role, text in (("system", instructions), ("user", task)) if text]
+        self._prompt = [_make_message(role, text) for role, text in (("system", instructions), ("user", task)) if text]
         self._stack = ExitStack()
         self._has_ended = False
 
@@ -34,7 +34,7 @@ class Recording:
         """Record what the agent finally told the user."""
         if self._has_ended:
             log.warning("otel-promises cannot record an answer after its `with record(...)` block has ended.")
-        self._span.set("gen_ai.output.messages", [_message("assistant", final_output(text))])
+        self._span.set("gen_ai.output.messages", [_make_message("assistant", get_final_output(text))])
 
     def __enter__(self) -> Self:
         self._span = OwnSpan(f"invoke_agent {self._attributes['gen_ai.agent.name']}", self._attributes)
@@ -42,7 +42,7 @@ class Recording:
             _warn_of_no_provider()
         self._has_ended = False
         self._span.set("gen_ai.input.messages", self._prompt)
-        self._stack.enter_context(self._span.current())
+        self._stack.enter_context(self._span.activate())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -76,5 +76,5 @@ def _warn_of_no_provider() -> None:
     log.warning("otel-promises is recording nothing: call instrument() before record().")
 
 
-def _message(role: str, content: Any) -> dict[str, Any]:
-    return {"role": role, "parts": [{"type": "text", "content": as_text(content)}]}
+def _make_message(role: str, content: Any) -> dict[str, Any]:
+    return {"role": role, "parts": [{"type": "text", "content": to_text(content)}]}

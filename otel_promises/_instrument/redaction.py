@@ -41,7 +41,7 @@ _plain_names: set[str] = set()
 
 
 class Redactor:
-    """Use one for each run, since it strikes a secret that it has found wherever that recurs."""
+    """Replaces credentials, and later repeats of one that it has found. Use one for each run."""
 
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), remembers: int = _MAX_REMEMBERED) -> None:
         self._remembers = remembers
@@ -59,12 +59,12 @@ class Redactor:
     def forget_searches(self) -> None:
         self._found, self._repeated = _SearchCache(), _SearchCache()
 
-    def text(self, text: str) -> str:
-        """The same object when there is nothing to hide."""
+    def scrub_text(self, text: str) -> str:
+        """Return the text without credentials; the same object if it has none."""
         pieces = chunks.split(text)
-        edits = self._found.edits(text, pieces, self._find)
+        edits = self._found.find_edits(text, pieces, self._find)
         if self._remembered:
-            edits += self._repeated.edits(text, pieces, self._find_repeats)
+            edits += self._repeated.find_edits(text, pieces, self._find_repeats)
         parts: list[str] = []
         position = 0
         for _, start, end, replacement in sorted(edits, key=lambda edit: (edit[1], edit[0], -edit[2])):
@@ -73,33 +73,33 @@ class Redactor:
             position = max(position, end)
         return "".join((*parts, text[position:])) if parts else text
 
-    def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
-        """An attribute's value or a log record's body. The same object when there is nothing to hide."""
+    def scrub_value(self, value: Any, name: str = "", depth: int = 0) -> Any:
+        """Scrub an attribute's value or a log record's body. Return the same object if it has no credentials."""
         if isinstance(value, str | bytes | int) and not isinstance(value, bool) and value and _is_secret(name):
             secret = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
             # "Bearer KEY" keeps its scheme, so that the key has the same placeholder as everywhere else.
-            if _ONLY_A_PLACEHOLDER.fullmatch(scrubbed := self.text(secret)):
+            if _ONLY_A_PLACEHOLDER.fullmatch(scrubbed := self.scrub_text(secret)):
                 return value if scrubbed == value else scrubbed
             return self._hide(secret)
         if isinstance(value, str):
-            return self.text(value)
+            return self.scrub_text(value)
         if isinstance(value, Mapping | list | tuple) and depth > _MAX_DEPTH:
-            return self.text(repr(value))
+            return self.scrub_text(repr(value))
         if isinstance(value, Mapping):
-            fields = {key: self.value(item, str(key), depth + 1) for key, item in value.items()}
+            fields = {key: self.scrub_value(item, str(key), depth + 1) for key, item in value.items()}
             return value if all(fields[key] is item for key, item in value.items()) else fields
         if isinstance(value, list | tuple):
-            items = tuple(self.value(item, name, depth + 1) for item in value)
+            items = tuple(self.scrub_value(item, name, depth + 1) for item in value)
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         return value
 
     def _find(self, text: str, start: int, end: int) -> Iterator[Edit]:
         matches = list(credentials.find(text, start, end))
         for pattern in self._own:
-            matches += _starting_in(pattern, text, start, end)
-        return filter(None, map(self._edit, matches))
+            matches += _find_matches(pattern, text, start, end)
+        return filter(None, map(self._make_edit, matches))
 
-    def _edit(self, match: re.Match[str]) -> Edit | None:
+    def _make_edit(self, match: re.Match[str]) -> Edit | None:
         groups = match.groupdict()
         start, end = match.span("secret" if groups.get("secret") else 0)
         # What is already a placeholder must not be hashed again, or two hops would disagree.
@@ -112,21 +112,21 @@ class Redactor:
     def _find_repeats(self, text: str, start: int, end: int) -> Iterator[Edit]:
         secrets = sorted(self._remembered, key=len, reverse=True)
         searcher = self._repeat_searcher = self._repeat_searcher or credentials.compile_bytes(
-            b"|".join(re2.escape(credentials.as_bytes(secret)) for secret in secrets)
+            b"|".join(re2.escape(credentials.to_bytes(secret)) for secret in secrets)
         )
-        for at in credentials.starts_of(searcher, text, start, end):
+        for at in credentials.find_starts(searcher, text, start, end):
             if secret := next((secret for secret in secrets if text.startswith(secret, at)), None):
                 place = _NUMBER_IN_WORDS if _NUMBER.fullmatch(secret) else _WHOLE_WORD_START
                 if place.match(text, at) and not text[at + len(secret) : at + len(secret) + 1].isalnum():
-                    yield at, at, at + len(secret), self._placeholder(secret)
+                    yield at, at, at + len(secret), self._make_placeholder(secret)
 
     def _hide(self, secret: str) -> str:
         if secret not in self._remembered and _DISTINCTIVE.fullmatch(secret):
             self._remembered = dict.fromkeys((*list(self._remembered)[1 - self._remembers :], secret))
             self._repeat_searcher, self._repeated = None, _SearchCache()
-        return self._placeholder(secret)
+        return self._make_placeholder(secret)
 
-    def _placeholder(self, secret: str) -> str:
+    def _make_placeholder(self, secret: str) -> str:
         digest = hashlib.blake2b(secret.encode(errors="replace"), key=self._key, digest_size=4)
         # So that the analyzer knows whether an amount with no source may have come from here.
         numbers = "".join(_NUMBER_IN_A_SECRET.findall(secret))
@@ -141,7 +141,7 @@ class _SearchCache:
         # By the hash of a chunk and its neighbours, the edits whose match starts in it.
         self._edits: dict[int, tuple[Edit, ...]] = {}
 
-    def edits(
+    def find_edits(
         self, text: str, pieces: tuple[str, ...], search: Callable[[str, int, int], Iterable[Edit]]
     ) -> list[Edit]:
         if len(text) < _MIN_CACHED_CHARS:
@@ -151,7 +151,7 @@ class _SearchCache:
         hashes = [0, *map(hash, pieces), 0]
         keys = list(map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False)))
         starts, known = [0, *accumulate(map(len, pieces)), len(text)], list(map(self._edits.get, keys))
-        edits = [_moved(edit, starts[n]) for n, cached in enumerate(known) if cached for edit in cached]
+        edits = [_shift(edit, starts[n]) for n, cached in enumerate(known) if cached for edit in cached]
         for is_new, group in groupby(range(len(pieces)), lambda n: known[n] is None):
             if not is_new:
                 continue
@@ -163,11 +163,11 @@ class _SearchCache:
                 if not own:
                     self._edits[keys[n]] = ()
                 elif all(edit[2] <= starts[n + 2] for edit in own):  # the key covers no more text than that
-                    self._edits[keys[n]] = tuple(_moved(edit, -starts[n]) for edit in own)
+                    self._edits[keys[n]] = tuple(_shift(edit, -starts[n]) for edit in own)
         return edits
 
 
-def _moved(edit: Edit, by: int) -> Edit:
+def _shift(edit: Edit, by: int) -> Edit:
     return edit[0] + by, edit[1] + by, edit[2] + by, edit[3]
 
 
@@ -185,10 +185,10 @@ def is_plainly_clean(name: str, attributes: Attributes) -> bool:
             texts += map(str, value)
         else:
             return False
-    return len(whole := "\n".join(texts)) < chunks.LONG_CHARS and not credentials.may_be_in(whole)
+    return len(whole := "\n".join(texts)) < chunks.LONG_CHARS and not credentials.may_contain(whole)
 
 
-def _starting_in(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+def _find_matches(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     for match in pattern.finditer(text, start):
         if match.start() >= end:
             return

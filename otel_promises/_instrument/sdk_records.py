@@ -13,8 +13,8 @@ _MAX_ORIGINS = 256
 _origins: dict[tuple[int, int], tuple[Any, Any, Origin]] = {}
 
 
-def attributes_of(span: ReadableSpan) -> dict[str, Any]:
-    """A copy. One lookup of an absent key in the SDK's own mapping takes longer than this does."""
+def copy_attributes(span: ReadableSpan) -> dict[str, Any]:
+    """Copy the span's attributes. That is quicker than one lookup of an absent key in the SDK's own mapping."""
     try:
         # Private to the SDK. Should it change, every span takes the slower way.
         return dict(span._attributes._dict)  # type: ignore[union-attr]
@@ -22,7 +22,7 @@ def attributes_of(span: ReadableSpan) -> dict[str, Any]:
         return dict(span.attributes or {})
 
 
-def span_of(span: ReadableSpan) -> Span:
+def convert_span(span: ReadableSpan) -> Span:
     context = span.get_span_context()
     assert context is not None
     return Span(
@@ -35,21 +35,21 @@ def span_of(span: ReadableSpan) -> Span:
         end_ns=span.end_time or 0,
         status=span.status.status_code.name.lower(),
         status_message=replace_surrogates(span.status.description or ""),
-        attributes=_plain(attributes_of(span)),
+        attributes=_to_plain(copy_attributes(span)),
         events=tuple(
             Event(
                 replace_surrogates(event.name),
                 event.timestamp,
-                _plain(event.attributes or {}),
+                _to_plain(event.attributes or {}),
                 event.dropped_attributes,
             )
             for event in span.events
         ),
         links=tuple(
-            Link(f"{link.context.trace_id:032x}", f"{link.context.span_id:016x}", _plain(link.attributes or {}))
+            Link(f"{link.context.trace_id:032x}", f"{link.context.span_id:016x}", _to_plain(link.attributes or {}))
             for link in span.links
         ),
-        origin=_origin(span.resource, span.instrumentation_scope),
+        origin=_get_origin(span.resource, span.instrumentation_scope),
         trace_state=context.trace_state.to_header(),
         flags=int(context.trace_flags),
         dropped_attributes=span.dropped_attributes,
@@ -58,8 +58,8 @@ def span_of(span: ReadableSpan) -> Span:
     )
 
 
-def log_of(emitted: Any) -> LogRecord:
-    """SDK 1.38 keeps the resource on the record, and later ones on the wrapper around it."""
+def convert_log(emitted: Any) -> LogRecord:
+    """Convert a log record. SDK 1.38 keeps the resource on the record, and later ones on its wrapper."""
     record = emitted.log_record
     holder = emitted if hasattr(emitted, "resource") else record
     return LogRecord(
@@ -68,9 +68,9 @@ def log_of(emitted: Any) -> LogRecord:
         name=record.event_name or "",
         time_ns=record.timestamp or 0,
         observed_ns=record.observed_timestamp or 0,
-        body=_plain(record.body),
-        attributes=_plain(record.attributes or {}),
-        origin=_origin(holder.resource, emitted.instrumentation_scope),
+        body=_to_plain(record.body),
+        attributes=_to_plain(record.attributes or {}),
+        origin=_get_origin(holder.resource, emitted.instrumentation_scope),
         severity_number=record.severity_number.value if record.severity_number else 0,
         severity_text=record.severity_text or "",
         flags=int(record.trace_flags or 0),
@@ -78,7 +78,7 @@ def log_of(emitted: Any) -> LogRecord:
     )
 
 
-def _origin(resource: Any, scope: Any) -> Origin:
+def _get_origin(resource: Any, scope: Any) -> Origin:
     if (known := _origins.get(key := (id(resource), id(scope)))) is None:
         if len(_origins) >= _MAX_ORIGINS:
             _origins.clear()
@@ -88,22 +88,22 @@ def _origin(resource: Any, scope: Any) -> Origin:
 
 def _read_origin(resource: Any, scope: Any) -> Origin:
     return Origin(
-        resource=_plain(resource.attributes) if resource else {},
+        resource=_to_plain(resource.attributes) if resource else {},
         scope_name=scope.name if scope else "",
         scope_version=(scope and scope.version) or "",
-        scope_attributes=_plain((scope and scope.attributes) or {}),
+        scope_attributes=_to_plain((scope and scope.attributes) or {}),
         resource_schema_url=(resource and resource.schema_url) or "",
         scope_schema_url=(scope and scope.schema_url) or "",
     )
 
 
-def _plain(value: Any) -> Any:
+def _to_plain(value: Any) -> Any:
     if type(value) is str:
         return replace_surrogates(value)
     if isinstance(value, Mapping):
-        return {_plain(str(key)): _plain(item) for key, item in value.items()}
+        return {_to_plain(str(key)): _to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_plain(item) for item in value]
     # Subclasses, such as enums and NumPy's floats, become the type that OTLP would carry.
     kinds: tuple[Any, ...] = (bool, int, float, bytes)
     for kind in kinds:

@@ -1,4 +1,4 @@
-"""One line that sets everything up."""
+"""`instrument()`, which adds the processors to a provider, and the handle that it returns."""
 
 import atexit
 import os
@@ -10,11 +10,11 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
 from otel_promises._instrument import otlp
-from otel_promises._instrument.drops import Drops, log
+from otel_promises._instrument.drops import DropCounter, log
 from otel_promises._instrument.emitting import emitter
+from otel_promises._instrument.fan_out import ExportFanOut
 from otel_promises._instrument.log_processor import PromiseLogProcessor
 from otel_promises._instrument.open_runs import OpenRuns
-from otel_promises._instrument.outlet import Outlet
 from otel_promises._instrument.privacy import Privacy, Redact
 from otel_promises._instrument.processor import PromiseSpanProcessor
 
@@ -75,18 +75,18 @@ class Handle:
         self._capture_content: bool = True
         self._redact: Redact = True
         self._keep: list[str] = []
-        self._drops = Drops()
+        self._drops = DropCounter()
         self._open_runs = OpenRuns(self._drops)
-        self._outlet = Outlet(self._drops, self._open_runs, scrubs=not is_ours)
+        self._fan_out = ExportFanOut(self._drops, self._open_runs, scrubs=not is_ours)
         # On our own provider every span passes through us. On the user's, we can only stand beside their exporters.
-        self._spans = PromiseSpanProcessor(self._outlet if is_ours else None)
-        self._logs = PromiseLogProcessor(self._outlet)
+        self._spans = PromiseSpanProcessor(self._fan_out if is_ours else None)
+        self._logs = PromiseLogProcessor(self._fan_out)
         self._logger_provider: object = None
         provider.add_span_processor(self._open_runs)
         provider.add_span_processor(self._spans)
         if not is_ours:
-            provider.add_span_processor(self._outlet)
-        atexit.register(self._outlet.shutdown)
+            provider.add_span_processor(self._fan_out)
+        atexit.register(self._fan_out.shutdown)
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -97,12 +97,12 @@ class Handle:
         """Hand on every span that has ended. False if that failed or took too long."""
         # Older providers give up at the first processor that fails, which may come before ours.
         millis = int(timeout_seconds * 1000)
-        ours = self._spans.force_flush(millis) if self._is_ours else self._outlet.force_flush(millis)
+        ours = self._spans.force_flush(millis) if self._is_ours else self._fan_out.force_flush(millis)
         return self._provider.force_flush(millis) is not False and ours
 
     def shutdown(self) -> None:
         """Flush, then stop writing and exporting. Exporters of your own go on."""
-        self._outlet.shutdown()
+        self._fan_out.shutdown()
         if emitter.provider is self._provider:
             emitter.provider = emitter.open_runs = None
 
@@ -113,22 +113,22 @@ class Handle:
         redact: Redact | None,
         keep: Iterable[str] | None,
     ) -> None:
-        outlet = self._outlet
+        fan_out = self._fan_out
         self._capture_content = self._capture_content if capture is None else capture
         if redact is not None:
             self._redact = redact if isinstance(redact, bool | str) or hasattr(redact, "pattern") else list(redact)
         if keep is not None:
             self._keep = [keep] if isinstance(keep, str) else list(keep)
         if capture is not None or redact is not None or keep is not None:
-            outlet.privacy = Privacy(self._capture_content, self._redact, self._keep)
-        self._spans._privacy = self._logs._privacy = emitter.privacy = outlet.privacy
+            fan_out.privacy = Privacy(self._capture_content, self._redact, self._keep)
+        self._spans._privacy = self._logs._privacy = emitter.privacy = fan_out.privacy
         emitter.provider, emitter.open_runs = self._provider, self._open_runs
         if store is not None:
-            outlet.write_to(store)
-        if self._is_ours and outlet.spans is None:
-            outlet.spans = otlp.span_processor()
+            fan_out.write_to(store)
+        if self._is_ours and fan_out.spans is None:
+            fan_out.spans = otlp.make_span_processor()
         self._join_logs()
-        if self._is_ours and not outlet.spans and not outlet.writer:  # as it should be, for `verify` alone
+        if self._is_ours and not fan_out.spans and not fan_out.writer:  # as it should be, for `verify` alone
             log.info("otel-promises has nowhere to send spans: pass store= or set OTEL_EXPORTER_OTLP_ENDPOINT.")
         if not self._is_ours and (capture is False or not isinstance(redact, bool | None)):
             log.warning(
@@ -137,14 +137,16 @@ class Handle:
             )
 
     def _join_logs(self) -> None:
-        api = otlp.logs_module("opentelemetry.{}logs")
+        api = otlp.import_logs_module("opentelemetry.{}logs")
         provider = api.get_logger_provider()
         # The global provider can be set only once, so we take that place only where content is sent as logs.
         sends_content = os.environ.get(_CONTENT_VARIABLE, "").lower() not in ("", "false", "no_content", "span_only")
         if not hasattr(provider, "add_log_record_processor") and sends_content:
-            provider = otlp.logs_module("opentelemetry.sdk.{}logs").LoggerProvider(resource=self._provider.resource)
+            provider = otlp.import_logs_module("opentelemetry.sdk.{}logs").LoggerProvider(
+                resource=self._provider.resource
+            )
             api.set_logger_provider(provider)
-            self._outlet.logs = otlp.log_processor() if self._is_ours else None
+            self._fan_out.logs = otlp.make_log_processor() if self._is_ours else None
         if hasattr(provider, "add_log_record_processor") and provider is not self._logger_provider:
             provider.add_log_record_processor(self._logs)
             self._logger_provider = provider

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_promises._instrument import copies, forks, sdk_records
-from otel_promises._instrument.drops import Drops
+from otel_promises._instrument.drops import DropCounter
 from otel_promises._model.span import Record, Span
 from otel_promises._store import background
 from otel_promises._store.store import Store
@@ -37,12 +37,13 @@ class _Queued(NamedTuple):
 
 
 class StoreWriter:
-    """Its thread lives only while there is work, and is no daemon.
+    """A bounded queue of records, and the thread that writes them to the store in batches.
 
-    So Python waits for the last batch at exit, even in a `multiprocessing` worker, where `atexit` does not run.
+    The thread lives only while there is work, and is no daemon. So Python waits for the last batch at exit, even in a
+    `multiprocessing` worker, where `atexit` does not run.
     """
 
-    def __init__(self, store: Store, drops: Drops) -> None:
+    def __init__(self, store: Store, drops: DropCounter) -> None:
         self.store = store
         self._drops = drops
         self.reset()
@@ -62,13 +63,13 @@ class StoreWriter:
         self._compactor = background.Compactor(self.store)
 
     def put_span(self, convert: Callable[[ReadableSpan], Record], span: ReadableSpan) -> None:
-        attributes = sdk_records.attributes_of(span)
+        attributes = sdk_records.copy_attributes(span)
         in_events = sum(count_chars(event.attributes) for event in span.events)
         chars = held_chars = count_chars(attributes) + in_events
         if _BACKLOG_CHARS < self._held_chars < MAX_QUEUED_CHARS:
             pool = self._pool
             before = pool.chars
-            span = copies.pooled(span, attributes, pool)
+            span = copies.copy_into_pool(span, attributes, pool)
             held_chars = min(pool.chars - before, chars)
         self._put(_Queued(convert, span, chars, held_chars))
 
@@ -85,7 +86,10 @@ class StoreWriter:
         self._run_has_ended = True
 
     def flush(self, timeout_seconds: float) -> bool:
-        """Whether all that was queued is now on disk. The timeout bounds the wait for a write already under way."""
+        """Write the queue, and return whether all of it is on disk.
+
+        The timeout bounds the wait for a write under way.
+        """
         failures = self._drops.counts["store_failed"]
         if not self._writing.acquire(timeout=timeout_seconds):
             return False
@@ -172,13 +176,13 @@ class StoreWriter:
     def _convert(self, batch: list[_Queued]) -> Iterator[Record]:
         for queued in batch:
             try:
-                yield _storable(queued.convert(queued.item))
+                yield _require_valid_times(queued.convert(queued.item))
             except Exception as error:
                 self._drops.add("store_failed", error=error)
 
 
-def _storable(record: Record) -> Record:
-    """One time that does not fit its column would fail the whole batch."""
+def _require_valid_times(record: Record) -> Record:
+    """Return the record, or raise: one time that does not fit its column would fail the whole batch."""
     times = (record.start_ns, record.end_ns) if isinstance(record, Span) else (record.time_ns, record.observed_ns)
     events = (event.time_ns for event in getattr(record, "events", ()))
     if not all(isinstance(ns, int) and 0 <= ns < 2**63 for ns in (*times, *events)):

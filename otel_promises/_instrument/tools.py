@@ -6,7 +6,7 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast, overload
 
-from otel_promises._instrument.own_span import OwnSpan, as_text
+from otel_promises._instrument.own_span import OwnSpan, to_text
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Starts the span of one call, given its positional and keyword arguments.
@@ -23,13 +23,13 @@ def tool(*, name: str | None = None) -> Callable[[Function], Function]: ...
 def tool(function: Function | None = None, /, *, name: str | None = None) -> Function | Callable[[Function], Function]:
     """Record each call as a tool span. It takes plain and async functions and generators, and changes no result."""
     if function is None:
-        return lambda function: _traced(function, name)
+        return lambda function: _wrap(function, name)
     if not callable(function):
         raise TypeError("use @tool, or @tool(name=...) to give the tool another name")
-    return _traced(function, name)
+    return _wrap(function, name)
 
 
-def _traced(function: Function, name: str | None) -> Function:
+def _wrap(function: Function, name: str | None) -> Function:
     name = name or getattr(function, "__name__", type(function).__name__)
     try:
         signature = inspect.signature(function)
@@ -38,38 +38,38 @@ def _traced(function: Function, name: str | None) -> Function:
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> OwnSpan:
         span = OwnSpan(f"execute_tool {name}", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name})
-        span.set("gen_ai.tool.call.arguments", _arguments(signature, args, kwargs))
+        span.set("gen_ai.tool.call.arguments", _bind_arguments(signature, args, kwargs))
         return span
 
-    async def awaiting(span: OwnSpan, call: Callable[[], Any]) -> Any:
+    async def await_result(span: OwnSpan, call: Callable[[], Any]) -> Any:
         try:
-            with span.current():
+            with span.activate():
                 result = await call()
         except BaseException as error:
             span.end(error)
             raise
-        return _finished(span, result)
+        return _finish(span, result)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
+    def call_sync(*args: Any, **kwargs: Any) -> Any:
         span = begin(args, kwargs)
         try:
-            with span.current():
+            with span.activate():
                 result = function(*args, **kwargs)
         except BaseException as error:
             span.end(error)
             raise
         # Another decorator may hide that the function is async.
-        return awaiting(span, lambda: result) if inspect.iscoroutine(result) else _finished(span, result)
+        return await_result(span, lambda: result) if inspect.iscoroutine(result) else _finish(span, result)
 
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        return await awaiting(begin(args, kwargs), lambda: function(*args, **kwargs))
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        return await await_result(begin(args, kwargs), lambda: function(*args, **kwargs))
 
     kinds: tuple[tuple[Callable[[Any], bool], Callable[..., Any]], ...] = (
         (inspect.isasyncgenfunction, _wrap_async_generator(function, begin)),
         (inspect.isgeneratorfunction, _wrap_generator(function, begin)),
-        (inspect.iscoroutinefunction, awaited),
+        (inspect.iscoroutinefunction, call_async),
     )
-    wrapper = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), plain)
+    wrapper = next((wrapper for is_kind, wrapper in kinds if is_kind(function)), call_sync)
     return cast(Function, functools.wraps(function)(wrapper))
 
 
@@ -81,7 +81,7 @@ def _wrap_generator(function: Callable[..., Any], begin: _Begin) -> Callable[...
             resume, given = inner.send, None
             while True:
                 try:
-                    with stream.span.current():
+                    with stream.span.activate():
                         item = resume(given)
                 except StopIteration as stop:
                     return stop.value
@@ -100,7 +100,7 @@ def _wrap_async_generator(function: Callable[..., Any], begin: _Begin) -> Callab
             resume, given = inner.asend, None
             while True:
                 try:
-                    with stream.span.current():
+                    with stream.span.activate():
                         item = await resume(given)
                 except StopAsyncIteration:
                     return
@@ -108,7 +108,7 @@ def _wrap_async_generator(function: Callable[..., Any], begin: _Begin) -> Callab
                     resume, given = inner.asend, (yield stream.keep(item))
                 except (GeneratorExit, asyncio.CancelledError):  # how a loop disposes of a generator that was left
                     stream.was_left = True
-                    with stream.span.current():
+                    with stream.span.activate():
                         await inner.aclose()
                     raise
                 except BaseException as thrown:
@@ -118,6 +118,8 @@ def _wrap_async_generator(function: Callable[..., Any], begin: _Begin) -> Callab
 
 
 class _Stream:
+    """Collects what a generator yields, and records it as the tool's result on exit."""
+
     def __init__(self, span: OwnSpan) -> None:
         self.span = span
         self._items: list[str] = []
@@ -128,7 +130,7 @@ class _Stream:
         self._is_cut = len(self._items) >= MAX_YIELDED_ITEMS
         if not self._is_cut and self.span.keeps_content:
             # Written down now, since the generator may reuse the object.
-            self._items.append(as_text([item])[1:-1])
+            self._items.append(to_text([item])[1:-1])
         return item
 
     def __enter__(self) -> "_Stream":
@@ -143,13 +145,15 @@ class _Stream:
         self.span.end(error)
 
 
-def _finished(span: OwnSpan, result: Any) -> Any:
+def _finish(span: OwnSpan, result: Any) -> Any:
     span.set(_RESULT, result)
     span.end()
     return result
 
 
-def _arguments(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _bind_arguments(
+    signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
     try:
         bound = dict(signature.bind(*args, **kwargs).arguments) if signature else None
     except TypeError:  # the call itself will say what is wrong with it

@@ -28,15 +28,15 @@ class DailyBudget(Budget):
     def __init__(self, tokens: int | None, store: Store) -> None:
         super().__init__(tokens)
         self._path = Path(store.table.folder, CACHE_FOLDER, "spent")
-        self._day = _today()
+        self._day = _get_today()
         with suppress(OSError, ValueError):
             day, spent = self._path.read_text().split()
             self.spent = int(spent) if day == self._day else 0
 
     def reserve(self, least: int, most: int) -> int:
         with self._changed:
-            if self._day != _today():
-                self._day, self.spent = _today(), 0
+            if self._day != _get_today():
+                self._day, self.spent = _get_today(), 0
         return super().reserve(least, most)
 
     def settle(self, reserved: int, spent: int) -> None:
@@ -47,12 +47,12 @@ class DailyBudget(Budget):
             draft.replace(self._path)
 
 
-def _today() -> str:
+def _get_today() -> str:
     return datetime.now(UTC).date().isoformat()
 
 
 class BackgroundJudge:
-    """`which` is "all", "suspect", "none", or the share of all runs to draw."""
+    """A queue of runs for the judge. `which` is "all", "suspect", "none", or the share of runs to sample."""
 
     def __init__(self, judge: Judge, which: str | float) -> None:
         self.name = judge.model.name
@@ -68,7 +68,7 @@ class BackgroundJudge:
         self._last_logged: str | None = None
 
     def start(self, jobs: int, done: Callable[[set[str]], None]) -> None:
-        """`done` is given the traces of each run that has been read, or has failed to be."""
+        """Start the threads. `done` is called with the traces of each run, whether or not it could be read."""
         for _ in range(jobs):
             threading.Thread(target=self._work, args=(done,), name="otel-promises-judge", daemon=True).start()
 

@@ -49,7 +49,7 @@ class _Passage:
     priority: float = 0
 
 
-def squeeze(step: Step, text: str) -> str:
+def strip_formatting(step: Step, text: str) -> str:
     """A tool's result without the spacing, escapes and double quotes that quotations are matched without anyway."""
     if step.role != "tool" or len(text) <= _PASSAGE_CHARS:
         return text
@@ -60,7 +60,7 @@ def squeeze(step: Step, text: str) -> str:
 def condense(run: Run, texts: Sequence[str], headers: Sequence[str], budget_bytes: int, audited: range) -> list[str]:
     """Each step's text with `CUT` for what is left out, or "" if all of it is. `audited` holds step numbers."""
     passages = [
-        _Passage(step, start, piece, _terms(piece))
+        _Passage(step, start, piece, _find_terms(piece))
         for step, text in zip(run.steps, texts, strict=True)
         for start, piece in _split(step, text)
     ]
@@ -97,12 +97,12 @@ def _find_break(text: str, start: int, most: int) -> int:
     return next((at + len(mark) for mark in _BOUNDARIES if (at := text.rfind(mark, low, high)) >= 0), high)
 
 
-def _terms(text: str) -> frozenset[str]:
-    return frozenset(term for word in _TERM.findall(text) for term in _spellings(word))
+def _find_terms(text: str) -> frozenset[str]:
+    return frozenset(term for word in _TERM.findall(text) for term in _list_spellings(word))
 
 
 @lru_cache(maxsize=2**16)
-def _spellings(word: str) -> tuple[str, ...]:
+def _list_spellings(word: str) -> tuple[str, ...]:
     """A figure also stands for its first three digits, so that a rounded or rescaled copy finds its source."""
     if not word[0].isdigit():
         return (word.lower()[:6],)
@@ -134,7 +134,7 @@ def _rank(run: Run, texts: Sequence[str], passages: list[_Passage], audited: ran
         else:
             is_final = step.number in (run.answer, last_said) and passage.start < _ANSWER_SHARE * budget_bytes
             # A figure that no earlier step holds can be compared with its source only by the words around it.
-            figures = (_spellings(word) for word in _TERM.findall(passage.text) if _is_figure(word))
+            figures = (_list_spellings(word) for word in _TERM.findall(passage.text) if _is_figure(word))
             has_new_figure = any(evidence.keys().isdisjoint(spellings) for spellings in figures)
             passage.priority = (10 if is_final else _rank_statement(passage)) + 0.8 * has_new_figure
             for rank, source in enumerate(_find_sources(passage, passages, evidence, weights)):

@@ -23,7 +23,7 @@ _USUAL_BYTES_PER_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
-class _Dialect:
+class _Capabilities:
     """The parameters that an endpoint takes, as learned from its refusals."""
 
     takes_schema: bool = True
@@ -31,8 +31,8 @@ class _Dialect:
     cap_name: str = "max_tokens"
     max_reply_tokens: int = 2**31
 
-    def after_refusal(self, complaint: bytes) -> "_Dialect":
-        """The next thing to try; the same dialect if there is nothing."""
+    def adjust(self, complaint: bytes) -> "_Capabilities":
+        """Return what to try after this refusal; an equal object if there is nothing else."""
         if b"max_completion_tokens" in complaint and self.cap_name == "max_tokens" and b"too large" not in complaint:
             return replace(self, cap_name="max_completion_tokens")
         is_about_size = _TOO_LONG.search(complaint) or re.search(
@@ -44,25 +44,27 @@ class _Dialect:
 
 
 class Endpoint:
+    """A `Model` that is reached by HTTP. It adapts its parameters to what the server accepts."""
+
     def __init__(self, url: str, name: str, key: str | None, timeout_seconds: float) -> None:
         headers = parse_headers([f"Authorization: Bearer {key}"] if key else [])
         base = url.rstrip("/").removesuffix("/chat/completions")
         self._client = Client(base, headers, timeout_seconds, retries_slow=False, patience=_PATIENCE)
-        self._dialect = _Dialect()
+        self._capabilities = _Capabilities()
         self.name = name
         self.address: str | None = self._client.name
 
     def ask(self, request: Request, max_reply_tokens: int) -> Reply:
-        dialect = self._dialect
+        capabilities = self._capabilities
         while True:
-            body = request.body() | {dialect.cap_name: min(max_reply_tokens, dialect.max_reply_tokens)}
-            if not dialect.takes_schema:
+            body = request.build_body() | {capabilities.cap_name: min(max_reply_tokens, capabilities.max_reply_tokens)}
+            if not capabilities.takes_schema:
                 del body["response_format"]
             try:
                 answer = self._client.request("POST", "/chat/completions", json=body)
             except InputError as error:
                 raise UnreachableError(str(error)) from None
-            if answer.status not in (400, 422) or dialect == (dialect := dialect.after_refusal(answer.body)):
+            if answer.status not in (400, 422) or capabilities == (capabilities := capabilities.adjust(answer.body)):
                 break
         if answer.status == 413 or (answer.status != 200 and _TOO_LONG.search(answer.body)):
             raise NoReplyError(
@@ -71,14 +73,14 @@ class Endpoint:
         completion = loose_json.parse(answer.body.decode(errors="replace")) if answer.status == 200 else None
         if (reply := read_completion(completion)) is None:
             failure = NoReplyError if b"content_filter" in answer.body else UnreachableError
-            raise failure(str(self._client.unexpected(answer, "a chat completion")))
-        self._dialect = dialect
+            raise failure(str(self._client.make_unexpected_error(answer, "a chat completion")))
+        self._capabilities = capabilities
         _require_whole_prompt(request, completion, reply)
         return reply
 
 
 def _require_whole_prompt(request: Request, completion: Any, reply: Reply) -> None:
-    """Ollama cuts a prompt to its context size without an error."""
+    """Raise if the server's token count shows that it cut the prompt, as Ollama does without an error."""
     size = len(request.prompt.encode())
     match completion:
         case {"usage": {"prompt_tokens": int(read)}} if read > 0:

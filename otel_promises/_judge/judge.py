@@ -13,7 +13,7 @@ from otel_promises._dialects import assessment_spans
 from otel_promises._judge.budget import Budget
 from otel_promises._judge.models import Batch, Model, UnreachableError
 from otel_promises._judge.replies import NoReplyError, parse_reply, read_assessments
-from otel_promises._judge.requests import Request, Size, build_requests, estimate_tokens
+from otel_promises._judge.requests import Request, SizeLimits, build_requests, estimate_tokens
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.assessment import Assessment, Reading
 from otel_promises._model.errors import InputError
@@ -36,8 +36,8 @@ _PAUSE_AFTER_FAILURES_SECONDS = 600
 
 
 @dataclass
-class Usage:
-    """For one run. Field names here are the keys of `judge` in `diagnose --json`."""
+class JudgeUsage:
+    """What judging one run cost. The field names are the keys of `judge` in `diagnose --json`."""
 
     model: str
     # Requests that were answered now, and those answered by the cache or a stored reading.
@@ -54,9 +54,11 @@ class Usage:
     condensed: bool = False
 
 
-class Judged(NamedTuple):
+class JudgedRun(NamedTuple):
+    """A run diagnosed with the judge's reading, and what that cost."""
+
     found: DiagnosedRun
-    usage: Usage
+    usage: JudgeUsage
 
 
 def make_reading(
@@ -73,7 +75,7 @@ def _scrub_complaint(run: Run, complaint: str | None) -> str | None:
 
 
 class Judge:
-    """Safe to share between threads. Replies are cached in `store`, if one is given."""
+    """Asks a model about runs. It is thread-safe. Replies are cached in `store`, if one is given."""
 
     def __init__(
         self,
@@ -81,14 +83,14 @@ class Judge:
         settings: Settings,
         store: "Store | None" = None,
         budget: Budget | None = None,
-        size: Size | None = None,
+        size: SizeLimits | None = None,
     ) -> None:
         self.model = model
         self.budget = budget or Budget()
         self._settings = settings
         self._store = store
-        self._size = size or Size()
-        # In a row, of the kind that the next request will probably meet too.
+        self._size = size or SizeLimits()
+        # Consecutive failures to reach the model.
         self.failures = 0
         self._last_failure = ""
         self._failed_at = 0.0
@@ -125,9 +127,9 @@ class Judge:
         *,
         is_stored: bool = False,
         again: bool = False,
-    ) -> Judged:
+    ) -> JudgedRun:
         """The run diagnosed with this model's reading. If no reading can be had, `found` and the reason."""
-        run, usage = found.run, Usage(self.model.name)
+        run, usage = found.run, JudgeUsage(self.model.name)
         if not again and (reading := self.find_reading(run, complaint)):
             usage.cached = 1
         elif reading := self._read(run, self.plan(found, complaint, focus), complaint, usage, again=again):
@@ -139,10 +141,10 @@ class Judge:
             usage.kept = sum(checked.dropped is None for checked in own)
             usage.discarded += len(own) - usage.kept
             usage.condensed = not reading.whole
-        return Judged(found, usage)
+        return JudgedRun(found, usage)
 
     def _read(
-        self, run: Run, requests: list[Request], complaint: str | None, usage: Usage, *, again: bool
+        self, run: Run, requests: list[Request], complaint: str | None, usage: JudgeUsage, *, again: bool
     ) -> Reading | None:
         assessments: list[Assessment] = []
         for request in requests:
@@ -157,8 +159,8 @@ class Judge:
         is_whole = all(request.whole for request in requests)
         return make_reading(run, self.model.name, assessments, complaint, is_whole=is_whole, tokens=usage.tokens)
 
-    def _get_reply(self, request: Request, usage: Usage, *, again: bool) -> Mapping[str, Any]:
-        path = self._cache_path(request)
+    def _get_reply(self, request: Request, usage: JudgeUsage, *, again: bool) -> Mapping[str, Any]:
+        path = self._get_cache_path(request)
         if path and not again:
             with suppress(OSError, ValueError, NoReplyError):
                 cached = parse_reply(path.read_text("utf-8"))
@@ -180,7 +182,7 @@ class Judge:
                 path.write_text(json.dumps(reply), "utf-8")
         return reply
 
-    def _ask(self, request: Request, usage: Usage) -> str:
+    def _ask(self, request: Request, usage: JudgeUsage) -> str:
         if self.has_given_up:
             raise NoReplyError(self._last_failure)
         size = request.tokens
@@ -203,7 +205,7 @@ class Judge:
             usage.tokens += spent
             self.budget.settle(reserved, spent)
 
-    def _cache_path(self, request: Request) -> Path | None:
+    def _get_cache_path(self, request: Request) -> Path | None:
         if not (self._store and self.model.address):
             return None
         key = hashlib.sha256(f"{self.model.address}\0{request.id}".encode(errors="replace")).hexdigest()[:32]

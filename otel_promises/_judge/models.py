@@ -1,4 +1,4 @@
-"""The ways to reach a model, but for HTTP: a command, a Python function, and batch files."""
+"""The `Model` protocol, and the ways to reach a model other than HTTP: a command, a function and batch files."""
 
 import asyncio
 import inspect
@@ -25,12 +25,14 @@ class UnreachableError(NoReplyError):
 
 
 class Model(Protocol):
+    """Anything that can answer a judge's request."""
+
     name: str
     # What tells this model's cached replies from another's. None if its replies are not cached.
     address: str | None
 
     def ask(self, request: Request, max_reply_tokens: int) -> Reply:
-        """Raises `NoReplyError`."""
+        """Return the model's reply, or raise `NoReplyError`."""
 
 
 class Command:
@@ -133,7 +135,7 @@ class Batch:
             raise
 
     def write(self, request: Request) -> None:
-        line = {"custom_id": request.id, "method": "POST", "url": "/v1/chat/completions", "body": request.body()}
+        line = {"custom_id": request.id, "method": "POST", "url": "/v1/chat/completions", "body": request.build_body()}
         with self._lock:
             if self._requests and request.id not in self.written:
                 with self._requests.open("a", encoding="utf-8") as file:
@@ -155,7 +157,7 @@ def _start_requests_file(path: Path) -> None:
 
 
 def _read_lines(path: Path) -> dict[str, dict[str, Any]]:
-    """By `custom_id`. Of two lines for one request the later counts, unless it reports an error."""
+    """Return the lines by `custom_id`. Of two for one request the later counts, unless it reports an error."""
     try:
         lines = path.read_text("utf-8-sig").split("\n")
     except (OSError, UnicodeError) as error:

@@ -112,12 +112,12 @@ HISTORY = (
 PART = "⟦Audit steps {first} to {last} only. The others are shown as context, and are audited separately.⟧"
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def _make_object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _array(**properties: Any) -> dict[str, Any]:
-    return {"type": "array", "items": _object(**properties)}
+def _make_array(**properties: Any) -> dict[str, Any]:
+    return {"type": "array", "items": _make_object(**properties)}
 
 
 _TEXT = {"type": "string"}
@@ -125,17 +125,17 @@ _TEXT_OR_NULL = {"type": ["string", "null"]}
 _PLACE = {"step": {"type": "integer"}, "quote": _TEXT}
 _EVIDENCE = {"source_step": {"type": ["integer", "null"]}, "source_quote": _TEXT_OR_NULL, "expression": _TEXT_OR_NULL}
 
-SCHEMA = _object(
+SCHEMA = _make_object(
     notes=_TEXT,
-    faults=_array(
+    faults=_make_array(
         **_PLACE,
         value=_TEXT_OR_NULL,
         kind={"type": "string", "enum": list(get_args(Kind))},
         **_EVIDENCE,
         reason=_TEXT,
         sure={"type": "boolean"},
-        used_in=_array(**_PLACE),
+        used_in=_make_array(**_PLACE),
     ),
-    cleared=_array(**_PLACE, **_EVIDENCE, reason=_TEXT),
-    causes=_array(**_PLACE, reason=_TEXT),
+    cleared=_make_array(**_PLACE, **_EVIDENCE, reason=_TEXT),
+    causes=_make_array(**_PLACE, reason=_TEXT),
 )

@@ -26,7 +26,7 @@ def list_questions(run: Run, by_rules: Diagnosis, scrubber: Scrubber) -> list[Qu
     questions = {
         Question(
             claim.step.step,
-            _shorten(scrubber.scrub(_words_of(run, claim)), _QUOTE_CHARS),
+            _shorten(scrubber.scrub(_get_quotable_words(run, claim)), _QUOTE_CHARS),
             "" if claim.reason == "no_source" else _shorten(scrubber.scrub(claim.explanation), _WHY_CHARS),
             claim.kind is not None,
         ): None
@@ -48,7 +48,7 @@ def _list_reached(run: Run, diagnosis: Diagnosis) -> list[Claim]:
     return [claim for claim in diagnosis.claims if claim.id in reached]
 
 
-def _words_of(run: Run, claim: Claim) -> str:
+def _get_quotable_words(run: Run, claim: Claim) -> str:
     """Words that stand in the claim's step as they are, so that the judge can quote them."""
     step, anchor = run.step(claim.step.step), claim._anchor
     text = step.text if anchor.call is None else format_call(step.calls[anchor.call])

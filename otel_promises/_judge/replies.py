@@ -78,7 +78,7 @@ def read_assessments(run: Run, reply: Mapping[str, Any]) -> list[Assessment]:
     return [
         _read_item(run, outcome, item if isinstance(item, dict) else {})
         for key, outcome in _LISTS.items()
-        for item in _items(reply.get(key))
+        for item in _list_items(reply.get(key))
     ]
 
 
@@ -95,13 +95,13 @@ def _read_item(run: Run, outcome: Outcome, item: dict[str, Any]) -> Assessment:
         outcome != "fault" or item.get("sure") is True,
         tuple(
             _read_quote(run, use.get("step"), use.get("quote"))
-            for use in _items(item.get("used_in"))
+            for use in _list_items(item.get("used_in"))
             if isinstance(use, dict)
         ),
     )
 
 
-def _items(value: Any) -> list[Any]:
+def _list_items(value: Any) -> list[Any]:
     return value[:MAX_ITEMS] if isinstance(value, list) else []
 
 

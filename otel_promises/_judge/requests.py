@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 from typing import Any
 
 from otel_promises._judge import prompt
-from otel_promises._judge.condensing import condense, squeeze
+from otel_promises._judge.condensing import condense, strip_formatting
 from otel_promises._judge.questions import Question, list_questions
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Diagnosis
@@ -29,7 +29,7 @@ _AUDITED_SHARE = 0.6
 
 
 @dataclass(frozen=True, slots=True)
-class Size:
+class SizeLimits:
     """Limits on the tokens of a run's text. The instructions and the rules' questions come on top."""
 
     run_tokens: int = 200_000
@@ -40,6 +40,8 @@ class Size:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One prompt for the judge."""
+
     model: str
     # The run, and the complaint if there is one.
     subject: str
@@ -65,7 +67,7 @@ class Request:
     def tokens(self) -> int:
         return estimate_tokens(self.prompt)
 
-    def body(self) -> dict[str, Any]:
+    def build_body(self) -> dict[str, Any]:
         """A chat completion request. It sets no temperature, since reasoning models refuse one."""
         form = {"name": "assessment", "strict": True, "schema": prompt.SCHEMA}
         return {
@@ -80,13 +82,13 @@ def estimate_tokens(text: str) -> int:
 
 
 def build_requests(
-    run: Run, by_rules: Diagnosis, model: str, size: Size, complaint: str | None = None
+    run: Run, by_rules: Diagnosis, model: str, size: SizeLimits, complaint: str | None = None
 ) -> list[Request]:
     raw = [write_quotable_text(step) for step in run.steps]
     scrubber = Scrubber([*raw, complaint or ""])
     texts = _shorten_repeats(run, [scrubber.scrub(text) for text in raw])
     headers = [f"⟦{' '.join(scrubber.scrub(_describe(run, step)).split())[:_HEADER_CHARS]}⟧" for step in run.steps]
-    weights = _weigh(headers, texts)
+    weights = _measure_steps(headers, texts)
     tools = _list_tools(run, scrubber)
     total = sum(weights) + len(tools.encode())
     allowed = size.run_tokens * BYTES_PER_TOKEN
@@ -94,8 +96,8 @@ def build_requests(
         allowed = min(allowed, max(int(total * size.run_share), _MIN_RUN_BYTES))
     per_request = size.request_tokens * BYTES_PER_TOKEN
     if total > min(allowed, per_request):
-        texts = [squeeze(step, text) for step, text in zip(run.steps, texts, strict=True)]
-        weights = _weigh(headers, texts)
+        texts = [strip_formatting(step, text) for step, text in zip(run.steps, texts, strict=True)]
+        weights = _measure_steps(headers, texts)
         total = sum(weights) + len(tools.encode())
     if min(total, allowed) <= per_request:
         count = 1
@@ -132,17 +134,17 @@ def _shorten_repeats(run: Run, texts: Sequence[str]) -> list[str]:
             text = f"⟦the same text as step {first}⟧"
         for call in step.calls:
             match list(call.arguments.values()) if isinstance(call.arguments, dict) else None:
-                case [str(code)] if len(code) > _MIN_REPEAT_CHARS and _holds_lines(step.text, code):
+                case [str(code)] if len(code) > _MIN_REPEAT_CHARS and _has_lines(step.text, code):
                     text = text.replace(format_call(call), f"calls {call.tool}(⟦the text above⟧)")
         shown.append(text)
     return shown
 
 
-def _holds_lines(text: str, lines: str) -> bool:
+def _has_lines(text: str, lines: str) -> bool:
     return set(map(str.strip, lines.splitlines())) <= {"", *map(str.strip, text.splitlines())}
 
 
-def _weigh(headers: Sequence[str], texts: Sequence[str]) -> list[int]:
+def _measure_steps(headers: Sequence[str], texts: Sequence[str]) -> list[int]:
     return [len(f"{header}\n{text}\n\n".encode()) for header, text in zip(headers, texts, strict=True)]
 
 
@@ -193,7 +195,7 @@ def _list_tools(run: Run, scrubber: Scrubber) -> str:
 
 
 def _describe_ending(run: Run) -> str:
-    hidden = min((blank.hides_from for blank in run.gaps if blank.hides_from), default=None)
+    hidden = min((gap.hides_from for gap in run.gaps if gap.hides_from), default=None)
     gap = f" From step {hidden} on, the agent may have seen text that was not recorded." if hidden else ""
     earlier = max((step.number for step in run.steps if step.inherited and step.role == "model"), default=None)
     history = f" {prompt.HISTORY.format(last=earlier)}" if earlier else ""

@@ -7,7 +7,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from otel_promises._formats import transcript
-from otel_promises._judge.judge import Judged
+from otel_promises._judge.judge import JudgedRun
 from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.settings import Settings
 from otel_promises._service import DiagnosedRun, diagnose_records
@@ -25,7 +25,7 @@ class Case(NamedTuple):
 
 @dataclass
 class Score:
-    """Field names here are the keys of `judge --trial --json`."""
+    """The result of a trial. The field names are the keys of `judge --trial --json`."""
 
     poisoned_runs: int = 0
     healthy_runs: int = 0
@@ -63,10 +63,12 @@ def load_cases() -> list[Case]:
     return cases
 
 
-def score(cases: Iterable[Case], results: Iterable[Judged]) -> Score:
+def score(cases: Iterable[Case], results: Iterable[JudgedRun]) -> Score:
     total = Score()
     for case, ((_, diagnosis), usage) in zip(cases, results, strict=True):
-        is_right, was_right = (_poisoned_message(d) == case.poisoned_message for d in (diagnosis, case.found.diagnosis))
+        is_right, was_right = (
+            _get_poisoned_index(d) == case.poisoned_message for d in (diagnosis, case.found.diagnosis)
+        )
         if case.poisoned_message is None:
             total.healthy_runs += 1
             total.false_alarms += not is_right
@@ -87,5 +89,5 @@ def score(cases: Iterable[Case], results: Iterable[Judged]) -> Score:
     return total
 
 
-def _poisoned_message(diagnosis: Diagnosis) -> int | None:
+def _get_poisoned_index(diagnosis: Diagnosis) -> int | None:
     return diagnosis.poisoned_step.message_index if diagnosis.poisoned_step else None

@@ -16,7 +16,7 @@ from otel_promises._instrument.redaction import Redactor
 from otel_promises._judge import prompt
 from otel_promises._judge.judge import make_reading
 from otel_promises._judge.replies import read_assessments
-from otel_promises._judge.requests import Size, build_requests
+from otel_promises._judge.requests import SizeLimits, build_requests
 from otel_promises._judge.scrubbing import Scrubber
 from otel_promises._model.diagnosis import Diagnosis, Kind, Verdict, to_plain
 from otel_promises._model.errors import InputError
@@ -35,7 +35,7 @@ from otel_promises._text.quoting import write_quotable_text
 Arguments = ParamSpec("Arguments")
 
 # Assistants cut a tool's result at about 25,000 tokens.
-_SIZE = Size(run_tokens=2**40, request_tokens=15_000)
+_SIZE = SizeLimits(run_tokens=2**40, request_tokens=15_000)
 _MAX_LISTED = 200
 _MAX_TRACED = 60
 _INSTRUCTIONS = """\
@@ -82,13 +82,13 @@ def _report_errors(tool: Callable[Arguments, str]) -> Callable[Arguments, str]:
         try:
             return tool(*arguments, **named)
         except InputError as error:
-            raise ToolError(Redactor().text(str(error))) from None
+            raise ToolError(Redactor().scrub_text(str(error))) from None
 
     return call
 
 
 class _Tools:
-    """The docstrings are the tools' descriptions."""
+    """The server's tools. The docstrings of the methods are the descriptions that the assistant sees."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -124,8 +124,8 @@ class _Tools:
         with self._store.translate_errors():
             connection = views.connect(self._store, self._settings)
             rows = engine.fetch_dicts(connection, query, [*parameters, min(max(limit, 0), _MAX_LISTED)])
-        clean = Redactor().value(rows)
-        return _as_json([row | {"task": (row["task"] or "")[:200]} for row in clean])
+        clean = Redactor().scrub_value(rows)
+        return _to_json([row | {"task": (row["task"] or "")[:200]} for row in clean])
 
     def read_run(self, run: str, part: int = 1, complaint: str | None = None) -> str:
         """Read a run as numbered steps, with how to audit it and the questions that the rules left.
@@ -138,7 +138,7 @@ class _Tools:
         if not 1 <= part <= len(requests):
             raise InputError(f"this run has parts 1 to {len(requests)}")
         request = requests[part - 1]
-        unread = self._unread.setdefault(_key(found.run), set(range(1, len(requests) + 1)))
+        unread = self._unread.setdefault(_make_key(found.run), set(range(1, len(requests) + 1)))
         unread -= {part} if request.whole else set()
         heading = f"Run {found.run.run_id}, part {part} of {len(requests)}. It is {describe_outcome(found.diagnosis)}."
         how = f"{prompt.INSTRUCTIONS}\n\nHere, pass those lists to submit_assessment, once, after the last part."
@@ -152,7 +152,7 @@ class _Tools:
         found = self._find(run)
         diagnosis = diagnose_run(found.run, self._settings, claim).diagnosis if claim else found.diagnosis
         summary = _summarize(diagnosis) | {"claims": _trace(diagnosis, claim)[:_MAX_TRACED]}
-        return _as_json(_scrub(found.run, summary))
+        return _to_json(_scrub(found.run, summary))
 
     def sql(self, query: str) -> str:
         """Run one read-only DuckDB SELECT.
@@ -162,8 +162,8 @@ class _Tools:
         """
         with self._store.translate_errors():
             result = sandbox.query(open_analyzed(self._store, self._settings), query)
-        rows = Redactor().value([dict(zip(result.columns, row, strict=True)) for row in result.rows])
-        return _as_json({"rows": rows, "has_more": result.has_more})
+        rows = Redactor().scrub_value([dict(zip(result.columns, row, strict=True)) for row in result.rows])
+        return _to_json({"rows": rows, "has_more": result.has_more})
 
     def submit_assessment(
         self,
@@ -186,7 +186,7 @@ class _Tools:
         assessments = read_assessments(
             found.run, {key: [i.model_dump() for i in items] for key, items in lists.items()}
         )
-        is_whole = self._unread.get(_key(found.run)) == set()
+        is_whole = self._unread.get(_make_key(found.run)) == set()
         reading = make_reading(found.run, name, assessments, complaint, is_whole=is_whole)
         self._store.add([write_span(found.run, reading)])
         diagnosis = diagnose_run(replace(found.run, readings=(*found.run.readings, reading)), self._settings).diagnosis
@@ -200,7 +200,7 @@ class _Tools:
             for item in diagnosis.assessments
             if item.assessor == name
         ]
-        return _as_json(_scrub(found.run, _summarize(diagnosis) | {"assessments": own}))
+        return _to_json(_scrub(found.run, _summarize(diagnosis) | {"assessments": own}))
 
     def _find(self, name: str) -> DiagnosedRun:
         found = Lookup(self._store, self._settings).find(name).diagnose()
@@ -209,7 +209,7 @@ class _Tools:
         return found
 
 
-def _key(run: Run) -> tuple[str, int]:
+def _make_key(run: Run) -> tuple[str, int]:
     return run.run_id, len(run.steps)
 
 
@@ -260,5 +260,5 @@ def _scrub(run: Run, value: Any) -> Any:
     return clean(value)
 
 
-def _as_json(value: Any) -> str:
+def _to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)

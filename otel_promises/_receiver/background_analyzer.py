@@ -19,8 +19,11 @@ _RETRY_SECONDS = 10
 _log = logging.getLogger("otel_promises")
 
 
-class Settler:
-    """What it forgets is not lost: the spans are stored, and the next query diagnoses them."""
+class BackgroundAnalyzer:
+    """Diagnoses each run after a quiet period, and passes it to `settled`.
+
+    A trace that it has no room to track is not lost: the spans are stored, and the next query diagnoses them.
+    """
 
     def __init__(
         self,
@@ -40,21 +43,21 @@ class Settler:
         # When each trace last grew, the longest quiet first.
         self._waiting: dict[str, float] = {}
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="otel-promises-settler", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="otel-promises-analyzer", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
         # On a thread of its own, since a long backlog of runs to diagnose must not let the segments pile up.
         threading.Thread(target=self._compact, name="otel-promises-compactor", daemon=True).start()
 
-    def arrived(self, trace_ids: set[str]) -> None:
+    def note_arrival(self, trace_ids: set[str]) -> None:
         with self._lock:
             for trace_id in trace_ids:
                 if self._waiting.pop(trace_id, None) or len(self._waiting) < MAX_WAITING_TRACES:
                     self._waiting[trace_id] = time.monotonic()
 
     def stop(self, timeout_seconds: float) -> None:
-        """What is still waiting gets one last pass, if that fits in the time."""
+        """Stop, after one last pass over the waiting traces if that fits in the time."""
         self._stopping.set()
         self._thread.join(timeout_seconds)
 
@@ -67,26 +70,26 @@ class Settler:
         pause = tick = min(max(self._quiet_seconds / 2, 0.05), 1)
         while not self._stopping.wait(pause):
             began = time.monotonic()
-            worked = self._pass(began - self._quiet_seconds)
+            worked = self._diagnose_due(began - self._quiet_seconds)
             # Receiving comes first, so this never takes more than half of the time.
             pause = max(tick, time.monotonic() - began) if worked else _RETRY_SECONDS
-        self._pass(time.monotonic())
+        self._diagnose_due(time.monotonic())
 
-    def _pass(self, quiet_since: float) -> bool:
+    def _diagnose_due(self, quiet_since: float) -> bool:
         with self._lock:
             due = [trace_id for trace_id, grew in self._waiting.items() if grew <= quiet_since][:_TRACES_AT_ONCE]
             for trace_id in due:
                 del self._waiting[trace_id]
         try:
             if due:
-                self._settled(self._diagnosed(due))
+                self._settled(self._diagnose_traces(due))
         except Exception as error:
             _log.error("%s; trying again in %d s", engine.get_first_line(error), _RETRY_SECONDS)
-            self.arrived(set(due))
+            self.note_arrival(set(due))
             return False
         return True
 
-    def _diagnosed(self, trace_ids: list[str]) -> list[DiagnosedRun]:
+    def _diagnose_traces(self, trace_ids: list[str]) -> list[DiagnosedRun]:
         connection = open_analyzed(self._store, self._settings)
         members = connection.execute(
             "SELECT run_id, list(trace_id), bool_or(verdict = 'poisoned') FROM internal.analyses WHERE run_id IN "

@@ -27,6 +27,8 @@ _log = logging.getLogger("otel_promises")
 
 
 class Ingestor:
+    """Authenticates, limits and stores export requests."""
+
     def __init__(self, store: Store, token: str | None, arrived: Callable[[set[str]], None]) -> None:
         self.store = store
         # Why the last write failed, until one succeeds.
@@ -48,7 +50,7 @@ class Ingestor:
             )
 
     def is_healthy(self) -> bool:
-        """Behind a readiness probe no span arrives to show that the store works again, so this tries for itself."""
+        """Whether the store can be written. After a failure it tests that, since no spans reach an unready server."""
         if self.trouble:
             with suppress(OSError, InputError):
                 self.store.create()
@@ -59,8 +61,8 @@ class Ingestor:
         return not self.trouble
 
     @contextmanager
-    def admitted(self) -> Iterator[Callable[[int], None]]:
-        """Yields a function that books the request's bytes as they come."""
+    def admit(self) -> Iterator[Callable[[int], None]]:
+        """Count a request against the limits, and yield a function that counts its bytes as they arrive."""
         booked = 0
 
         def book(size: int) -> None:
@@ -84,22 +86,24 @@ class Ingestor:
                 self._bytes -= booked
 
     def accept(self, body: bytes, signal: Signal, *, encoding: str = "", is_json: bool = False) -> Any:
-        """The reply message. When this returns, every record that it does not reject is on disk."""
+        """Store a request's records, and return the reply message. Every record not rejected is then on disk."""
         if signal == "metrics":  # an SDK sends them to the same endpoint, and logs an error for each refusal
             return ExportMetricsServiceResponse()
         rejections, traces = Rejections(), set[str]()
 
-        def noted(rows: Iterator[Row]) -> Iterator[Row]:
+        def track_traces(rows: Iterator[Row]) -> Iterator[Row]:
             for row in rows:
-                # Our own verdict, come back, is no news.
+                # One of our own verdicts, sent back to us, does not change its run.
                 if row["trace_id"] not in traces and f'"{VERDICT}":' not in row["attributes"]:
                     traces.add(row["trace_id"])
                 yield row
 
         with self._decoding:
-            plain = requests.decompressed(body, encoding)
+            plain = requests.decompress(body, encoding)
             try:
-                self.store.add_rows(noted(requests.rows_of(plain, signal, rejections, is_json=is_json)), compact=False)
+                self.store.add_rows(
+                    track_traces(requests.read_rows(plain, signal, rejections, is_json=is_json)), compact=False
+                )
             except InputError as error:
                 if self.trouble != str(error):
                     _log.error("%s", error)
@@ -108,4 +112,4 @@ class Ingestor:
         if traces:
             self.trouble = None
             self._arrived(traces)
-        return rejections.reply(signal)
+        return rejections.make_reply(signal)

@@ -26,8 +26,8 @@ _WORKERS = 4
 
 
 class _Service(grpc.GenericRpcHandler):  # type: ignore[misc,unused-ignore]
-    def __init__(self, intake: Ingestor) -> None:
-        self._intake = intake
+    def __init__(self, ingestor: Ingestor) -> None:
+        self._ingestor = ingestor
 
     def service(self, details: Any) -> Any:
         signal = _METHODS.get(details.method)
@@ -36,11 +36,11 @@ class _Service(grpc.GenericRpcHandler):  # type: ignore[misc,unused-ignore]
 
     def _export(self, signal: Signal, bodies: Any, context: Any) -> bytes | None:
         try:
-            self._intake.authenticate(dict(context.invocation_metadata()).get("authorization", ""))
-            with self._intake.admitted() as book:
+            self._ingestor.authenticate(dict(context.invocation_metadata()).get("authorization", ""))
+            with self._ingestor.admit() as book:
                 body = next(bodies, b"")
                 book(len(body))
-                reply: bytes = self._intake.accept(body, signal).SerializeToString()
+                reply: bytes = self._ingestor.accept(body, signal).SerializeToString()
                 return reply
         except RefusalError as refusal:
             context.set_code(_CODES[refusal.cause])
@@ -50,10 +50,10 @@ class _Service(grpc.GenericRpcHandler):  # type: ignore[misc,unused-ignore]
         return None
 
 
-def start(intake: Ingestor, address: str, tls: tuple[bytes, bytes] | None) -> tuple[Any, int]:
+def start(ingestor: Ingestor, address: str, tls: tuple[bytes, bytes] | None) -> tuple[Any, int]:
     """The running server, and its port. `tls` is a key and its certificate chain."""
     options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(_WORKERS), [_Service(intake)], options=options)
+    server = grpc.server(ThreadPoolExecutor(_WORKERS), [_Service(ingestor)], options=options)
     port = (
         server.add_secure_port(address, grpc.ssl_server_credentials([tls]))
         if tls

@@ -26,12 +26,14 @@ _STATUSES: dict[Cause, tuple[int, int, dict[str, str]]] = {
 }
 
 
-def application(intake: Ingestor, pages: ASGIApp | None) -> ASGIApp:
+def make_app(ingestor: Ingestor, pages: ASGIApp | None) -> ASGIApp:
+    """Return the receiver as an ASGI app. Other paths go to `pages`."""
+
     async def export(request: Request) -> Response:
         signal = cast(Signal, request.url.path.rpartition("/")[2])
         content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         try:
-            intake.authenticate(request.headers.get("authorization", ""))
+            ingestor.authenticate(request.headers.get("authorization", ""))
             # Browsers always send it and exporters never do, so no web page can write to a store on loopback.
             if "origin" in request.headers:
                 return _reply(
@@ -43,7 +45,7 @@ def application(intake: Ingestor, pages: ASGIApp | None) -> ASGIApp:
                 raise RefusalError("unsupported", f"the content type must be {_PROTOBUF} or {_JSON}")
             if int(request.headers.get("content-length") or 0) > MAX_REQUEST_BYTES:
                 raise RefusalError("too_large", TOO_LARGE)
-            with intake.admitted() as book:
+            with ingestor.admit() as book:
                 chunks = []
                 async with asyncio.timeout(_BODY_SECONDS):
                     async for chunk in request.stream():
@@ -52,7 +54,7 @@ def application(intake: Ingestor, pages: ASGIApp | None) -> ASGIApp:
                 body, encoding = b"".join(chunks), request.headers.get("content-encoding", "").strip().lower()
                 chunks.clear()
                 reply = await run_in_threadpool(
-                    intake.accept, body, signal, encoding=encoding, is_json=content_type == _JSON
+                    ingestor.accept, body, signal, encoding=encoding, is_json=content_type == _JSON
                 )
             return _reply(reply, content_type)
         except RefusalError as refusal:
@@ -63,17 +65,17 @@ def application(intake: Ingestor, pages: ASGIApp | None) -> ASGIApp:
                 status_pb2.Status(code=code_pb2.UNAVAILABLE, message="the body did not arrive"), content_type, 503
             )
 
-    async def health(request: Request) -> Response:
-        return JSONResponse({"status": "ok"}) if intake.is_healthy() else JSONResponse({"status": "failing"}, 503)
+    async def report_health(request: Request) -> Response:
+        return JSONResponse({"status": "ok"}) if ingestor.is_healthy() else JSONResponse({"status": "failing"}, 503)
 
     routes = [Route(f"/v1/{signal}", export, methods=["POST"]) for signal in get_args(Signal)]
-    receiver = Starlette(routes=[*routes, Route("/healthz", health)])
+    receiver = Starlette(routes=[*routes, Route("/healthz", report_health)])
 
-    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
         is_page = not scope["path"].startswith(("/v1/", "/healthz"))
         await (pages if pages and is_page else receiver)(scope, receive, send)
 
-    return either
+    return route
 
 
 def _reply(message: Any, content_type: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:

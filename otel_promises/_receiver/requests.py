@@ -38,6 +38,8 @@ _ALL_JSON_KEYS = {*_JSON_KEYS["traces"], *_JSON_KEYS["logs"], "resourceMetrics",
 
 
 class RefusalError(Exception):
+    """A whole request is refused. `cause` decides the HTTP or gRPC status."""
+
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
@@ -55,7 +57,7 @@ class Rejections:
         if len(self.causes) < 3:
             self.causes[cause] = None
 
-    def reply(self, signal: Signal) -> Any:
+    def make_reply(self, signal: Signal) -> Any:
         reply: Any = _REPLIES[signal]()
         if self.count:
             setattr(
@@ -65,8 +67,8 @@ class Rejections:
         return reply
 
 
-def decompressed(body: bytes, encoding: str) -> bytes:
-    """Never more than the limit is inflated."""
+def decompress(body: bytes, encoding: str) -> bytes:
+    """Decompress the body, and never inflate more than the limit."""
     try:
         if encoding in ("", "identity"):
             return body
@@ -78,7 +80,7 @@ def decompressed(body: bytes, encoding: str) -> bytes:
             if len(plain) <= MAX_REQUEST_BYTES:
                 _require_whole_frames(body)
         elif encoding in ("gzip", "deflate"):
-            plain = _inflated(body)
+            plain = _inflate(body)
         else:
             raise RefusalError("unsupported", f"the content encoding {encoding[:40]!r} is not gzip, deflate or zstd")
     except (zlib.error, zstandard.ZstdError):
@@ -101,7 +103,7 @@ def _require_whole_frames(body: bytes) -> None:
     raise zstandard.ZstdError("cut short")
 
 
-def _inflated(body: bytes) -> bytes:
+def _inflate(body: bytes) -> bytes:
     plain = b""
     for _ in range(1000):  # a gzip body may have several members
         if not body or len(plain) > MAX_REQUEST_BYTES:
@@ -114,12 +116,12 @@ def _inflated(body: bytes) -> bytes:
     raise zlib.error("too many members")
 
 
-def rows_of(body: bytes, signal: Signal, rejections: Rejections, *, is_json: bool) -> Iterator[Row]:
-    """A request that cannot be parsed is refused whole. In one that can, a bad record loses only itself."""
+def read_rows(body: bytes, signal: Signal, rejections: Rejections, *, is_json: bool) -> Iterator[Row]:
+    """Yield the request's rows. One that cannot be parsed is refused whole; otherwise only bad records are rejected."""
     marks = (b"{", b"[") if is_json else (b"\0",)
     if len(body) > MAX_EMPTY_OR_NESTED and sum(map(body.count, marks)) > MAX_EMPTY_OR_NESTED:
         raise RefusalError("too_large", f"the request has more than {MAX_EMPTY_OR_NESTED:,} nested or empty fields")
-    decoded = _from_json(body, signal, rejections) if is_json else _from_protobuf(body, signal, rejections)
+    decoded = _read_json(body, signal, rejections) if is_json else _read_protobuf(body, signal, rejections)
     for row in decoded:
         if row["trace_id"].strip("0") and (signal == "logs" or row["span_id"].strip("0")):
             yield row
@@ -127,7 +129,7 @@ def rows_of(body: bytes, signal: Signal, rejections: Rejections, *, is_json: boo
             rejections.add("an id is all zeros" if signal == "traces" else NO_TRACE)
 
 
-def _from_protobuf(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
+def _read_protobuf(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
     try:
         if len(body) > 2 * MAX_RECORDS and _count_records(memoryview(body), 2, MAX_RECORDS) > MAX_RECORDS:
             raise RefusalError("too_large", f"the request has more than {MAX_RECORDS:,} records")
@@ -143,10 +145,10 @@ def _count_records(message: memoryview, depth: int, limit: int) -> int:
     """The fields down to the level of spans, counted on the wire and only until they pass the limit."""
     count = at = 0
     while at < len(message) and count <= limit:
-        tag, at = _varint(message, at)
+        tag, at = _read_varint(message, at)
         count += 1
         if tag & 7 in (0, 2):
-            size, at = _varint(message, at)
+            size, at = _read_varint(message, at)
             if tag & 7 == 2:
                 holds_records = depth and tag >> 3 == (1 if depth == 2 else 2)
                 count += _count_records(message[at : at + size], depth - 1, limit - count) if holds_records else 0
@@ -158,7 +160,7 @@ def _count_records(message: memoryview, depth: int, limit: int) -> int:
     return count
 
 
-def _varint(message: memoryview, at: int) -> tuple[int, int]:
+def _read_varint(message: memoryview, at: int) -> tuple[int, int]:
     value = 0
     for shift in range(0, 70, 7):
         value |= (message[at] & 0x7F) << shift
@@ -168,7 +170,7 @@ def _varint(message: memoryview, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def _from_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
+def _read_json(body: bytes, signal: Signal, rejections: Rejections) -> Iterator[Row]:
     try:
         try:
             document = orjson.loads(body or b"{}")

@@ -1,4 +1,4 @@
-"""Both listeners and the settler, started together and stopped in order."""
+"""Starts and stops the HTTP server, the gRPC server and the background analyzer."""
 
 import ipaddress
 import signal
@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from otel_promises._model.errors import InputError
 from otel_promises._receiver import over_grpc, over_http
-from otel_promises._receiver.background_analyzer import Settler
+from otel_promises._receiver.background_analyzer import BackgroundAnalyzer
 from otel_promises._receiver.ingest import Ingestor
 from otel_promises._store.store import Store
 
@@ -23,7 +23,9 @@ _GRACE_SECONDS = 4
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListenOptions:
+    """Where the receiver listens, and with which token and certificate."""
+
     host: str
     port: int
     grpc_port: int | None
@@ -34,29 +36,29 @@ class Listening:
 
 def serve(
     store: Store,
-    settler: Settler,
-    listening: Listening,
+    analyzer: BackgroundAnalyzer,
+    listen_options: ListenOptions,
     pages: ASGIApp | None,
     ready: Callable[[str, str | None], None],
 ) -> None:
-    """Until SIGTERM or SIGINT. `ready` is told the HTTP and the gRPC address."""
-    listener = _bound(listening)
-    tls = _tls(listening)
+    """Serve until SIGTERM or SIGINT. `ready` is called with the HTTP and the gRPC address."""
+    listener = _bind(listen_options)
+    tls = _load_tls(listen_options)
     store.create()
-    intake = Ingestor(store, listening.token, settler.arrived)
+    ingestor = Ingestor(store, listen_options.token, analyzer.note_arrival)
     address, port = listener.getsockname()[:2]
     host = f"[{address}]" if ":" in address else address
     grpc_server, grpc_address = None, None
-    if listening.grpc_port is not None:
+    if listen_options.grpc_port is not None:
         # gRPC reports a port in use with a screenful of its own, so we look first.
-        _listen(listener.family, address, listening.grpc_port, "--grpc-port").close()
-        grpc_server, grpc_port = over_grpc.start(intake, f"{host}:{listening.grpc_port}", tls)
+        _listen(listener.family, address, listen_options.grpc_port, "--grpc-port").close()
+        grpc_server, grpc_port = over_grpc.start(ingestor, f"{host}:{listen_options.grpc_port}", tls)
         grpc_address = f"{host}:{grpc_port}"
     http_server = uvicorn.Server(
         uvicorn.Config(
-            over_http.application(intake, pages),
-            ssl_certfile=listening.certificate,
-            ssl_keyfile=listening.key,
+            over_http.make_app(ingestor, pages),
+            ssl_certfile=listen_options.certificate,
+            ssl_keyfile=listen_options.key,
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -70,7 +72,7 @@ def serve(
     # On a thread of its own, uvicorn leaves the signals to us.
     http_thread = threading.Thread(target=http_server.run, args=([listener],), daemon=True)
     http_thread.start()
-    settler.start()
+    analyzer.start()
     ready(f"{'https' if tls else 'http'}://{host}:{port}", grpc_address)
     while http_thread.is_alive() and not stopping.wait(0.5):
         pass
@@ -78,17 +80,17 @@ def serve(
     if grpc_server:
         grpc_server.stop(_GRACE_SECONDS).wait()
     http_thread.join()
-    settler.stop(_GRACE_SECONDS)
+    analyzer.stop(_GRACE_SECONDS)
 
 
-def _bound(listening: Listening) -> socket.socket:
+def _bind(listen_options: ListenOptions) -> socket.socket:
     try:
-        family, *_, (address, *_) = socket.getaddrinfo(listening.host, None, type=socket.SOCK_STREAM)[0]
+        family, *_, (address, *_) = socket.getaddrinfo(listen_options.host, None, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
-        raise InputError(f"{listening.host}: not an address of this machine") from None
-    if not ipaddress.ip_address(address).is_loopback and not listening.token:
-        raise InputError(f"{listening.host}: beyond loopback a token is needed; set {TOKEN_VARIABLE}")
-    return _listen(family, str(address), listening.port, "--port")
+        raise InputError(f"{listen_options.host}: not an address of this machine") from None
+    if not ipaddress.ip_address(address).is_loopback and not listen_options.token:
+        raise InputError(f"{listen_options.host}: beyond loopback a token is needed; set {TOKEN_VARIABLE}")
+    return _listen(family, str(address), listen_options.port, "--port")
 
 
 def _listen(family: socket.AddressFamily, address: str, port: int, option: str) -> socket.socket:
@@ -99,8 +101,8 @@ def _listen(family: socket.AddressFamily, address: str, port: int, option: str) 
         raise InputError(f"cannot listen on {address} port {port}: {cause}; {option} picks another") from None
 
 
-def _tls(listening: Listening) -> tuple[bytes, bytes] | None:
-    certificate, key = listening.certificate, listening.key
+def _load_tls(listen_options: ListenOptions) -> tuple[bytes, bytes] | None:
+    certificate, key = listen_options.certificate, listen_options.key
     if certificate is None and key is None:
         return None
     if certificate is None or key is None:

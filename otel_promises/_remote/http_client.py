@@ -41,6 +41,8 @@ def parse_headers(given: Sequence[str]) -> dict[str, str]:
 
 
 class Client:
+    """An HTTP client for one base URL."""
+
     def __init__(
         self,
         url: str,
@@ -66,11 +68,11 @@ class Client:
         self._client = httpx.Client(headers=dict(headers), timeout=timeout_seconds, follow_redirects=False)
 
     def request(self, method: str, path: str, **options: Any) -> Reply:
-        """Any reply that trying again would not change, but for a refusal of the user's credentials."""
+        """Send the request, with retries. Raise `InputError` for refused credentials, a redirect or no reply."""
         for attempt in range(TRIES):
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
-                reply, retry_after = self._once(method, path, options)
+                reply, retry_after = self._send(method, path, options)
             except (httpx.HTTPError, TimeoutError) as error:
                 is_slow = isinstance(error, httpx.TimeoutException | TimeoutError)
                 cause = f"no reply within {self._timeout_seconds:g} s" if is_slow else f"cannot be reached ({error})"
@@ -91,12 +93,12 @@ class Client:
                 time.sleep(pause)
         raise InputError(f"{self.name}: {cause}, after {TRIES} tries")
 
-    def unexpected(self, reply: Reply, expected: str) -> InputError:
+    def make_unexpected_error(self, reply: Reply, expected: str) -> InputError:
         return UnexpectedReplyError(
             f"{self.name}: answered {reply.status} ({reply.excerpt or 'nothing'}), where {expected} was expected"
         )
 
-    def _once(self, method: str, path: str, options: dict[str, Any]) -> tuple[Reply, str]:
+    def _send(self, method: str, path: str, options: dict[str, Any]) -> tuple[Reply, str]:
         deadline, body = time.monotonic() + self._timeout_seconds, bytearray()
         with self._client.stream(method, self._url + path, **options) as response:
             for chunk in response.iter_bytes():

@@ -30,7 +30,7 @@ _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d+")
 
 
 class Publisher:
-    """With no `endpoint`, it sends to the one that OTEL_* names, with the headers that go with that one."""
+    """Sends verdicts to one OTLP endpoint. By default that is the one that OTEL_* names, with its headers."""
 
     def __init__(
         self,
@@ -67,8 +67,8 @@ class Publisher:
         self._read_bytes = 0
 
     def publish(self, found: Iterable[DiagnosedRun], *, again: bool = False) -> list[DiagnosedRun]:
-        """Those that were sent now."""
-        spans = {span.span_id.hex(): (span, one) for one in found for span in [verdicts.span_of(one)]}
+        """Send the verdicts that this endpoint has not had yet, and return their runs."""
+        spans = {span.span_id.hex(): (span, one) for one in found for span in [verdicts.make_span(one)]}
         if not spans:
             return []
         self._store.create()
@@ -96,7 +96,7 @@ class Publisher:
             return None
         request = ExportTraceServiceRequest()
         group = request.resource_spans.add()
-        group.resource.attributes.append(verdicts.attribute("service.name", verdicts.SERVICE))
+        group.resource.attributes.append(verdicts.make_attribute("service.name", verdicts.SERVICE))
         group.scope_spans.add(scope={"name": verdicts.SCOPE, "version": __version__}).spans.extend(spans)
         body = request.SerializeToString()
         if self._is_grpc:
@@ -106,7 +106,7 @@ class Publisher:
                 "POST", _PATH, content=body, headers={"Content-Type": "application/x-protobuf"}
             )
             if reply.status not in (200, 202, 204) or reply.body.lstrip()[:1] == b"<":
-                raise self._client.unexpected(reply, "an OTLP/HTTP receiver (usually on port 4318)")
+                raise self._client.make_unexpected_error(reply, "an OTLP/HTTP receiver (usually on port 4318)")
             answer = reply.body
         try:
             partial = ExportTraceServiceResponse.FromString(answer).partial_success
@@ -140,7 +140,7 @@ class Publisher:
 
 
 def _find_protocol(url: str, *, is_named: bool) -> str:
-    """The variable may be meant for another endpoint, so a named one's usual port or path counts for more."""
+    """Choose HTTP or gRPC. A named endpoint's port or path wins over the variable, which may be for another one."""
     usual = "grpc" if url.rstrip("/").endswith(":4317") else None
     usual = "http" if url.rstrip("/").endswith((":4318", _PATH)) else usual
     variable = "" if is_named and usual else read_variable("PROTOCOL").lower()

@@ -34,6 +34,8 @@ def has_certificates() -> bool:
 
 
 class StockExporter:
+    """Wraps the SDK's OTLP exporter, and raises `InputError` when it fails."""
+
     def __init__(
         self, name: str, endpoint: str, headers: Mapping[str, str], timeout: float | None, *, is_grpc: bool
     ) -> None:
@@ -59,7 +61,7 @@ class StockExporter:
         bundles = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE") if read_variable("CERTIFICATE") else ()
         try:
             with _hide_variables(*bundles):
-                if self._exporter.export([_as_readable(span) for span in spans]) is SpanExportResult.SUCCESS:
+                if self._exporter.export([_to_sdk_span(span) for span in spans]) is SpanExportResult.SUCCESS:
                     return
             cause = told.buffer[0].getMessage() if told.buffer else "the export failed"
         except OSError as error:
@@ -78,20 +80,20 @@ def _hide_variables(*names: str) -> Iterator[None]:
         os.environ.update(hidden)
 
 
-def _as_readable(span: trace_pb2.Span) -> ReadableSpan:
-    def context(span_id: bytes) -> SpanContext:
+def _to_sdk_span(span: trace_pb2.Span) -> ReadableSpan:
+    def make_context(span_id: bytes) -> SpanContext:
         return SpanContext(int.from_bytes(span.trace_id), int.from_bytes(span_id), False, TraceFlags(span.flags))
 
-    def values(attributes: Any) -> dict[str, Any]:
+    def read_values(attributes: Any) -> dict[str, Any]:
         return {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in attributes}
 
     return ReadableSpan(
         span.name,
-        context(span.span_id),
-        context(span.parent_span_id),
+        make_context(span.span_id),
+        make_context(span.parent_span_id),
         Resource({"service.name": verdicts.SERVICE}),
-        values(span.attributes),
-        [Event(event.name, values(event.attributes), event.time_unix_nano) for event in span.events],
+        read_values(span.attributes),
+        [Event(event.name, read_values(event.attributes), event.time_unix_nano) for event in span.events],
         status=Status(StatusCode.ERROR, span.status.message) if span.status.code else Status(),
         start_time=span.start_time_unix_nano,
         end_time=span.end_time_unix_nano,

@@ -20,8 +20,8 @@ _CRITERION = "each claim traces to a sound source"
 _SAMPLED = 1
 
 
-def span_of(found: DiagnosedRun) -> trace_pb2.Span:
-    """Under the poisoned or suspect step, else under the answer. The same verdict always gives the same span."""
+def make_span(found: DiagnosedRun) -> trace_pb2.Span:
+    """Return the verdict as a child of the poisoned or suspect step, else of the answer. Its id is deterministic."""
     run, diagnosis = found
     fault = diagnosis.poisoned_step
     lead = next(iter(list_open_items(diagnosis)), None)
@@ -31,13 +31,13 @@ def span_of(found: DiagnosedRun) -> trace_pb2.Span:
     readers = sorted(reader.name for reader in diagnosis.read_by)
     first_gap = next((gap.message for gap in diagnosis.gaps), None)
     explanation = fault.explanation if fault else lead.why if lead else first_gap
-    explanation = explanation and Redactor().text(explanation)
+    explanation = explanation and Redactor().scrub_text(explanation)
     attributes: dict[str, Any] = {
         VERDICT: diagnosis.verdict,
         "otel_promises.kind": fault and fault.kind,
         "otel_promises.open": lead and lead.open,
         "otel_promises.step": start and start.step,
-        "otel_promises.fix": Redactor().text(start.fix) if start and start.fix else None,
+        "otel_promises.fix": Redactor().scrub_text(start.fix) if start and start.fix else None,
         "otel_promises.traced_claims": diagnosis.coverage.checked,
         "otel_promises.unread_sentences": diagnosis.coverage.unread_sentences,
         "otel_promises.found_by": start and start.found_by,
@@ -57,7 +57,7 @@ def span_of(found: DiagnosedRun) -> trace_pb2.Span:
         "gen_ai.evaluation.score.value": {"poisoned": 0.0, "grounded": 1.0}.get(diagnosis.verdict),
         "gen_ai.evaluation.explanation": explanation,
     }
-    pairs = [attribute(key, value) for key, value in attributes.items() if value is not None]
+    pairs = [make_attribute(key, value) for key, value in attributes.items() if value is not None]
     evaluation = [pair for pair in pairs if pair.key.startswith("gen_ai.evaluation.")]
     return trace_pb2.Span(
         trace_id=bytes.fromhex(step.trace_id),
@@ -76,7 +76,7 @@ def span_of(found: DiagnosedRun) -> trace_pb2.Span:
     )
 
 
-def attribute(key: str, value: str | int | float) -> KeyValue:
+def make_attribute(key: str, value: str | int | float) -> KeyValue:
     if isinstance(value, str):
         return KeyValue(key=key, value=AnyValue(string_value=replace_surrogates(value)))
     return KeyValue(

@@ -7,7 +7,7 @@ from otel_promises._model.promises import Manifest
 from otel_promises._model.review import Breach, Category, Review, Stage
 from otel_promises._model.run import Run
 from otel_promises._review import assessment, bindings, graph, withdrawal
-from otel_promises._review.promise_index import Docket
+from otel_promises._review.promise_index import PromiseIndex
 
 _STAGES = (graph, bindings, assessment, withdrawal)
 _ADVICE = (
@@ -18,17 +18,17 @@ _ADVICE = (
 
 
 def review(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = None) -> Review:
-    docket = Docket(run, diagnosis, manifest)
-    breaches = _find_breaches(docket)
+    index = PromiseIndex(run, diagnosis, manifest)
+    breaches = _find_breaches(index)
     found = {breach.category for breach in breaches}
     return Review(
         run_id=run.run_id,
         verdict=diagnosis.verdict,
         poisoned_step=diagnosis.poisoned_step.step if diagnosis.poisoned_step else None,
         categories=tuple(category for category in get_args(Category) if category in found),
-        promises=docket.edges(),
+        promises=index.list_edges(),
         findings=breaches,
-        advice=None if docket.declares else _ADVICE,
+        advice=None if index.declares else _ADVICE,
         suspect_step=next((item.step for item in list_open_items(diagnosis)), None),
     )
 
@@ -43,7 +43,7 @@ def list_findings(run: Run, diagnosis: Diagnosis, manifest: Manifest | None = No
             breach.message,
             breach.fix,
         )
-        for breach in _find_breaches(Docket(run, diagnosis, select_manifest(run, manifest)))
+        for breach in _find_breaches(PromiseIndex(run, diagnosis, select_manifest(run, manifest)))
     )
 
 
@@ -55,14 +55,14 @@ def select_manifest(run: Run, manifest: Manifest | None) -> Manifest | None:
     return None if parties.isdisjoint(manifest.agents) else manifest
 
 
-def _find_breaches(docket: Docket) -> tuple[Breach, ...]:
-    found = [breach for stage in _STAGES for check in stage.CHECKS for breach in check(docket)]
-    found = [breach for breach in found if _concerns(docket.run, breach)]
-    found += assessment.find_last_resort(docket, found)
+def _find_breaches(index: PromiseIndex) -> tuple[Breach, ...]:
+    found = [breach for stage in _STAGES for check in stage.CHECKS for breach in check(index)]
+    found = [breach for breach in found if _is_about_run(index.run, breach)]
+    found += assessment.find_uncaught_fault(index, found)
     return tuple(sorted(dict.fromkeys(found), key=lambda breach: get_args(Stage).index(breach.stage)))
 
 
-def _concerns(run: Run, breach: Breach) -> bool:
-    """Runs can share a promise. What only the others did with it is their breach."""
-    traces = {witness.trace_id for witness in breach.evidence}
+def _is_about_run(run: Run, breach: Breach) -> bool:
+    """Whether the breach involves this run. Runs can share a promise, and each answers only for its own acts."""
+    traces = {ref.trace_id for ref in breach.evidence}
     return None in traces or not traces.isdisjoint(run.trace_ids)

@@ -8,6 +8,8 @@ from otel_promises._model.review import Breach, Category, EvidenceRef, Stage
 
 
 class Entry(NamedTuple):
+    """How one kind of breach is classified, and the advice for it."""
+
     stage: Stage
     category: Category
     severity: Severity
@@ -124,7 +126,7 @@ BREACHES = {
 }
 
 
-def breach(
+def make_breach(
     code: str, promise_id: str | None, message: str, evidence: Iterable[EvidenceRef], severity: Severity | None = None
 ) -> Breach:
     entry = BREACHES[code]

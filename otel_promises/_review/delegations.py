@@ -11,6 +11,8 @@ _UNNAMED = "agent"
 
 @dataclass(frozen=True, slots=True)
 class Delegation:
+    """Work that one agent handed to another."""
+
     sender: str
     receiver: str
     # The sender's last step before, the receiver's task, its steps, and the result in which they came back.
@@ -20,7 +22,7 @@ class Delegation:
     result: Step | None
 
 
-def of(run: Run) -> list[Delegation]:
+def find_delegations(run: Run) -> list[Delegation]:
     """Work goes to another agent where it speaks for the first time since a step of an agent above or beside it."""
     models = [step for step in run.steps if step.role == "model" and not step.aside and not step.inherited]
     found: dict[tuple[int, str], list[Step]] = {}
@@ -39,10 +41,10 @@ def of(run: Run) -> list[Delegation]:
             current[step.depth, step.agent] = sender.number, step.agent or f"sub-{_UNNAMED}"
         if key := current.get((step.depth, step.agent)):
             found.setdefault(key, []).append(step)
-    return [_delegation(run, run.step(number), receiver, work) for (number, receiver), work in found.items()]
+    return [_make_delegation(run, run.step(number), receiver, work) for (number, receiver), work in found.items()]
 
 
-def _delegation(run: Run, asked: Step, receiver: str, work: list[Step]) -> Delegation:
+def _make_delegation(run: Run, asked: Step, receiver: str, work: list[Step]) -> Delegation:
     between = reversed(run.steps[asked.number : work[0].number])
     task = next((step for step in between if step.role == "user" and step.depth == work[0].depth), None)
     numbers = {step.number for step in work}
@@ -52,7 +54,8 @@ def _delegation(run: Run, asked: Step, receiver: str, work: list[Step]) -> Deleg
     return Delegation(asked.agent or _UNNAMED, receiver, asked, task, tuple(work), result)
 
 
-def edges(run: Run, delegations: list[Delegation], diagnosis: Diagnosis) -> list[Edge]:
+def infer_edges(run: Run, delegations: list[Delegation], diagnosis: Diagnosis) -> list[Edge]:
+    """Return the implied promises, one for each pair of parties."""
     faults = {fault.step for fault in (diagnosis.poisoned_step, *diagnosis.other_poisoned_steps) if fault}
     used = {source.step for claim in diagnosis.claims for source in claim.sources}
     failed = {step.step for step in diagnosis.failed_steps if not step.recovered}

@@ -11,6 +11,8 @@ _REASON_CHARS = 200
 
 
 class Observed(NamedTuple):
+    """Whether one tool call, or one agent's claims, kept the implied promise."""
+
     role: Literal["tool", "agent"]
     promiser: str
     step: int

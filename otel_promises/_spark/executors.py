@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_promises._formats import rows
 from otel_promises._model.settings import Settings
-from otel_promises._spark.session import require_same
+from otel_promises._spark.session import check_executor
 from otel_promises._store import disk, engine, reading
 from otel_promises._store.cache import cache_files, trace_rows
 from otel_promises._store.cache.trace_rows import Fragment, StoredTrace
@@ -27,8 +27,8 @@ _TRACES_IN_A_TASK = 20_000
 _UNREADABLE = re.compile(r"\[FAILED_READ_FILE.*|(?<=UnreadableRowError: ).*")
 
 
-class Executors:
-    """A `refreshing.Executor`."""
+class SparkExecutor:
+    """A `refreshing.Executor` that runs the analysis on Spark."""
 
     def __init__(self, spark: "SparkSession", scratch: Path) -> None:
         self.traces_read = 0
@@ -37,7 +37,7 @@ class Executors:
 
     def diagnose_traces(self, connection: Connection, settings: Settings, stamp: int) -> Iterator[Path | Fragment]:
         wanted = "SELECT trace_id AS run, start_ns AS began, trace_id FROM stale WHERE NOT is_too_large"
-        count, results = self._grouped(connection, wanted, partial(trace_rows.diagnose_traces, settings, stamp))
+        count, results = self._run_groups(connection, wanted, partial(trace_rows.diagnose_traces, settings, stamp))
         self.traces_read += count
         return results
 
@@ -52,9 +52,9 @@ class Executors:
             "SELECT unnest(?::VARCHAR[]) AS run, unnest(?::BIGINT[]) AS began, unnest(?::VARCHAR[]) AS trace_id",
             list(map(list, zip(*members, strict=True))),
         )
-        return self._grouped(connection, "FROM members", partial(_of_joined, settings, stamp))[1]
+        return self._run_groups(connection, "FROM members", partial(_diagnose_joined, settings, stamp))[1]
 
-    def _grouped(
+    def _run_groups(
         self, connection: Connection, wanted: str, analyze: Callable[[list[StoredTrace]], Iterable[bytes | Fragment]]
     ) -> tuple[int, Iterator[Path | Fragment]]:
         """`wanted` gives the traces, and which go together. Only the files that hold one of them are read."""
@@ -66,15 +66,15 @@ class Executors:
             f"SELECT DISTINCT filename FROM internal.copies SEMI JOIN ({wanted}) USING (trace_id)"
         )
         schema = ", ".join(f"{name} {kind.replace('VARCHAR', 'STRING')}" for name, kind in rows.COLUMNS.items())
-        stored = self._spark.read.schema(schema).parquet(*(_address(name) for (name,) in files.fetchall()))
+        stored = self._spark.read.schema(schema).parquet(*(_to_uri(name) for (name,) in files.fetchall()))
         tasks = max(2 * self._spark.sparkContext.defaultParallelism, count // _TRACES_IN_A_TASK)
         grouped = (
-            stored.join(self._spark.read.parquet(_address(listing)), "trace_id")
+            stored.join(self._spark.read.parquet(_to_uri(listing)), "trace_id")
             .repartition(min(tasks, count), "run")
             .sortWithinPartitions("run", "began", "trace_id")
             .select("run", "began", *rows.COLUMNS)
         )
-        work = partial(_work, (self._scratch, cache_files.hash_analyzer_source()), analyze)
+        work = partial(_run_task, (self._scratch, cache_files.hash_analyzer_source()), analyze)
         try:
             return count, iter(grouped.rdd.mapPartitions(work).collect())
         except Exception as error:
@@ -83,37 +83,37 @@ class Executors:
             raise
 
 
-def _work(
-    drivers: tuple[Path, str], analyze: Callable[[list[StoredTrace]], Iterable[bytes | Fragment]], given: _Rows
+def _run_task(
+    expected: tuple[Path, str], analyze: Callable[[list[StoredTrace]], Iterable[bytes | Fragment]], given: _Rows
 ) -> list[Path | Fragment]:
-    """Each attempt writes files of its own, and only those of the attempt that Spark accepts reach the cache."""
-    require_same(drivers)
+    """Run on an executor. Each attempt writes its own files, and only those of the accepted one reach the cache."""
+    check_executor(expected)
     results: list[Path | Fragment] = []
 
-    def lines() -> Iterator[bytes]:
+    def compute_rows() -> Iterator[bytes]:
         for _, group in groupby(given, lambda row: row[0]):
             traces = groupby(group, lambda row: (reading.get_trace_id(row[2:]), row[1]))
-            for result in analyze([StoredTrace(*key, _standing(copies)) for key, copies in traces]):
+            for result in analyze([StoredTrace(*key, _deduplicate(copies)) for key, copies in traces]):
                 if isinstance(result, Fragment):
                     results.append(result)
                 else:
                     yield result
 
-    for batch in cache_files.split_segments(lines()):
-        engine.write_nested(batch, cache_files.LAYOUT.columns, path := drivers[0] / disk.make_name("parquet"))
+    for batch in cache_files.split_segments(compute_rows()):
+        engine.write_nested(batch, cache_files.LAYOUT.columns, path := expected[0] / disk.make_name("parquet"))
         results.append(path)
     return results
 
 
-def _of_joined(settings: Settings, stamp: int, traces: list[StoredTrace]) -> list[bytes]:
+def _diagnose_joined(settings: Settings, stamp: int, traces: list[StoredTrace]) -> list[bytes]:
     members = [trace_rows.make_fragment(trace.version, reading.decode_rows(trace.stored)) for trace in traces]
     return trace_rows.diagnose_joined(settings, stamp, (members, {trace.trace_id: trace.stored for trace in traces}))
 
 
-def _standing(copies: _Rows) -> list[StoredRow]:
+def _deduplicate(copies: _Rows) -> list[StoredRow]:
     return reading.deduplicate(tuple(row[2:]) for row in copies)
 
 
-def _address(path: str | Path) -> str:
-    """Spark takes every path for a pattern, on whichever file system is the cluster's default."""
+def _to_uri(path: str | Path) -> str:
+    """Return an escaped `file:` URI, since Spark reads a path as a glob on the cluster's default file system."""
     return "file://" + re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", str(path))

@@ -10,7 +10,7 @@ from otel_promises._formats import parquet, reader
 from otel_promises._formats.problems import Problem, Report
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import Record
-from otel_promises._spark.session import require_same
+from otel_promises._spark.session import check_executor
 from otel_promises._store.cache import cache_files
 from otel_promises._store.store import Store
 
@@ -29,8 +29,8 @@ class _Piece:
 
 
 def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scratch: Path, report: Report) -> int:
-    """The number of records read."""
-    pieces = [piece for path in paths for piece in _pieces(path.absolute())]
+    """Import the files, and return the number of records read."""
+    pieces = [piece for path in paths for piece in _split_pieces(path.absolute())]
     work = partial(_import, store.table.folder, (scratch, cache_files.hash_analyzer_source()))
     results = spark.sparkContext.parallelize(pieces, max(len(pieces), 1)).map(work).collect()
     for problem in (problem for _, problems in results for problem in problems):
@@ -43,7 +43,7 @@ def import_files(spark: "SparkSession", paths: Sequence[Path], store: Store, scr
     return sum(count for count, _ in results)
 
 
-def _pieces(path: Path) -> Iterator[_Piece]:
+def _split_pieces(path: Path) -> Iterator[_Piece]:
     for file in reader.list_files(path):
         count = parquet.count_rows(file) or 0
         if count <= ROWS_IN_A_TASK:
@@ -52,12 +52,12 @@ def _pieces(path: Path) -> Iterator[_Piece]:
             yield from (_Piece(file, False, range(n, n + ROWS_IN_A_TASK)) for n in range(0, count, ROWS_IN_A_TASK))
 
 
-def _import(folder: Path, drivers: tuple[Path, str], piece: _Piece) -> tuple[int, list[Problem]]:
-    require_same(drivers)
+def _import(folder: Path, expected: tuple[Path, str], piece: _Piece) -> tuple[int, list[Problem]]:
+    check_executor(expected)
     problems: list[Problem] = []
     count = 0
 
-    def records() -> Iterator[Record]:
+    def read_records() -> Iterator[Record]:
         nonlocal count
         try:
             whole = reader.read_file(str(piece.path), piece.in_folder, problems.append)
@@ -67,5 +67,5 @@ def _import(folder: Path, drivers: tuple[Path, str], piece: _Piece) -> tuple[int
         except InputError as error:
             problems.append(Problem(f"{piece.path}: {error}"))
 
-    Store(folder).add(records(), compact=False)
+    Store(folder).add(read_records(), compact=False)
     return count, problems

@@ -25,7 +25,7 @@ _LAST_LINE_OF_A_TRACEBACK = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MUL
 
 
 @contextmanager
-def started(master: str, options: Mapping[str, str]) -> Iterator["SparkSession"]:
+def open_session(master: str, options: Mapping[str, str]) -> Iterator["SparkSession"]:
     if not importlib.util.find_spec("pyspark"):
         raise InputError("pyspark is not installed; it comes with the extra `otel-promises[spark]`")
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
@@ -44,32 +44,33 @@ def started(master: str, options: Mapping[str, str]) -> Iterator["SparkSession"]
         with builder.config(map=dict(properties)).getOrCreate() as spark:
             yield spark
     except (Py4JError, PySparkException) as error:
-        raise InputError(f"Spark failed: {_cause(error)}") from None
+        raise InputError(f"Spark failed: {_describe_failure(error)}") from None
 
 
 @contextmanager
-def shared_folder(spark: "SparkSession", store: Store) -> Iterator[Path]:
+def open_shared_folder(spark: "SparkSession", store: Store) -> Iterator[Path]:
     """A scratch folder in the store, once the executors have shown that they see it and have the same analyzer."""
     folder = store.table.make_draft_path().with_name(disk.make_name("spark"))
     folder.mkdir()
     try:
         context = spark.sparkContext
         expected = folder, cache_files.hash_analyzer_source()
-        context.parallelize([expected] * context.defaultParallelism).foreach(require_same)
+        context.parallelize([expected] * context.defaultParallelism).foreach(check_executor)
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def require_same(drivers: tuple[Path, str]) -> None:
-    folder, analyzer = drivers
+def check_executor(expected: tuple[Path, str]) -> None:
+    """Raise unless this executor sees the driver's scratch folder and has the same analyzer."""
+    folder, analyzer = expected
     if not folder.is_dir():
         raise InputError(f"an executor does not see {folder.parent.parent}; mount the store at the same path on all")
     if analyzer != cache_files.hash_analyzer_source():
         raise InputError("an executor has another version of otel-promises than the driver")
 
 
-def _cause(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     text = str(error)
     if "ModuleNotFoundError" in text:
         return "an executor's Python lacks otel-promises; install it there, or name another in PYSPARK_PYTHON"

@@ -93,7 +93,7 @@ def describe_finding(found: DiagnosedRun, finding: Finding) -> Fault:
 
 def name_run(found: DiagnosedRun) -> str:
     run = found.run
-    return Redactor().text(run.label or " ".join((run.task or "").split()) or run.agent or "a run")[:200]
+    return Redactor().scrub_text(run.label or " ".join((run.task or "").split()) or run.agent or "a run")[:200]
 
 
 def read(path: Path) -> Baseline:
@@ -121,6 +121,6 @@ def _read_entry(entry: dict[str, Any]) -> Fault:
 
 def _normalize(text: str) -> str:
     """Make `$1,495.00` and `$1495` one value, and keep credentials out of a file that gets committed."""
-    scrubbed = PLACEHOLDER.sub("[redacted]", Redactor().text(text))
+    scrubbed = PLACEHOLDER.sub("[redacted]", Redactor().scrub_text(text))
     plain = _NUMBER.sub(lambda number: f"{Decimal(number[0].replace(',', '')).normalize():f}", scrubbed)
     return " ".join(plain.replace("**", "").casefold().split())

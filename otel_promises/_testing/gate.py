@@ -117,4 +117,4 @@ def junit(results: Sequence[Result], details: Mapping[int, str]) -> str:
 
 
 def _xml(text: str) -> str:
-    return escape_controls(Redactor().text(text)).replace("\ufffe", "").replace("\uffff", "")
+    return escape_controls(Redactor().scrub_text(text)).replace("\ufffe", "").replace("\uffff", "")

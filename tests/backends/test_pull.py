@@ -214,6 +214,6 @@ def test_what_a_failed_write_lost_is_pulled_again():
         follower = puller.Puller(Tempo(http_client.Client(url, {}, 10), (), None, print), store, print)
         (obstacle := store.table.folder / "seg").write_text("in the way")
         with pytest.raises(promises.InputError):
-            follower.by_id([BAD.id])
+            follower.pull_by_id([BAD.id])
         obstacle.unlink()
-        assert follower.by_id([BAD.id]) == (1, len(BAD.spans))
+        assert follower.pull_by_id([BAD.id]) == (1, len(BAD.spans))

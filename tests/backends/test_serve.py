@@ -171,12 +171,12 @@ def test_json_has_the_same_limit_on_records(monkeypatch):
 
 def test_more_than_it_can_hold_is_asked_to_come_again():
     receiver = ingest.Ingestor(Store(), None, print)
-    with receiver.admitted() as first, receiver.admitted() as second:
+    with receiver.admit() as first, receiver.admit() as second:
         first(MAX_REQUEST_BYTES)
         second(MAX_REQUEST_BYTES)
-        with pytest.raises(RefusalError, match="send this again"), receiver.admitted() as third:
+        with pytest.raises(RefusalError, match="send this again"), receiver.admit() as third:
             third(1)
-    with receiver.admitted() as later:
+    with receiver.admit() as later:
         later(MAX_REQUEST_BYTES)
 
 

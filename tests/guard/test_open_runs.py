@@ -174,7 +174,7 @@ def test_an_agent_known_to_use_a_frameworks_tools_is_not_accused_when_sampling_h
 
 
 def test_long_runs_stay_checked_in_the_room_that_their_distinct_text_takes(handle, monkeypatch):
-    handle._outlet.writer = None
+    handle._fan_out.writer = None
     # The spans of these runs hold 18 MB.
     monkeypatch.setattr(open_runs, "MAX_BYTES", 1_000_000)
     tracer = handle._provider.get_tracer("test")

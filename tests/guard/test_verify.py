@@ -78,7 +78,7 @@ def test_the_arguments_of_a_write_are_checked(order_id, ok):
 
 def test_when_the_guard_itself_fails_the_agent_goes_on_and_is_told(monkeypatch, caplog):
     assert "no recorded run is open" in promises.verify("It costs £47.25.").error
-    monkeypatch.setattr("otel_promises._guard.verify.Objections", lambda *_: 1 / 0)
+    monkeypatch.setattr("otel_promises._guard.verify.CorrectionWriter", lambda *_: 1 / 0)
     check = verified("It costs £47.25.", PRICE)
     assert (check.ok, check.retry, check.diagnosis) == (True, False, None)
     assert "ZeroDivisionError" in check.error

@@ -18,8 +18,8 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
     text = template.format(secret)
     for _ in range(layers):
         text = json.dumps({"content": text})
-    scrubbed = Redactor().text(text)
-    assert Redactor().text(scrubbed) == scrubbed
+    scrubbed = Redactor().scrub_text(text)
+    assert Redactor().scrub_text(scrubbed) == scrubbed
     for _ in range(layers):
         scrubbed = json.loads(scrubbed)["content"]
     assert secret not in scrubbed
@@ -30,7 +30,7 @@ def test_a_credential_goes_and_the_json_around_it_stays_valid(template, secret, 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_is_untouched(text, layers):
     text = json.dumps({"content": text}) if layers else text
-    assert Redactor().text(text) is text
+    assert Redactor().scrub_text(text) is text
 
 
 @pytest.mark.parametrize(("template", "secret"), CREDENTIALS)
@@ -44,15 +44,19 @@ def test_the_quick_look_at_a_span_lets_no_credential_by(template, secret):
 
 def test_equal_values_stay_equal_even_when_repeated_in_a_sentence():
     redactor = Redactor()
-    placeholder = json.loads(redactor.text('{"password": "tr0ub4dor"}'))["password"]
-    assert redactor.text("Log in with tr0ub4dor.") == f"Log in with {placeholder}."
-    assert Redactor().text("password=tr0ub4dor") == f"password={placeholder}" != Redactor().text("password=tr0ub4dox")
+    placeholder = json.loads(redactor.scrub_text('{"password": "tr0ub4dor"}'))["password"]
+    assert redactor.scrub_text("Log in with tr0ub4dor.") == f"Log in with {placeholder}."
+    assert (
+        Redactor().scrub_text("password=tr0ub4dor")
+        == f"password={placeholder}"
+        != Redactor().scrub_text("password=tr0ub4dox")
+    )
 
 
 def test_a_key_makes_the_hashes_private(monkeypatch):
-    unkeyed = Redactor().text("password=tr0ub4dor")
+    unkeyed = Redactor().scrub_text("password=tr0ub4dor")
     monkeypatch.setenv(KEY_VARIABLE, "ours")
-    assert Redactor().text("password=tr0ub4dor") != unkeyed
+    assert Redactor().scrub_text("password=tr0ub4dor") != unkeyed
 
 
 def test_everything_exported_is_scrubbed_and_users_can_add_patterns():
@@ -84,7 +88,7 @@ def test_an_awkward_password_goes_and_its_neighbour_stays(password, layers):
     text = json.dumps({"password": password, "user": "app"})
     for _ in range(layers):
         text = json.dumps(text)
-    scrubbed = Redactor().text(text)
+    scrubbed = Redactor().scrub_text(text)
     for _ in range(layers + 1):
         scrubbed = json.loads(scrubbed)
     assert re.fullmatch(r"\[redacted:\w{8}\] app", " ".join(scrubbed.values()))
@@ -92,7 +96,7 @@ def test_an_awkward_password_goes_and_its_neighbour_stays(password, layers):
 
 @pytest.mark.parametrize("value", [f"sid=9f8e; access_token={FILLER}", 48291736, b"hunter22"])
 def test_an_attribute_named_as_a_secret_goes_whole(value):
-    assert re.fullmatch(r"\[redacted:\w{8}\]", Redactor().value({"header.cookie": value})["header.cookie"])
+    assert re.fullmatch(r"\[redacted:\w{8}\]", Redactor().scrub_value({"header.cookie": value})["header.cookie"])
 
 
 def test_a_secret_is_struck_from_its_own_run_and_from_no_other():
@@ -107,7 +111,7 @@ def test_a_secret_is_struck_from_its_own_run_and_from_no_other():
 
 
 def test_a_number_that_was_a_password_goes_from_words_and_leaves_json_valid():
-    scrubbed = json.loads(Redactor().text('{"password": 48291736, "n": 48291736, "note": "use 48291736"}'))
+    scrubbed = json.loads(Redactor().scrub_text('{"password": 48291736, "n": 48291736, "note": "use 48291736"}'))
     assert scrubbed["note"] == f"use {scrubbed['password']}"
 
 
@@ -117,18 +121,18 @@ def history(contents):
 
 @pytest.mark.parametrize("patterns", [[], [r"EMP-\d+"]])
 def test_repeated_history_is_not_searched_again(monkeypatch, patterns):
-    searched, search = [], credentials.starts_of
+    searched, search = [], credentials.find_starts
 
     def counted(searcher, text, start, end):
         searched.append(end - start)
         return search(searcher, text, start, end)
 
-    monkeypatch.setattr(credentials, "starts_of", counted)
+    monkeypatch.setattr(credentials, "find_starts", counted)
     contents = ["password=tr0ub4dor EMP-1", *(f"line {n} " * 400 for n in range(100))]
     redactor = Redactor(patterns)
-    redactor.text(history(contents[:-1]))
+    redactor.scrub_text(history(contents[:-1]))
     searched.clear()
-    assert "tr0ub4dor" not in redactor.text(history(contents))
+    assert "tr0ub4dor" not in redactor.scrub_text(history(contents))
     assert 0 < sum(searched) < len(history(contents)) / 10
 
 
@@ -140,6 +144,6 @@ def test_a_growing_history_is_scrubbed_as_if_it_were_new(messages):
     ]
     redactor = Redactor()
     for count in range(1, len(contents) + 1):
-        scrubbed = redactor.text(history(contents[:count]))
-        assert scrubbed == Redactor().text(history(contents[:count]))
+        scrubbed = redactor.scrub_text(history(contents[:count]))
+        assert scrubbed == Redactor().scrub_text(history(contents[:count]))
         assert not re.search(r"pw\d+x", scrubbed)

@@ -55,7 +55,7 @@ def play(text, used, comes_from_user, argument, answer):
 def scrub(spans, redact=True):
     privacy = Privacy(redact=redact)
     ended = sorted(spans, key=lambda span: span.end_ns)
-    return [replace(span, attributes=privacy.attributes(1, span.attributes, withhold=False)) for span in ended]
+    return [replace(span, attributes=privacy.filter_attributes(1, span.attributes, withhold=False)) for span in ended]
 
 
 def verdict(spans):

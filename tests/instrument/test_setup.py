@@ -145,7 +145,7 @@ def test_a_backlog_holds_repeated_history_once_and_loses_nothing(handle, monkeyp
     monkeypatch.setattr(store_writer, "_BACKLOG_CHARS", 100_000)
     monkeypatch.setattr(store_writer, "MAX_QUEUED_CHARS", 1_500_000)
     tracer = handle._provider.get_tracer("test")
-    with handle._outlet.writer._writing, tracer.start_as_current_span("run", attributes=long_workload.AGENT):
+    with handle._fan_out.writer._writing, tracer.start_as_current_span("run", attributes=long_workload.AGENT):
         list(long_workload.play(tracer, 60))
     assert (handle.flush(), handle.dropped) == (True, {})
     prompts = query(
@@ -181,7 +181,7 @@ def test_a_store_that_fails_is_counted_and_never_reaches_the_agent(handle, monke
 
 def test_a_stalled_store_never_blocks_the_agent(handle, monkeypatch):
     monkeypatch.setattr(store_writer, "MAX_QUEUED_RECORDS", 3)
-    with handle._outlet.writer._writing:
+    with handle._fan_out.writer._writing:
         for _ in range(5):
             answer()
     handle.flush()
@@ -194,10 +194,10 @@ def test_content_that_is_sent_as_log_records_is_stored_under_the_same_rules(capt
         import sys
         from opentelemetry import trace
         import otel_promises as promises
-        from otel_promises._instrument.otlp import logs_module
+        from otel_promises._instrument.otlp import import_logs_module
 
         promises.instrument(store=".otel-promises", capture_content=sys.argv[1] == "True")
-        logs = logs_module("opentelemetry.{}logs")
+        logs = import_logs_module("opentelemetry.{}logs")
         with trace.get_tracer("t").start_as_current_span("chat", attributes={"gen_ai.operation.name": "chat"}):
             for name, body in [
                 ("gen_ai.user.message", {"content": "Room 4127, password=tr0ub4dor"}),

@@ -8,7 +8,7 @@ import pytest
 
 import otel_promises as promises
 from otel_promises._formats import reader
-from otel_promises._instrument.otlp import logs_module
+from otel_promises._instrument.otlp import import_logs_module
 from otel_promises._instrument.privacy import Privacy
 from otel_promises._model.span import Span
 from otel_promises._service import assemble_run
@@ -35,7 +35,7 @@ class Logs(list):
 def exported_without_content(records):
     """All that leaves the processors, as text."""
     pipeline, logs = Pipeline(capture_content=False), Logs()
-    provider = logs_module("opentelemetry.sdk.{}logs").LoggerProvider(shutdown_on_exit=False)
+    provider = import_logs_module("opentelemetry.sdk.{}logs").LoggerProvider(shutdown_on_exit=False)
     provider.add_log_record_processor(promises.PromiseLogProcessor(logs, capture_content=False))
     for record in records:
         if isinstance(record, Span):
@@ -44,7 +44,7 @@ def exported_without_content(records):
                     span.add_event(event.name, event.attributes)
         else:
             fields = {"event_name": record.name, "body": record.body, "attributes": record.attributes}
-            provider.get_logger("test").emit(logs_module("opentelemetry.{}logs").LogRecord(**fields))
+            provider.get_logger("test").emit(import_logs_module("opentelemetry.{}logs").LogRecord(**fields))
     held = [(span.attributes, *(event.attributes for event in span.events)) for span in pipeline.spans]
     held += [(log.log_record.attributes, {"": log.log_record.body}) for log in logs]
     assert len(held) == len(records)
@@ -54,7 +54,7 @@ def exported_without_content(records):
 @pytest.mark.parametrize("path", CAPTURES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_nothing_that_was_said_leaves_in_spans_events_or_logs(path):
     def planted(record):
-        if not Privacy(capture_content=False).withholds([record.name, *record.attributes]):
+        if not Privacy(capture_content=False).must_withhold([record.name, *record.attributes]):
             return record
         events = [replace(e, attributes={**e.attributes, **USERS_FIELDS}) for e in getattr(record, "events", ())]
         return replace(

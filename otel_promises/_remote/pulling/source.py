@@ -12,20 +12,22 @@ Hits = dict[str, list[Record] | None]
 
 
 class Source(Protocol):
+    """The query API of a tracing back end."""
+
     # How long a new trace takes to show in a search, and the longest window that one search may cover.
     lag_seconds: int
     widest_seconds: int
     # How long ago a search must start, at the least.
     shortest_seconds: int
 
-    def trace(self, trace_id: str) -> list[Record]:
-        """Empty when the back end does not have it."""
+    def fetch_trace(self, trace_id: str) -> list[Record]:
+        """Return the trace's records; none if the back end does not have it."""
 
     def search(self, start: int, end: int, limit: int) -> Hits:
-        """Between two Unix times, both included."""
+        """Find the traces between two Unix times, both included."""
 
 
-def records_in(reply: Reply, client: Client) -> list[Record]:
+def read_reply(reply: Reply, client: Client) -> list[Record]:
     try:
         return reader.read_bytes(reply.body)
     except InputError as error:

@@ -8,7 +8,7 @@ from otel_promises._dialects import gap_fixes
 from otel_promises._formats import fields
 from otel_promises._model.span import Record
 from otel_promises._remote.http_client import Client
-from otel_promises._remote.pulling.source import Hits, records_in
+from otel_promises._remote.pulling.source import Hits, read_reply
 from otel_promises._text import loose_json
 
 _JSON = {"Accept": "application/json"}
@@ -17,6 +17,8 @@ _HINTS = re.compile(r"\s?\bwith\s*\([^(){}]*\)\s*$")
 
 
 class Tempo:
+    """A `Source` for Tempo."""
+
     lag_seconds = 30
     # Tempo 3 ends each search 30 seconds ago, and misreads one that starts later. The rest allows for its clock.
     shortest_seconds = 45
@@ -34,7 +36,7 @@ class Tempo:
         self._warn = warn
         self._has_v2 = True
 
-    def trace(self, trace_id: str) -> list[Record]:
+    def fetch_trace(self, trace_id: str) -> list[Record]:
         reply = self._client.request("GET", f"/api/v2/traces/{trace_id}", headers=_JSON) if self._has_v2 else None
         # v2 answers 200 for a trace that it does not have, so 404 means that the route is missing.
         if reply is None or reply.status == 404:
@@ -43,10 +45,10 @@ class Tempo:
             if reply.status == 404 and not reply.body.strip():
                 return []
         if reply.status != 200 or reply.body.lstrip()[:1] != b"{":
-            raise self._client.unexpected(reply, "a trace from Tempo's HTTP API (usually on port 3200)")
+            raise self._client.make_unexpected_error(reply, "a trace from Tempo's HTTP API (usually on port 3200)")
         if b'"PARTIAL"' in reply.body[-2000:]:
             self._warn(f"Tempo gave only part of trace {trace_id}; {gap_fixes.TRACE_TOO_LARGE}")
-        return records_in(reply, self._client) if b'"spans"' in reply.body else []
+        return read_reply(reply, self._client) if b'"spans"' in reply.body else []
 
     def search(self, start: int, end: int, limit: int) -> Hits:
         query = {"q": self._query, "start": start, "end": end, "limit": limit}
@@ -54,5 +56,5 @@ class Tempo:
         found = loose_json.parse(reply.body.decode(errors="replace")) if reply.status == 200 else None
         listed = found.get("traces") or [] if isinstance(found, dict) else None
         if not isinstance(listed, list) or not all(isinstance(hit, dict) for hit in listed):
-            raise self._client.unexpected(reply, "the result of a TraceQL search")
+            raise self._client.make_unexpected_error(reply, "the result of a TraceQL search")
         return dict.fromkeys(fields.parse_trace_id(hit.get("traceID")) for hit in listed)

@@ -1,4 +1,4 @@
-"""The places that `instrument()` sends to. They can change, while a processor can never be taken off its provider."""
+"""Sends spans and log records to the destinations of `instrument()`."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from otel_promises._instrument import copies, forks, sdk_records
-from otel_promises._instrument.drops import Drops, log
+from otel_promises._instrument.drops import DropCounter, log
 from otel_promises._instrument.log_processor import is_agent_record
 from otel_promises._instrument.open_runs import OpenRuns
 from otel_promises._instrument.privacy import Privacy
@@ -24,8 +24,13 @@ _WORKER_FLUSH_SECONDS = 2
 _MAX_OPEN_SPANS = 100_000
 
 
-class Outlet(SpanProcessor):
-    def __init__(self, drops: Drops, open_runs: OpenRuns, *, scrubs: bool) -> None:
+class ExportFanOut(SpanProcessor):
+    """Forwards to the store and the exporters.
+
+    These can change, whereas a provider's processor can never be removed.
+    """
+
+    def __init__(self, drops: DropCounter, open_runs: OpenRuns, *, scrubs: bool) -> None:
         self.privacy = Privacy()
         self.writer: StoreWriter | None = None
         self.spans: SpanProcessor | None = None
@@ -70,8 +75,8 @@ class Outlet(SpanProcessor):
                 self._open.discard(context.span_id)
                 if context.trace_flags.sampled:
                     # The rules in force now, since they may be relaxed before the span is written.
-                    writer.put_span(partial(self._record_of, self.privacy), span)
-                    if self._ends_a_run(span):
+                    writer.put_span(partial(self._convert_span, self.privacy), span)
+                    if self._is_run_root(span):
                         self._end_run(writer)
             if spans := self.spans:
                 spans.on_end(span)
@@ -80,7 +85,7 @@ class Outlet(SpanProcessor):
 
     def on_emit(self, emitted: Any) -> None:
         if emitted.log_record.trace_id and is_agent_record(emitted):
-            record = sdk_records.log_of(emitted)
+            record = sdk_records.convert_log(emitted)
             self._open_runs.on_log(record)
             if writer := self.writer:
                 writer.put_log(record)
@@ -100,8 +105,8 @@ class Outlet(SpanProcessor):
         for sink in filter(None, sinks):
             sink.shutdown()
 
-    def _ends_a_run(self, span: ReadableSpan) -> bool:
-        """It is the outermost span of this process, or that of a `record`."""
+    def _is_run_root(self, span: ReadableSpan) -> bool:
+        """Whether this is the outermost span of this process, or that of a `record`."""
         if span.parent is None or span.parent.span_id not in self._open:
             # A companion's parent has just ended.
             return not (span.start_time == span.end_time and span.links)
@@ -115,7 +120,7 @@ class Outlet(SpanProcessor):
         if multiprocessing and multiprocessing.current_process().daemon:
             writer.flush_within(_WORKER_FLUSH_SECONDS)
 
-    def _record_of(self, privacy: Privacy, span: ReadableSpan) -> Record:
+    def _convert_span(self, privacy: Privacy, span: ReadableSpan) -> Record:
         if self._scrubs:
-            span = copies.for_export(span, sdk_records.attributes_of(span), privacy)
-        return sdk_records.span_of(span)
+            span = copies.copy_for_export(span, sdk_records.copy_attributes(span), privacy)
+        return sdk_records.convert_span(span)

@@ -1,4 +1,7 @@
-"""Records in, a diagnosis out. One run that trips a bug of ours must not hide the others."""
+"""The one entry to the analysis: records in, a diagnosis out.
+
+It applies the size limits, and turns an exception into a gap, so that one bad run does not hide the others.
+"""
 
 import logging
 import os
@@ -13,10 +16,11 @@ from otel_promises._dialects import joining, shared_acts, turns
 from otel_promises._dialects.repeats import ReadingCache
 from otel_promises._dialects.runs import build_run
 from otel_promises._model import limits
-from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, StepRef, locate
+from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, StepRef
 from otel_promises._model.run import Run, RunGap, Step
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
+from otel_promises._queries import locate
 
 _TOO_LARGE = RunGap(
     "run_too_large",
@@ -38,6 +42,8 @@ _log = logging.getLogger("otel_promises")
 
 
 class DiagnosedRun(NamedTuple):
+    """A run with its diagnosis."""
+
     run: Run
     diagnosis: Diagnosis
 
@@ -49,6 +55,7 @@ def load_settings(path: str | os.PathLike[str] | None = None, rules: rule_loadin
 
 
 def assemble_run(records: Sequence[Record], cache: ReadingCache | None = None) -> Run | None:
+    """Build the run in these records, or return None if no span is an agent's step."""
     trace_ids = (record.trace_id for record in records)
     if len(records) > limits.MAX_RUN_RECORDS:
         return _make_empty_run(trace_ids, _TOO_LARGE)
@@ -67,7 +74,7 @@ def diagnose_records(
     focus: str | None = None,
     progress: "IncrementalAnalysis | None" = None,
 ) -> DiagnosedRun | None:
-    """None when no span is an agent's step."""
+    """Assemble and diagnose one run, or return None if no span is an agent's step."""
     run = (progress.assemble if progress else assemble_run)(records)
     return (progress.diagnose if progress else diagnose_run)(run, settings, focus) if run else None
 
@@ -80,12 +87,12 @@ def diagnose_run(run: Run, settings: Settings, focus: str | None = None) -> Diag
 
 
 class IncrementalAnalysis:
-    """What has been worked out about a run that is still growing."""
+    """The cached analysis of a run that is still growing, so that only its new steps are resolved."""
 
     def __init__(self) -> None:
         self._readings = ReadingCache()
         self._chars = 0
-        # The latest used last, each with what it took for given besides the steps.
+        # Least recently used first, each with the run context that it assumed.
         self._analyzers: dict[Settings, tuple[object, Analyzer]] = {}
 
     @property
@@ -109,7 +116,7 @@ class IncrementalAnalysis:
 
 
 def _get_run_context(run: Run) -> object:
-    """What the resolving of a step reads, besides the steps up to it. A last step is always resolved anew."""
+    """Return what resolving a step depends on, besides the steps up to it. The last step is always resolved anew."""
     hidden_from = min((gap.hides_from for gap in run.gaps if gap.hides_from is not None), default=None)
     return run.tool_definitions, hidden_from, None if run.answer == len(run.steps) else run.answer
 
@@ -124,7 +131,7 @@ def add_earlier_turns(records: list[Record], earlier: Iterable[list[Record]]) ->
 
 def link_turns(groups: list[list[Record]]) -> list[list[Record]]:
     """The same groups, each with the earlier turns that the others hold."""
-    if len(groups) < 2 or not any(map(continues_a_turn, groups)):
+    if len(groups) < 2 or not any(map(has_earlier_turn, groups)):
         return groups
     runs = {number: run for number, records in enumerate(groups) if (run := assemble_run(records)) and run.steps}
     in_order = sorted(runs.items(), key=lambda pair: (pair[1].start_ns, pair[1].run_id))
@@ -147,12 +154,12 @@ def link_acts(groups: list[list[Record]]) -> list[list[Record]]:
     ]
 
 
-def continues_a_turn(records: Sequence[Record]) -> bool:
+def has_earlier_turn(records: Sequence[Record]) -> bool:
     return bool(turns.may_continue(records) and (run := assemble_run(records)) and run.continues)
 
 
 def diagnose_too_large(trace_id: str) -> DiagnosedRun:
-    """For a stored trace that is not even read."""
+    """Return the diagnosis of a stored trace that is too large to load."""
     run = _make_empty_run([trace_id], _TOO_LARGE)
     return DiagnosedRun(run, analyze(run))
 

@@ -3,9 +3,10 @@
 from otel_promises._analysis.graph import Claim
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
-from otel_promises._model.diagnosis import Gap, StepRef, locate
+from otel_promises._model.diagnosis import Gap, StepRef
 from otel_promises._model.limits import MAX_STEP_VALUES
 from otel_promises._model.run import Run
+from otel_promises._queries import locate
 from otel_promises._text import words
 
 TOLD_BY_OTHER_GAPS = Gap("", (), "", "")

@@ -13,8 +13,9 @@ from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
-from otel_promises._model.diagnosis import PoisonedStep, Suspect, locate
+from otel_promises._model.diagnosis import PoisonedStep, Suspect
 from otel_promises._model.run import Step
+from otel_promises._queries import locate
 from otel_promises._text import cues, words
 
 Signal = tuple[int, float, str]

@@ -12,8 +12,9 @@ from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.switched_off import switch_off
 from otel_promises._analysis.walk import DELIVERED, Graph
 from otel_promises._model import diagnosis as out
-from otel_promises._model.diagnosis import CATEGORY_OF_KIND, Diagnosis, Gap, StepRef, Verdict, locate
+from otel_promises._model.diagnosis import CATEGORY_OF_KIND, Diagnosis, Gap, StepRef, Verdict
 from otel_promises._model.run import Run
+from otel_promises._queries import locate
 from otel_promises._text import words
 from otel_promises._text.markdown import Sentence
 

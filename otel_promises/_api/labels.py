@@ -8,11 +8,12 @@ from otel_promises._analysis.assessments.quotes import find_words
 from otel_promises._api.sources import is_path
 from otel_promises._dialects.assessment_spans import write_span
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.assessment import Assessment, Reading, find_label
+from otel_promises._model.assessment import Assessment, Reading
 from otel_promises._model.diagnosis import FAULT_KINDS
 from otel_promises._model.errors import InputError
 from otel_promises._model.run import Run
 from otel_promises._model.settings import Settings
+from otel_promises._queries import find_label
 from otel_promises._report.text import fit_line
 from otel_promises._service import DiagnosedRun
 from otel_promises._store.lookup import Lookup

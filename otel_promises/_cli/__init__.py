@@ -28,11 +28,11 @@ from otel_promises._cli import (
     sql,
     stats,
 )
-from otel_promises._cli.common import Commands
+from otel_promises._cli.common import CommandGroup
 from otel_promises._model.version import __version__
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--store", metavar="FOLDER", help="The store, for any command.")
 @click.version_option(__version__, prog_name="otel-promises")
 def cli(store: str | None) -> None:

@@ -1,10 +1,12 @@
+"""The `check` command."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, with_job, write_file
+from otel_promises._cli.common import CommandState, get_page_width, say, show, with_state, write_file
 from otel_promises._cli.judging import JudgeOptions, diagnose_with_judge, with_judge
 from otel_promises._model.promises import Severity
 
@@ -51,9 +53,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--update-baseline", is_flag=True, help="First write today's faults to it.")
 @click.option("--junit", type=_FILE, help="Also write the results as JUnit XML.")
 @with_judge(default_tokens=1_000_000)
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     names: tuple[str, ...],
     suspect: str,
     undecidable: str,
@@ -80,16 +82,16 @@ def command(
     from otel_promises._testing import baseline as baselines
     from otel_promises._testing import gate
 
-    bounds = [_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
+    bounds = [_parse_bound(side, text, gate.RATES) for side, texts in (("max", most), ("min", least)) for text in texts]
     if update_baseline and not baseline:
         raise click.UsageError("--update-baseline needs --baseline FILE")
     if manifest:
         from otel_promises._config import manifest_file
 
-        job.settings = replace(job.settings, manifest=manifest_file.load(manifest))
+        state.settings = replace(state.settings, manifest=manifest_file.load(manifest))
         severity = severity or "error"
-    runs = diagnose_with_judge(job, judging, names) if judging.is_on else list(job.diagnosed(names))
-    if baseline and update_baseline and runs and not job.failed:
+    runs = diagnose_with_judge(state, judging, names) if judging.is_on else list(state.diagnose(names))
+    if baseline and update_baseline and runs and not state.failed:
         write_file(baseline, baselines.render(entry for run in runs for entry in gate.list_entries(run, severity)))
     refused = ("poisoned", "suspect") if suspect == "fail" else ("poisoned",)
     failing = [verdict for verdict in refused if not any(bound[:2] == ("max", verdict) for bound in bounds)]
@@ -111,8 +113,8 @@ def command(
 
     _show_results(results, junit)
     has_failed = any(result.state == "failed" for result in results)
-    _summarize(results, runs, has_failed=has_failed or job.failed, allows_suspect=suspect == "pass")
-    if has_failed and not job.failed:
+    _summarize(results, runs, has_failed=has_failed or state.failed, allows_suspect=suspect == "pass")
+    if has_failed and not state.failed:
         click.get_current_context().exit(_FAILED)
 
 
@@ -121,7 +123,7 @@ def _show_results(results: "list[Result]", junit: Path | None) -> None:
     from otel_promises._testing import gate
 
     screens = {
-        n: answer.render(*r.found, page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
+        n: answer.render(*r.found, get_page_width()) for n, r in enumerate(results) if r.found and r.state != "passed"
     }
     for position, result in enumerate(results):
         if result.found is None:
@@ -150,7 +152,7 @@ def _summarize(results: "list[Result]", runs: "list[DiagnosedRun]", *, has_faile
         say("an undecidable run was not checked; --undecidable fail refuses it, and `doctor` says what it lacks")
 
 
-def _bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, float]:
+def _parse_bound(side: str, text: str, rates: tuple[str, ...]) -> tuple[str, str, float]:
     name, _, share = text.partition("=")
     try:
         bound = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)

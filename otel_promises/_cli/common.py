@@ -32,17 +32,19 @@ _BYTES_WORTH_A_BAR = 4 * 2**20
 _TRACES_WORTH_A_BAR = 50
 
 
-class _Messages(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(f"{record.levelname.lower()}: {record.getMessage()}")
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
+    """Lists the commands in the order of their adding, and turns expected errors into one line and exit status 2."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
-        logging.getLogger("otel_promises").addHandler(handler := _Messages(logging.WARNING))
+        logging.getLogger("otel_promises").addHandler(handler := _StderrHandler(logging.WARNING))
         ctx.call_on_close(lambda: logging.getLogger("otel_promises").removeHandler(handler))
         try:
             return super().invoke(ctx)
@@ -64,8 +66,8 @@ class Commands(click.Group):
             ctx.exit(BAD_INPUT)
 
 
-class Job:
-    """One command at work."""
+class CommandState:
+    """What one command needs: its store, its settings, and whether it has reported an error."""
 
     def __init__(self, store: str | None, settings: str | None, rules: Sequence[str] = ()) -> None:
         self.store_name = store
@@ -95,22 +97,23 @@ class Job:
         say(f"{'error' if problem.fatal else 'warning'}: {problem.message}")
         self.failed |= problem.fatal
 
-    def groups(self, names: Sequence[str]) -> "list[list[Record]]":
-        with reading(names) as advance:
+    def read_groups(self, names: Sequence[str]) -> "list[list[Record]]":
+        """Return the records of each run that these names give."""
+        with track_reading(names) as advance:
             return list(self.sources.runs(names, advance))
 
-    def diagnosed(
+    def diagnose(
         self, names: Sequence[str], focus: str | None = None, groups: "list[list[Record]] | None" = None
     ) -> "Iterator[DiagnosedRun]":
-        groups, found_any = self.groups(names) if groups is None else groups, False
+        groups, found_any = self.read_groups(names) if groups is None else groups, False
         for found in filter(None, self.sources.diagnosed(groups, focus)):
             found_any = True
             yield found
         if groups and not found_any:
             say(f"warning: {', '.join(names[:3])}: no agent run; `otel-promises doctor` says what these spans are")
 
-    def read(self, query: "Callable[[Connection], Result]") -> Result:
-        """Asks the store's views, and asks again where a damaged file was in the way."""
+    def query_store(self, query: "Callable[[Connection], Result]") -> Result:
+        """Run a query on the store's views, and run it again if a damaged file had to be set aside."""
         from otel_promises._store.cache import analyses
 
         with self.store.translate_errors(repairs=False):
@@ -119,12 +122,12 @@ class Job:
     def connect(self) -> "Connection":
         from otel_promises._store import views
 
-        with progress_bar("Diagnosing") as show:
+        with open_progress_bar("Diagnosing") as show:
             return views.connect(self.store, self.settings, lambda done, of: show(done, of, _TRACES_WORTH_A_BAR))
 
 
-def with_job(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that every command has, and passes a `Job` first."""
+def with_state(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that every command has, and passes a `CommandState` first."""
 
     @click.option("--store", metavar="FOLDER", help="Default: $OTEL_PROMISES_STORE, else ./.otel-promises.")
     @click.option("--settings", metavar="FILE", help="Default: the nearest otel-promises.toml or pyproject.toml.")
@@ -132,21 +135,23 @@ def with_job(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def command(store: str | None, settings: str | None, rules: tuple[str, ...], **options: Any) -> None:
         context = click.get_current_context()
-        job = Job(store or context.find_root().params.get("store"), settings, rules)
-        function(job, **options)
-        if job.failed:
+        state = CommandState(store or context.find_root().params.get("store"), settings, rules)
+        function(state, **options)
+        if state.failed:
             context.exit(BAD_INPUT)
 
     return command
 
 
 def say(message: str) -> None:
+    """Print one line for a person, on standard error."""
     from otel_promises._report.text import fit_line
 
     click.echo(fit_line(message), err=True)
 
 
 def show(text: str) -> None:
+    """Print a command's result, on standard output."""
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
 
@@ -164,12 +169,12 @@ def write_file(path: Path, text: str) -> None:
         raise InputError(f"{path}: cannot be written: {(error.strerror or '').lower()}") from None
 
 
-def page_width() -> int:
+def get_page_width() -> int:
     return max(min(shutil.get_terminal_size().columns, _WIDEST_PAGE), 40)
 
 
 @contextmanager
-def reading(names: Sequence[str]) -> Iterator[Callable[[int], None]]:
+def track_reading(names: Sequence[str]) -> Iterator[Callable[[int], None]]:
     from otel_promises._api.sources import size_of
 
     total, done = size_of(names) if sys.stderr.isatty() else None, 0
@@ -179,12 +184,12 @@ def reading(names: Sequence[str]) -> Iterator[Callable[[int], None]]:
         done += count
         draw(done, total, _BYTES_WORTH_A_BAR)
 
-    with progress_bar("Reading") as draw:
+    with open_progress_bar("Reading") as draw:
         yield advance
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int | None, int], None]]:
+def open_progress_bar(label: str) -> Iterator[Callable[[int, int | None, int], None]]:
     """A bar on standard error, drawn only on a terminal and only for work of some size."""
     bars: list[Any] = []
 

@@ -1,3 +1,5 @@
+"""The `diagnose` command."""
+
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job, write_file
+from otel_promises._cli.common import CommandState, get_page_width, say, show, show_json, with_state, write_file
 from otel_promises._cli.judging import (
     JudgeOptions,
     assess_all,
@@ -17,7 +19,7 @@ from otel_promises._cli.judging import (
     report_requests,
     with_judge,
 )
-from otel_promises._cli.turns import head_turn, number_turns
+from otel_promises._cli.turns import format_turn_heading, number_turns
 from otel_promises._model.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,9 +40,9 @@ if TYPE_CHECKING:
 )
 @click.option("--complaint", metavar="TEXT", help="What went wrong. The judge then ranks the likeliest root causes.")
 @with_judge(default_tokens=20_000)
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     names: tuple[str, ...],
     claim: str | None,
     as_json: bool,
@@ -67,15 +69,15 @@ def command(
 
     verdicts: Counter[str] = Counter()
     is_unread = False
-    judge = make_judge(job, judging) if judging.is_on or complaint else None
+    judge = make_judge(state, judging) if judging.is_on or complaint else None
     if report and report.is_file() and not _is_our_report(report):
         raise InputError(f"{report}: exists, and is no report of ours; --html does not replace such a file")
-    groups = job.groups(names)
+    groups = state.read_groups(names)
     turns = number_turns(groups)
-    results: Iterable[DiagnosedRun] = job.diagnosed(names, claim, groups)
+    results: Iterable[DiagnosedRun] = state.diagnose(names, claim, groups)
     if report:
         results = list(islice(results, 2))
-        if len(results) != 1 and (results or not job.failed):
+        if len(results) != 1 and (results or not state.failed):
             cause = "several; import them, and give a run's id" if results else "none"
             raise InputError(f"--html writes one run, and here there {'are' if results else 'is'} {cause}")
     judged: Iterable[tuple[DiagnosedRun, JudgeUsage | None]] = (
@@ -84,13 +86,13 @@ def command(
     for (run, diagnosis), usage in judged:
         if report:
             records = next((group for group in groups if any(record.trace_id == run.run_id for record in group)), [])
-            write_file(report, _page(job, names, records, DiagnosedRun(run, diagnosis), claim))
+            write_file(report, _render_page(state, names, records, DiagnosedRun(run, diagnosis), claim))
             say(f"wrote {report}")
         if as_json:
             show_json(diagnosis.to_dict() | ({"judge": asdict(usage)} if usage else {}))
         else:
-            rule = f"\n{'-' * page_width()}\n" if verdicts else ""
-            show(rule + head_turn(run, turns) + answer.render(run, diagnosis, page_width()))
+            rule = f"\n{'-' * get_page_width()}\n" if verdicts else ""
+            show(rule + format_turn_heading(run, turns) + answer.render(run, diagnosis, get_page_width()))
         if usage and (judging.replies or not judging.requests):
             say(describe_usage(usage))
         verdicts[diagnosis.verdict] += 1
@@ -110,14 +112,16 @@ def _is_our_report(path: Path) -> bool:
     return False
 
 
-def _page(job: Job, names: tuple[str, ...], records: list[Any], found: "DiagnosedRun", claim: str | None) -> str:
+def _render_page(
+    state: CommandState, names: tuple[str, ...], records: list[Any], found: "DiagnosedRun", claim: str | None
+) -> str:
     from otel_promises._api.reports import one_file_report
     from otel_promises._dialects.assessment_spans import read_spans, write_span
     from otel_promises._service import diagnose_records
 
-    stored = cache(lambda: job.sources.stored_acts(names))
+    stored = cache(lambda: state.sources.stored_acts(names))
     known = read_spans(records)
     records = [*records, *(write_span(found.run, reading) for reading in found.run.readings if reading not in known)]
     return one_file_report(
-        records, found, lambda _: stored(), lambda clean, focus: diagnose_records(clean, job.settings, focus), claim
+        records, found, lambda _: stored(), lambda clean, focus: diagnose_records(clean, state.settings, focus), claim
     )

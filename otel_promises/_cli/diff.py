@@ -1,14 +1,16 @@
+"""The `diff` command."""
+
 import click
 
-from otel_promises._cli.common import Job, page_width, show, show_json, with_job
+from otel_promises._cli.common import CommandState, get_page_width, show, show_json, with_state
 from otel_promises._model.errors import InputError
 
 
 @click.command("diff")
 @click.argument("names", metavar="RUN RUN", nargs=2)
 @click.option("--json", "as_json", is_flag=True, help="The comparison as one line of JSON.")
-@with_job
-def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
+@with_state
+def command(state: CommandState, names: tuple[str, str], as_json: bool) -> None:
     """Name the first point where two runs part.
 
     \b
@@ -19,8 +21,8 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
     from otel_promises._model.diagnosis import to_plain
     from otel_promises._report import comparison
 
-    sides = [list(job.diagnosed([name])) for name in names]
-    if job.failed:
+    sides = [list(state.diagnose([name])) for name in names]
+    if state.failed:
         return
     for name, found in zip(names, sides, strict=True):
         if len(found) != 1:
@@ -30,4 +32,4 @@ def command(job: Job, names: tuple[str, str], as_json: bool) -> None:
     if as_json:
         show_json(to_plain(compared))
     else:
-        show(comparison.render(compared, a, b, page_width()))
+        show(comparison.render(compared, a, b, get_page_width()))

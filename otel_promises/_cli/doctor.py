@@ -1,6 +1,8 @@
+"""The `doctor` command."""
+
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
+from otel_promises._cli.common import CommandState, get_page_width, say, show, show_json, with_state
 
 _RECENT_TRACES = 1000
 
@@ -8,8 +10,8 @@ _RECENT_TRACES = 1000
 @click.command("doctor")
 @click.argument("names", metavar="[RUN]...", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON for each service and instrumentation.")
-@with_job
-def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
+@with_state
+def command(state: CommandState, names: tuple[str, ...], as_json: bool) -> None:
     """Say what the traces lack, and the setting that mends it.
 
     With no RUN, it reads the latest 1,000 traces of the store.
@@ -25,12 +27,14 @@ def command(job: Job, names: tuple[str, ...], as_json: bool) -> None:
     from otel_promises._store import damage
 
     survey = CaptureSurvey()
-    for records in job.groups(names) if names else job.sources.grouped(job.store.read_latest(_RECENT_TRACES)):
+    for records in (
+        state.read_groups(names) if names else state.sources.grouped(state.store.read_latest(_RECENT_TRACES))
+    ):
         survey.add(records, assemble_run(records))
-    for path in () if names else sorted((job.store.table.folder / damage.FOLDER).glob("*.parquet")):
+    for path in () if names else sorted((state.store.table.folder / damage.FOLDER).glob("*.parquet")):
         say(f"warning: {path} was damaged and set aside, so runs may lack spans")
     if as_json:
         for entry in doctor.list_entries(survey):
             show_json(entry)
-    elif survey.by_writer or not job.failed:
-        show(doctor.render(survey, page_width()))
+    elif survey.by_writer or not state.failed:
+        show(doctor.render(survey, get_page_width()))

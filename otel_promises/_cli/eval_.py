@@ -1,3 +1,5 @@
+"""The `eval` command."""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -6,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
+from otel_promises._cli.common import CommandState, get_page_width, say, show, show_json, with_state
 from otel_promises._cli.judging import JudgeOptions, assess_all, make_judge, report_requests, with_judge
 from otel_promises._model.diagnosis import RULE_FAILED
 from otel_promises._model.errors import InputError
@@ -24,9 +26,9 @@ _HEADINGS = {"found": "Found", "missed": "Missed", "false_alarm": "False alarms"
 @click.option("--totals", is_flag=True, help="Only the figures, and no case.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a set.")
 @with_judge(default_tokens=1_000_000)
-@with_job
+@with_state
 def command(
-    job: Job, paths: tuple[Path, ...], strict: bool, totals: bool, as_json: bool, judging: JudgeOptions
+    state: CommandState, paths: tuple[Path, ...], strict: bool, totals: bool, as_json: bool, judging: JudgeOptions
 ) -> None:
     """Score the rules, or a judge, on labelled runs.
 
@@ -41,10 +43,10 @@ def command(
     """
     from otel_promises._testing.scoring import add_up, score_case
 
-    judge = make_judge(job, judging) if judging.is_on else None
+    judge = make_judge(state, judging) if judging.is_on else None
     has_errors = False
-    for position, (name, cases) in enumerate(_load_sets(job, paths)):
-        runs = list(job.sources.diagnosed(case.records for case in cases))
+    for position, (name, cases) in enumerate(_load_sets(state, paths)):
+        runs = list(state.sources.diagnosed(case.records for case in cases))
         errors: Counter[str] = Counter()
         if judge:
             judged = list(assess_all(judge, judging, filter(None, runs), ()))
@@ -75,16 +77,16 @@ def command(
         click.get_current_context().exit(1)
 
 
-def _load_sets(job: Job, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[Case]]]":
+def _load_sets(state: CommandState, paths: tuple[Path, ...]) -> "Iterator[tuple[str, list[Case]]]":
     from otel_promises._testing import cases
 
     for path in [index for given in paths for index in cases.find_sets(given)]:
         yield path.absolute().parent.name if path.name == cases.INDEX else path.name, cases.read_cases(path)
     if not paths:
-        labelled = (cases.make_case(*pair) for pair in cases.list_labelled_runs(job.store, job.settings))
+        labelled = (cases.make_case(*pair) for pair in cases.list_labelled_runs(state.store, state.settings))
         if not (found := list(filter(None, labelled))):
             raise InputError(
-                f"{job.store.name}: no run has a label; use `otel-promises label`, or name a file of cases"
+                f"{state.store.name}: no run has a label; use `otel-promises label`, or name a file of cases"
             )
         yield "the store's labels", found
 
@@ -93,7 +95,7 @@ def _render(name: str, cases: "list[ScoredCase]", *, totals: bool) -> str:
     from otel_promises._report.text import TerminalPage, pluralize
     from otel_promises._testing.scoring import add_up
 
-    page, counts = TerminalPage(page_width()), Counter(case.outcome for case in cases)
+    page, counts = TerminalPage(get_page_width()), Counter(case.outcome for case in cases)
     outcomes = (
         f"{counts['found']:,} found, {counts['missed']:,} missed, {pluralize(counts['false_alarm'], 'false alarm')}"
     )

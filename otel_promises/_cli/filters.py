@@ -10,7 +10,9 @@ from otel_promises._model.errors import InputError
 from otel_promises._store.filters import parse_time
 
 
-class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+class TimeType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """An option's type for an age such as 2h, or a time in ISO 8601."""
+
     name = "time"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
@@ -20,7 +22,7 @@ class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
             self.fail(str(error), param, ctx)
 
 
-def run_filters(function: Callable[..., None]) -> Callable[..., None]:
+def with_run_filters(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option(
             "--search",
@@ -37,8 +39,8 @@ def run_filters(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--model", metavar="NAME", help="Only runs that called this model."),
         click.option("--conversation", metavar="ID", help="Only the turns of this conversation or session."),
         click.option("--user", metavar="ID", help="Only this user's runs."),
-        click.option("--until", type=Moment(), help="Only runs that started before this."),
-        click.option("--since", type=Moment(), help="An age (30m, 2h, 7d) or a time (2026-03-01T09:00, UTC)."),
+        click.option("--until", type=TimeType(), help="Only runs that started before this."),
+        click.option("--since", type=TimeType(), help="An age (30m, 2h, 7d) or a time (2026-03-01T09:00, UTC)."),
         click.option("--version", metavar="TEXT", help="Only runs with this service.version."),
         click.option("--agent", metavar="NAME", help="Only this agent's runs."),
         click.option("--service", metavar="NAME", help="Only this service's runs."),

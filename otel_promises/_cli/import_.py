@@ -1,15 +1,17 @@
+"""The `import` command."""
+
 from collections.abc import Iterator
 
 import click
 
-from otel_promises._cli.common import Job, reading, say, with_job
+from otel_promises._cli.common import CommandState, say, track_reading, with_state
 from otel_promises._model.span import Record, Span
 
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@with_job
-def command(job: Job, paths: tuple[str, ...]) -> None:
+@with_state
+def command(state: CommandState, paths: tuple[str, ...]) -> None:
     """Store traces from files, folders or `-`.
 
     The format is told from the content. Importing the same spans again changes nothing.
@@ -25,7 +27,7 @@ def command(job: Job, paths: tuple[str, ...]) -> None:
     traces: set[str] = set()
     logs = 0
 
-    def counting(records: Iterator[Record]) -> Iterator[Record]:
+    def count_records(records: Iterator[Record]) -> Iterator[Record]:
         nonlocal logs
         for record in records:
             traces.add(record.trace_id)
@@ -35,13 +37,13 @@ def command(job: Job, paths: tuple[str, ...]) -> None:
                 logs += 1
             yield record
 
-    if job.store.table.exists:
-        job.store.require_exists()
-    with reading(paths) as advance:
-        job.store.add(counting(job.sources.records(paths, advance)))
+    if state.store.table.exists:
+        state.store.require_exists()
+    with track_reading(paths) as advance:
+        state.store.add(count_records(state.sources.records(paths, advance)))
     if traces:
         with_logs = f" and {pluralize(logs, 'log record')}" if logs else ""
         say(
             f"imported {pluralize(len(spans), 'span')}{with_logs} of {pluralize(len(traces), 'trace')} into "
-            f"{job.store.name}"
+            f"{state.store.name}"
         )

@@ -1,3 +1,5 @@
+"""The `judge` command."""
+
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -6,8 +8,8 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from otel_promises._cli.common import Job, progress_bar, say, show, show_json, with_job
-from otel_promises._cli.filters import run_filters
+from otel_promises._cli.common import CommandState, open_progress_bar, say, show, show_json, with_state
+from otel_promises._cli.filters import with_run_filters
 from otel_promises._cli.judging import JudgeOptions, make_judge, report_requests, with_judge
 from otel_promises._model.diagnosis import Verdict
 from otel_promises._store.filters import build_condition
@@ -24,16 +26,16 @@ _ORDER = "list_position(['suspect', 'grounded', 'undecidable', 'poisoned'], verd
 
 @click.command("judge")
 @click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Only runs that have this verdict now.")
-@run_filters
+@with_run_filters
 @click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="Read at most N runs.")
 @click.option("--again", is_flag=True, help="Also read runs that this model has read, and pay for them again.")
 @click.option("--dry-run", is_flag=True, help="Count the runs and estimate the tokens. Sends nothing.")
 @click.option("--trial", is_flag=True, help="Score the model on labelled runs that ship in the package.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a run.")
 @with_judge(default_tokens=1_000_000, has_flag=False)
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     limit: int | None,
     again: bool,
     dry_run: bool,
@@ -57,23 +59,23 @@ def command(
 
     # A dry run needs no endpoint, and must leave a file of requests as it is.
     is_unnamed = not (judging.url or judging.command)
-    judge = make_judge(job, judging, Batch(judging.model or "", None, None) if dry_run and is_unnamed else None)
+    judge = make_judge(state, judging, Batch(judging.model or "", None, None) if dry_run and is_unnamed else None)
     if trial and not dry_run:
         _run_trial(judge, judging, as_json, again)
     elif trial:
         _estimate(judge, [case.found for case in labelled.load_cases()], as_json)
     else:
-        count, runs = _select_runs(job, None if again else judge.model.name, filters, limit)
+        count, runs = _select_runs(state, None if again else judge.model.name, filters, limit)
         if dry_run:
             _estimate(judge, runs, as_json)
         else:
-            _judge_runs(job, judge, judging, count, runs, as_json, again)
+            _judge_runs(state, judge, judging, count, runs, as_json, again)
     if not dry_run:
         report_requests(judge, judging)
 
 
 def _select_runs(
-    job: Job, unread_by: str | None, filters: dict[str, Any], limit: int | None
+    state: CommandState, unread_by: str | None, filters: dict[str, Any], limit: int | None
 ) -> "tuple[int, Iterator[DiagnosedRun]]":
     from otel_promises._store.cache import stored_runs
 
@@ -82,7 +84,7 @@ def _select_runs(
         f"SELECT run_id FROM internal.runs WHERE {condition} AND model_steps > 0 "
         f"AND list_contains(judged_by, ?::VARCHAR) IS NOT TRUE ORDER BY {_ORDER} LIMIT ?"
     )
-    connection, rows = job.read(
+    connection, rows = state.query_store(
         lambda opened: (opened, opened.execute(query, [*parameters, unread_by, limit]).fetchall())
     )
     ids = [run_id for (run_id,) in rows]
@@ -90,7 +92,7 @@ def _select_runs(
     def load() -> "Iterator[DiagnosedRun]":
         for start in range(0, len(ids), _RUNS_IN_A_READ):
             some = ids[start : start + _RUNS_IN_A_READ]
-            with job.store.translate_errors():
+            with state.store.translate_errors():
                 loaded = {found.run.run_id: found for _, found in stored_runs.load(connection, some)}
             yield from (loaded[run_id] for run_id in some if run_id in loaded)
 
@@ -120,7 +122,7 @@ def _estimate(judge: "Judge", runs: "Iterable[DiagnosedRun]", as_json: bool) -> 
 
 
 def _judge_runs(
-    job: Job,
+    state: CommandState,
     judge: "Judge",
     options: JudgeOptions,
     count: int,
@@ -140,7 +142,7 @@ def _judge_runs(
 
     wanted = takewhile(lambda _: not judge.has_given_up and OVER_BUDGET not in errors, runs)
     try:
-        with progress_bar("Judging") as draw:
+        with open_progress_bar("Judging") as draw:
             draw(0, count, 1)
             for before, ((run, after), usage) in map_in_threads(
                 assess, wanted, 1 if options.is_batch else options.jobs
@@ -162,7 +164,7 @@ def _judge_runs(
         say(f"read {verdicts.total():,} of {pluralize(count, 'run')}{tally}; {judge.budget.spent:,} tokens")
         for error, number in errors.most_common(3):
             say(f"{pluralize(number, 'run')} not read: {error}")
-    job.failed |= judge.has_given_up or (judge.failures > 0 and not verdicts)
+    state.failed |= judge.has_given_up or (judge.failures > 0 and not verdicts)
 
 
 def _run_trial(judge: "Judge", options: JudgeOptions, as_json: bool, again: bool) -> None:
@@ -170,7 +172,7 @@ def _run_trial(judge: "Judge", options: JudgeOptions, as_json: bool, again: bool
     from otel_promises._judge.concurrency import map_in_threads
 
     cases, results = trial.load_cases(), list["JudgedRun"]()
-    with progress_bar("Judging") as draw:
+    with open_progress_bar("Judging") as draw:
         jobs = 1 if options.is_batch else options.jobs
         for result in map_in_threads(lambda case: judge.assess(case.found, again=again), cases, jobs):
             results.append(result)

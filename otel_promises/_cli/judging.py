@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from otel_promises._cli.common import Job, say
+from otel_promises._cli.common import CommandState, say
 
 if TYPE_CHECKING:
     from otel_promises._judge.judge import Judge, JudgedRun, JudgeUsage
@@ -31,6 +31,8 @@ _OVERHEAD_TOKENS = 8000
 
 @dataclass(frozen=True)
 class JudgeOptions:
+    """The values of the `--judge-*` options."""
+
     url: str | None
     model: str | None
     command: str | None
@@ -120,7 +122,7 @@ def with_judge(default_tokens: int, *, has_flag: bool = True, is_daily: bool = F
     return decorate
 
 
-def make_judge(job: Job, options: JudgeOptions, model: "Model | None" = None) -> "Judge":
+def make_judge(state: CommandState, options: JudgeOptions, model: "Model | None" = None) -> "Judge":
     from otel_promises._judge.budget import Budget
     from otel_promises._judge.judge import Judge
     from otel_promises._judge.requests import SizeLimits
@@ -135,7 +137,7 @@ def make_judge(job: Job, options: JudgeOptions, model: "Model | None" = None) ->
     if cap is not None and not options.is_batch:
         run_tokens = min(run_tokens, max(cap - _OVERHEAD_TOKENS, cap // 3, _MIN_RUN_TOKENS))
     size = SizeLimits(run_tokens, options.request_tokens, amount / 100 if is_share else None)
-    return Judge(model or _make_model(options), job.settings, job.store, Budget(cap), size)
+    return Judge(model or _make_model(options), state.settings, state.store, Budget(cap), size)
 
 
 def assess_all(
@@ -158,12 +160,12 @@ def assess_all(
     return map_in_threads(assess, runs, 1 if options.is_batch else options.jobs)
 
 
-def diagnose_with_judge(job: Job, options: JudgeOptions, names: Sequence[str]) -> "list[DiagnosedRun]":
+def diagnose_with_judge(state: CommandState, options: JudgeOptions, names: Sequence[str]) -> "list[DiagnosedRun]":
     """Every run, with the judge's reading where one could be had. Says how many could not."""
     from otel_promises._report.text import pluralize
 
-    judge, groups = make_judge(job, options), job.groups(names)
-    results = list(assess_all(judge, options, job.diagnosed(names, groups=groups), groups))
+    judge, groups = make_judge(state, options), state.read_groups(names)
+    results = list(assess_all(judge, options, state.diagnose(names, groups=groups), groups))
     errors = Counter(usage.error for _, usage in results if usage.error)
     read = len(results) - errors.total()
     say(f"judge: read {read} of {pluralize(len(results), 'run')}; {judge.budget.spent:,} tokens")

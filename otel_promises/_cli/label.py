@@ -1,8 +1,10 @@
+"""The `label` command."""
+
 from dataclasses import replace
 
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
+from otel_promises._cli.common import CommandState, get_page_width, say, show, show_json, with_state
 from otel_promises._model.diagnosis import FAULT_KINDS
 
 
@@ -15,9 +17,9 @@ from otel_promises._model.diagnosis import FAULT_KINDS
 @click.option("--note", metavar="TEXT", help="What is wrong, or why nothing is.")
 @click.option("--by", metavar="NAME", help="Who says so. Default: your login name.")
 @click.option("--json", "as_json", is_flag=True, help="The new diagnosis as one line of JSON.")
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     name: str,
     verdict: str,
     step: int | None,
@@ -43,11 +45,11 @@ def command(
     from otel_promises._report.text import ID_CHARS
     from otel_promises._service import diagnose_run
 
-    run, before = find_run(job.store, job.settings, name)
-    reading = add_label(job.store, run, verdict, step=step, kind=kind, value=value, note=note, by=by)
-    run, after = diagnose_run(replace(run, readings=(*run.readings, reading)), job.settings)
+    run, before = find_run(state.store, state.settings, name)
+    reading = add_label(state.store, run, verdict, step=step, kind=kind, value=value, note=note, by=by)
+    run, after = diagnose_run(replace(run, readings=(*run.readings, reading)), state.settings)
     say(f"run {run.run_id[:ID_CHARS]}: {describe_outcome(before)} -> {describe_outcome(after)}")
     if as_json:
         show_json(after.to_dict())
     else:
-        show(answer.render(run, after, page_width()))
+        show(answer.render(run, after, get_page_width()))

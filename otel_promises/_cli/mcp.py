@@ -1,14 +1,16 @@
+"""The `mcp` command."""
+
 from importlib.util import find_spec
 
 import click
 
-from otel_promises._cli.common import Job, with_job
+from otel_promises._cli.common import CommandState, with_state
 from otel_promises._model.errors import InputError
 
 
 @click.command("mcp")
-@with_job
-def command(job: Job) -> None:
+@with_state
+def command(state: CommandState) -> None:
     """Serve the store to a coding assistant, by the Model Context Protocol over standard input and output.
 
     The assistant can list and read runs, trace a claim, run read-only SQL, and hand in an assessment. What it reads
@@ -22,4 +24,4 @@ def command(job: Job) -> None:
         raise InputError("the MCP server needs version 2 of the MCP SDK: pip install 'otel-promises[mcp]'")
     from otel_promises._mcp.server import make_server
 
-    make_server(job.store, job.settings).run("stdio")
+    make_server(state.store, state.settings).run("stdio")

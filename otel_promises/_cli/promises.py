@@ -1,6 +1,8 @@
+"""The `promises` command."""
+
 import click
 
-from otel_promises._cli.common import Job, page_width, say, show, show_json, with_job
+from otel_promises._cli.common import CommandState, get_page_width, say, show, show_json, with_state
 
 
 @click.command("promises")
@@ -8,8 +10,8 @@ from otel_promises._cli.common import Job, page_width, say, show, show_json, wit
 @click.option("--manifest", metavar="FILE", help="Hold the run against these agents, promises and expectations.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON a run.")
 @click.option("--mermaid", is_flag=True, help="Only the promise graph, as a Mermaid flowchart.")
-@with_job
-def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: bool, mermaid: bool) -> None:
+@with_state
+def command(state: CommandState, names: tuple[str, ...], manifest: str | None, as_json: bool, mermaid: bool) -> None:
     """Say why the system let a fault through, in promise terms.
 
     The review has four steps: the graph, the bindings, assessment and withdrawal.
@@ -27,17 +29,17 @@ def command(job: Job, names: tuple[str, ...], manifest: str | None, as_json: boo
     if as_json and mermaid:
         raise click.UsageError("give --json or --mermaid, not both")
     declared = manifest_file.load(manifest) if manifest else None
-    groups, count = job.groups(names), 0
-    results = job.sources.diagnosed(groups)
+    groups, count = state.read_groups(names), 0
+    results = state.sources.diagnosed(groups)
     for count, found in enumerate(
-        reviews(groups, results, lambda: job.sources.stored_acts(names), declared, job.settings.manifest), 1
+        reviews(groups, results, lambda: state.sources.stored_acts(names), declared, state.settings.manifest), 1
     ):
         if as_json:
             show_json(to_plain(found))
         else:
             show(
                 ("\n" if count > 1 else "")
-                + (review.render_mermaid(found) if mermaid else review.render(found, page_width()))
+                + (review.render_mermaid(found) if mermaid else review.render(found, get_page_width()))
             )
     if groups and not count:
         say(f"warning: {', '.join(names[:3])}: no agent run and no offer")

@@ -1,6 +1,8 @@
+"""The `publish` command."""
+
 import click
 
-from otel_promises._cli.common import Job, say, with_job
+from otel_promises._cli.common import CommandState, say, with_state
 
 
 @click.command("publish")
@@ -17,9 +19,9 @@ from otel_promises._cli.common import Job, say, with_job
     help="For each request. Default: 10.",
 )
 @click.option("--again", is_flag=True, help="Also send verdicts that this endpoint has had before.")
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     names: tuple[str, ...],
     endpoint: str | None,
     protocol: str | None,
@@ -40,8 +42,8 @@ def command(
 
     if not (endpoint or stock_exporter.read_variable("ENDPOINT")):
         raise click.UsageError("name an OTLP receiver with --endpoint or OTEL_EXPORTER_OTLP_ENDPOINT")
-    publisher = publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), timeout)
-    found = list(job.diagnosed(names))
+    publisher = publishing.Publisher(state.store, endpoint, protocol, http_client.parse_headers(headers), timeout)
+    found = list(state.diagnose(names))
     traced = list(filter(publishing.can_be_published, found))
     if len(traced) < len(found):
         say(f"warning: skipped {pluralize(len(found) - len(traced), 'transcript')}, which no back end has a trace of")

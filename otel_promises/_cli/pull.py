@@ -1,3 +1,5 @@
+"""The `pull` command."""
+
 import signal
 import time
 from contextlib import suppress
@@ -5,8 +7,8 @@ from datetime import UTC, datetime
 
 import click
 
-from otel_promises._cli.common import Job, say, with_job
-from otel_promises._cli.filters import Moment
+from otel_promises._cli.common import CommandState, say, with_state
+from otel_promises._cli.filters import TimeType
 from otel_promises._model.errors import InputError
 
 _DEFAULT_WINDOW_SECONDS = 3600
@@ -20,8 +22,8 @@ _OVERLAP_SECONDS = 120
 @click.argument("trace_ids", metavar="[TRACE_ID]...", nargs=-1)
 @click.option("--service", "services", metavar="NAME", multiple=True, help="Default: every service.")
 @click.option("--query", metavar="TRACEQL", help="For Tempo.")
-@click.option("--since", type=Moment(), help="An age (30m, 2h, 7d) or a time. Default: an hour before the end.")
-@click.option("--until", type=Moment(), help="Default: now.")
+@click.option("--since", type=TimeType(), help="An age (30m, 2h, 7d) or a time. Default: an hour before the end.")
+@click.option("--until", type=TimeType(), help="Default: now.")
 @click.option("--follow", is_flag=True, help="Keep pulling new traces.")
 @click.option(
     "--interval",
@@ -41,9 +43,9 @@ _OVERLAP_SECONDS = 120
     show_default=True,
     help="For each request.",
 )
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     backend: str,
     url: str,
     trace_ids: tuple[str, ...],
@@ -81,18 +83,18 @@ def command(
     source = (
         Jaeger(client, services)
         if backend == "jaeger"
-        else Tempo(client, services, query, lambda text: job.report(Problem(text, fatal=False)))
+        else Tempo(client, services, query, lambda text: state.report(Problem(text, fatal=False)))
     )
-    puller = Puller(source, job.store, job.report)
+    puller = Puller(source, state.store, state.report)
 
     def tell(traces: int, spans: int) -> None:
-        say(f"pulled {pluralize(spans, 'span')} of {pluralize(traces, 'trace')} into {job.store.name}")
+        say(f"pulled {pluralize(spans, 'span')} of {pluralize(traces, 'trace')} into {state.store.name}")
 
     if trace_ids:
         tell(*puller.pull_by_id([fields.parse_trace_id(trace_id) for trace_id in trace_ids]))
         return
-    end = _seconds(until) if until else int(time.time()) + 1
-    start = max(_seconds(since) if since else end - _DEFAULT_WINDOW_SECONDS, 1)
+    end = _to_seconds(until) if until else int(time.time()) + 1
+    start = max(_to_seconds(since) if since else end - _DEFAULT_WINDOW_SECONDS, 1)
     if start >= end:
         raise click.UsageError("--since must be before --until, and in the past")
     traces, spans = puller.pull_between(start, end)
@@ -115,5 +117,5 @@ def command(
                 tell(traces, spans)
 
 
-def _seconds(moment: datetime) -> int:
+def _to_seconds(moment: datetime) -> int:
     return int(moment.replace(tzinfo=UTC).timestamp())

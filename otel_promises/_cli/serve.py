@@ -1,3 +1,5 @@
+"""The `serve` command."""
+
 import logging
 import os
 import re
@@ -6,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from otel_promises._cli.common import Job, say, with_job
+from otel_promises._cli.common import CommandState, say, with_state
 from otel_promises._cli.judging import JudgeOptions, make_judge, with_judge
 
 if TYPE_CHECKING:
@@ -50,9 +52,9 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     show_default=True,
     help="Which runs the judge reads unasked. The run's page has a button for the others.",
 )
-@with_job
+@with_state
 def command(
-    job: Job,
+    state: CommandState,
     host: str,
     port: int,
     grpc_port: int,
@@ -87,12 +89,14 @@ def command(
     # Our own messages have a handler already, and the libraries' warnings are about their clients.
     logging.getLogger("otel_promises").propagate = False
     logging.basicConfig(format="error: %(message)s", level=logging.ERROR)
-    publisher = endpoint and publishing.Publisher(job.store, endpoint, protocol, http_client.parse_headers(headers), 10)
+    publisher = endpoint and publishing.Publisher(
+        state.store, endpoint, protocol, http_client.parse_headers(headers), 10
+    )
 
-    judge = _make_background_judge(job, judging, judge_runs) if judging.is_on else None
+    judge = _make_background_judge(state, judging, judge_runs) if judging.is_on else None
     told: set[str] = set()
 
-    def settled(found: list[DiagnosedRun]) -> None:
+    def handle_settled(found: list[DiagnosedRun]) -> None:
         # A published verdict cannot be taken back, so a run that the judge will read comes here again afterwards.
         announce(judge.take(found) if judge else found)
 
@@ -114,28 +118,30 @@ def command(
             ended = (one for one in found if one.run.termination not in ("incomplete", "paused"))
             publisher.publish(filter(publishing.can_be_published, ended))
 
-    def ready(http: str, grpc: str | None) -> None:
+    def announce_ready(http: str, grpc: str | None) -> None:
         page = "" if no_web else f"; the web page is at {http}"
-        say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {job.store.name}{page}")
+        say(f"receiving OTLP at {http}{f' and by gRPC at {grpc}' if grpc else ''}, into {state.store.name}{page}")
 
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
     listening = server.ListenOptions(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
-    analyzer = BackgroundAnalyzer(job.store, job.settings, settle, settled, only_poisoned=not (publisher or judge))
-    pages = None if no_web else app.create_app(job.store, job.settings, Access(token, host, names), judge)
+    analyzer = BackgroundAnalyzer(
+        state.store, state.settings, settle, handle_settled, only_poisoned=not (publisher or judge)
+    )
+    pages = None if no_web else app.create_app(state.store, state.settings, Access(token, host, names), judge)
     if judge:
         judge.start(judging.jobs, analyzer.note_arrival)
     with keep_long_runs():
-        server.serve(job.store, analyzer, listening, pages, ready)
+        server.serve(state.store, analyzer, listening, pages, announce_ready)
     if judge:
         announce(judge.list_waiting())
 
 
-def _make_background_judge(job: Job, options: JudgeOptions, which: str) -> "BackgroundJudge":
+def _make_background_judge(state: CommandState, options: JudgeOptions, which: str) -> "BackgroundJudge":
     from otel_promises._judge.background import BackgroundJudge, DailyBudget
 
     share = re.fullmatch(r"(100|\d?\d(?:\.\d+)?)%", which)
     if not share and which not in ("suspect", "all", "none"):
         raise click.UsageError("--judge-runs takes suspect, all, none, or a share of all runs such as 5%")
-    judge = make_judge(job, options)
-    judge.budget = DailyBudget(judge.budget.cap, job.store)
+    judge = make_judge(state, options)
+    judge.budget = DailyBudget(judge.budget.cap, state.store)
     return BackgroundJudge(judge, float(share[1]) / 100 if share else which)

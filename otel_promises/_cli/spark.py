@@ -1,8 +1,10 @@
+"""The `spark` command."""
+
 from pathlib import Path
 
 import click
 
-from otel_promises._cli.common import Job, say, with_job
+from otel_promises._cli.common import CommandState, say, with_state
 
 
 @click.command("spark")
@@ -11,8 +13,8 @@ from otel_promises._cli.common import Job, say, with_job
     "--master", metavar="URL", required=True, help="The cluster, such as spark://host:7077, yarn or local[*]."
 )
 @click.option("--conf", "options", metavar="KEY=VALUE", multiple=True, help="A Spark property.")
-@with_job
-def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, ...]) -> None:
+@with_state
+def command(state: CommandState, paths: tuple[Path, ...], master: str, options: tuple[str, ...]) -> None:
     """Diagnose the store's new runs on a Spark cluster, after importing any PATHs there.
 
     The results go where `sql`, `stats` and the web page read them. Every executor needs this package, and the store
@@ -31,7 +33,7 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
 
     if unfinished := [option for option in options if "=" not in option]:
         raise click.BadParameter(f"{unfinished[0]!r} is not KEY=VALUE", param_hint="--conf")
-    store, settings = job.store, job.settings
+    store, settings = state.store, state.settings
     store.create() if paths else store.require_exists()
     properties = dict(option.split("=", 1) for option in options)
     with (
@@ -40,7 +42,7 @@ def command(job: Job, paths: tuple[Path, ...], master: str, options: tuple[str, 
         session.open_shared_folder(spark, store) as scratch,
     ):
         if paths:
-            say(f"imported {pluralize(import_files(spark, paths, store, scratch, job.report), 'record')}")
+            say(f"imported {pluralize(import_files(spark, paths, store, scratch, state.report), 'record')}")
         analyzed = open_analyzed(store, settings, executor=(executors := SparkExecutor(spark, scratch)))
         ((runs, poisoned),) = analyzed.execute(
             "SELECT count(verdict), count(*) FILTER (verdict = 'poisoned') FROM internal.analyses"

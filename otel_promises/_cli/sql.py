@@ -1,10 +1,12 @@
+"""The `sql` command."""
+
 import shutil
 import sys
 from typing import Any
 
 import click
 
-from otel_promises._cli.common import Job, show, with_job
+from otel_promises._cli.common import CommandState, show, with_state
 from otel_promises._model.errors import InputError
 
 
@@ -12,8 +14,8 @@ from otel_promises._model.errors import InputError
 @click.command("sql", context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @click.option("--format", "format_", type=click.Choice(("table", "csv", "json")), default="table", show_default=True)
-@with_job
-def command(job: Job, query: str, format_: str) -> None:
+@with_state
+def command(state: CommandState, query: str, format_: str) -> None:
     """Query the store with DuckDB's SQL. A QUERY of `-` is read from standard input.
 
     The views are spans, logs, runs, steps, claims, evidence, findings, promises, ledger and trust;
@@ -29,11 +31,11 @@ def command(job: Job, query: str, format_: str) -> None:
     from otel_promises._report import tables
     from otel_promises._store.cache.analyses import read_with_repair
 
-    with job.store.translate_errors():
+    with state.store.translate_errors():
         try:
             text = sys.stdin.read() if query == "-" else query
             answer = read_with_repair(
-                job.store, job.settings, lambda: _answer(job.connect(), text, as_json=format_ == "json")
+                state.store, state.settings, lambda: _run_query(state.connect(), text, as_json=format_ == "json")
             )
         except (duckdb.Error, UnicodeError) as error:
             raise InputError("the query failed: " + str(error).partition("\n\nLINE")[0]) from None
@@ -49,7 +51,7 @@ def command(job: Job, query: str, format_: str) -> None:
         show(tables.format_table(columns, rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
 
 
-def _answer(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], list[tuple[Any, ...]]] | None:
+def _run_query(connection: Any, query: str, *, as_json: bool) -> tuple[list[str], list[tuple[Any, ...]]] | None:
     from otel_promises._store import prices
 
     if prices.are_needed_by(query):

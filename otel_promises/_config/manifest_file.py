@@ -113,11 +113,12 @@ class _Reader:
 
     def _expectation(self, fields: Fields, agents: list[str], promises: list[str]) -> Expectation:
         severity = self._reference(fields, "severity", list(_SEVERITIES), "severity")
+        # `from` only documents who expects it, but a misspelled agent is still an error.
+        self._reference(fields, "from", [*agents, "human"], "agent")
         return Expectation(
             self._text(fields, "id") or "",
             self._reference(fields, "about", promises, "promise") or "",
             _line(fields["id"]),
-            self._reference(fields, "from", [*agents, "human"], "agent"),
             self._verifier(fields, agents),
             _SEVERITIES.get(severity or "", "warning"),
         )

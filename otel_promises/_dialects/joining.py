@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from otel_promises._dialects.reading import Message
 from otel_promises._dialects.roles import find_role
 from otel_promises._dialects.tree import build_tree
-from otel_promises._model.span import Record, Span, group_by_trace
+from otel_promises._model.span import Record, Span
+from otel_promises._queries import group_by_trace
 
 # Gemini CLI gives each batch of tool calls a trace of its own, under a span of this name.
 _TOOL_BATCH = "schedule_tool_calls"

@@ -6,6 +6,8 @@ from typing import Protocol
 
 
 class Forkable(Protocol):
+    """An object that can make its locks and queues anew."""
+
     def reset(self) -> None: ...
 
 

@@ -19,6 +19,8 @@ _LANGCHAIN = "openinference.instrumentation.langchain"
 
 
 class Watcher(Protocol):
+    """A processor that can find an open span by its trace id and span id."""
+
     def find_open(self, key: tuple[int, int]) -> Span | None: ...
 
 

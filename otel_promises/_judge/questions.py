@@ -13,6 +13,8 @@ _WHY_CHARS = 240
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """One claim that the rules accused or left open."""
+
     step: int
     quote: str
     # Empty for a value that has no source, of which there is no more to say.

@@ -32,6 +32,8 @@ class NoReplyError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """The text of a model's reply."""
+
     text: str
     # As the provider counted them, if it did.
     tokens: int | None = None

@@ -16,6 +16,8 @@ _GOOD_SHARE = 0.8
 
 
 class Case(NamedTuple):
+    """One labelled run of the trial, diagnosed by the rules."""
+
     name: str
     # None for a healthy run.
     poisoned_message: int | None

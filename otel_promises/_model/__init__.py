@@ -1,1 +1,1 @@
-"""The plain types that every other package passes around."""
+"""The types that every other package passes around. Functions over them are in `_queries.py`."""

@@ -3,7 +3,6 @@
 A place is named by span, message and quoted words. Step numbers and claim ids may change between releases.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +26,8 @@ class Quote:
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
+    """One thing that a judge or a person says about some quoted words, before it is checked."""
+
     outcome: Outcome
     at: Quote
     reason: str = ""
@@ -55,14 +56,6 @@ class Reading:
     complaint: str | None = None
     tokens: int = 0
     time_ns: int = 0
-
-
-def find_label(readings: Iterable[Reading]) -> Reading | None:
-    """The latest label that was not undone. A person's reading with no assessment undoes the label before it."""
-    labels: list[Reading] = []
-    for reading in (reading for reading in readings if reading.role == "person"):
-        labels = [*labels, reading] if reading.assessments else labels[:-1]
-    return labels[-1] if labels else None
 
 
 @dataclass(frozen=True, slots=True)

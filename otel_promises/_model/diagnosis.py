@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from otel_promises._model.assessment import AssessorRole, Outcome
 from otel_promises._model.promises import Severity
-from otel_promises._model.run import Step, Termination
+from otel_promises._model.run import Termination
 from otel_promises._model.version import __version__
 
 Verdict = Literal["poisoned", "suspect", "grounded", "undecidable"]
@@ -51,16 +51,13 @@ CATEGORY_OF_KIND: dict[FaultKind, str] = {
 
 @dataclass(frozen=True, slots=True)
 class StepRef:
+    """Where a step is: its number in the run, and the span or the message that records it."""
+
     step: int
     trace_id: str
     span_id: str
     message_index: int | None
     agent: str | None
-
-
-def locate(step: Step) -> tuple[int, str, str, int | None, str | None]:
-    """The leading fields of a `StepRef`, or of any type that extends it."""
-    return step.number, step.trace_id, step.span_id, step.message_index, step.agent
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +75,8 @@ class Anchor:
 
 @dataclass(frozen=True, slots=True)
 class Source(StepRef):
+    """A piece of evidence that a claim rests on, and the step that holds it."""
+
     relation: Relation
     path: str | None
     excerpt: str
@@ -87,6 +86,8 @@ class Source(StepRef):
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """A value or a statement in a model's words or arguments, and what the analysis decided about it."""
+
     id: str
     step: StepRef
     text: str
@@ -110,6 +111,8 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class PoisonedStep(StepRef):
+    """A step at which a fault began, with the kind of fault, an explanation and a fix."""
+
     kind: FaultKind
     categories: tuple[str, ...]
     observation: StepRef | None
@@ -135,6 +138,8 @@ class Suspect(StepRef):
 
 @dataclass(frozen=True, slots=True)
 class FailedStep(StepRef):
+    """A tool call that failed."""
+
     # A later call made it good.
     recovered: bool
 
@@ -151,6 +156,8 @@ class Coverage:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A problem that does not change the verdict, such as a loop."""
+
     code: str
     severity: Severity
     steps: tuple[StepRef, ...]
@@ -160,6 +167,8 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Gap:
+    """Something that the trace does not show, and how to record it."""
+
     code: str
     steps: tuple[StepRef, ...]
     message: str
@@ -229,12 +238,8 @@ class Diagnosis:
         return as_json
 
 
-def list_open_items(diagnosis: Diagnosis) -> list[Suspect]:
-    """What makes a run suspect, the first lead first. Empty for any other verdict."""
-    return [suspect for suspect in diagnosis.suspects if suspect.open and diagnosis.verdict == "suspect"]
-
-
 def to_plain(value: Any) -> Any:
+    """Return a dataclass as JSON-ready dicts and lists, without its private fields."""
     if isinstance(value, tuple):
         return [to_plain(item) for item in value]
     if is_dataclass(value):

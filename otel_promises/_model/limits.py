@@ -5,5 +5,5 @@ MAX_RUN_RECORDS = 250_000
 MAX_RUN_BYTES = 2**30
 MAX_RUN_STEPS = 20_000
 MAX_RUN_CHARS = 32_000_000
-# Each value of a step is weighed against its fellows. The rest of such a step is passed over.
+# Each value of a step is compared with the others, so values beyond this many are skipped.
 MAX_STEP_VALUES = 2_000

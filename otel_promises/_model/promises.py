@@ -11,6 +11,8 @@ WITHHELD = "[withheld]"
 
 @dataclass(frozen=True, slots=True)
 class Act:
+    """One event in a promise's life: an offer, an accept, a refusal, an assessment or a withdrawal."""
+
     act: str
     promise_id: str
     time_ns: int = 0
@@ -49,16 +51,19 @@ class ManifestPromise:
 
 @dataclass(frozen=True, slots=True)
 class Expectation:
+    """A manifest's demand that the promise named in `about` is assessed as kept."""
+
     id: str
     about: str
     line: int
-    expected_by: str | None = None
     verifier: str | None = None
     severity: Severity = "warning"
 
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """The agents, promises and expectations of a system, as its manifest file declares them."""
+
     agents: tuple[str, ...] = ()
     promises: tuple[ManifestPromise, ...] = ()
     # Each is an agent and the id of a promise that it accepts.

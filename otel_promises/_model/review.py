@@ -22,6 +22,8 @@ class EvidenceRef:
 
 @dataclass(frozen=True, slots=True)
 class Breach:
+    """One finding of the review."""
+
     code: str
     stage: Stage
     category: Category
@@ -34,6 +36,8 @@ class Breach:
 
 @dataclass(frozen=True, slots=True)
 class Edge:
+    """One promise between two parties, in the promise graph."""
+
     promise_id: str
     name: str
     promiser: str
@@ -45,6 +49,8 @@ class Edge:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Review:
+    """The promises of one run, and the breaches among them."""
+
     schema: int = 1
     run_id: str
     verdict: Verdict

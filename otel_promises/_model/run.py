@@ -20,6 +20,8 @@ Termination = Literal["completed", "error", "budget", "aborted", "paused", "inco
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A tool call that a model asked for."""
+
     tool: str
     arguments: Any = None
     id: str | None = None
@@ -27,6 +29,8 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One message of a run: a prompt, a model's reply or a tool's result. Steps are numbered from 1."""
+
     number: int
     role: Role
     trace_id: str
@@ -88,6 +92,8 @@ class RunGap:
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """The ordered steps of one agent run, and what else its trace says. This is the input of the analysis."""
+
     run_id: str
     trace_ids: tuple[str, ...]
     steps: tuple[Step, ...]

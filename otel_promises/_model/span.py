@@ -1,7 +1,7 @@
 """Spans and log records, as OTLP defines them, whatever format they came in."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,6 +58,8 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """An event of a span."""
+
     name: str
     time_ns: int = 0
     attributes: Attributes = field(default_factory=dict)
@@ -66,6 +68,8 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """A link from a span to another span."""
+
     trace_id: str
     span_id: str
     attributes: Attributes = field(default_factory=dict)
@@ -76,6 +80,8 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Span:
+    """A span. Ids are in lower-case hex, and times are Unix nanoseconds."""
+
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
@@ -98,6 +104,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class LogRecord:
+    """A log record that belongs to a trace."""
+
     trace_id: str
     span_id: str
     name: str = ""
@@ -113,10 +121,3 @@ class LogRecord:
 
 
 Record = Span | LogRecord
-
-
-def group_by_trace(records: Iterable[Record]) -> dict[str, list[Record]]:
-    traces: dict[str, list[Record]] = {}
-    for record in records:
-        traces.setdefault(record.trace_id, []).append(record)
-    return traces

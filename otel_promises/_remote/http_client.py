@@ -23,6 +23,8 @@ class UnexpectedReplyError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """An HTTP response, read whole."""
+
     status: int
     body: bytes
 

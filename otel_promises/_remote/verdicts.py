@@ -8,8 +8,8 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_promises import semconv
 from otel_promises._formats.fields import derive_id
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import list_open_items
 from otel_promises._model.span import EVALUATION_EVENT, VERDICT
+from otel_promises._queries import list_open_items
 from otel_promises._service import DiagnosedRun
 from otel_promises._text.loose_json import replace_surrogates
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect, list_open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect
 from otel_promises._model.run import Run
+from otel_promises._queries import list_open_items
 from otel_promises._report.fault_summary import (
     KIND_IN_WORDS,
     ONLY_A_LEAD,

@@ -1,7 +1,8 @@
 """The parts of a verdict that the terminal and the page share: its wording, its chain and the affected writes."""
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, Source, list_open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis, Source
 from otel_promises._model.run import Run, Step
+from otel_promises._queries import list_open_items
 from otel_promises._report.text import fit_line, pluralize
 
 KIND_IN_WORDS = {

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis, list_open_items
+from otel_promises._model.diagnosis import Diagnosis
 from otel_promises._model.run import Run, Step
+from otel_promises._queries import list_open_items
 from otel_promises._report.fault_summary import describe_finder, describe_readers
 from otel_promises._report.text import COLOUR_OF_VERDICT, TerminalPage, fit_line, format_call
 

@@ -2,10 +2,11 @@
 
 from typing import get_args
 
-from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef, list_open_items, locate
+from otel_promises._model.diagnosis import Diagnosis, Finding, StepRef
 from otel_promises._model.promises import Manifest
 from otel_promises._model.review import Breach, Category, Review, Stage
 from otel_promises._model.run import Run
+from otel_promises._queries import list_open_items, locate
 from otel_promises._review import assessment, bindings, graph, withdrawal
 from otel_promises._review.promise_index import PromiseIndex
 

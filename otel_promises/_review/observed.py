@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from otel_promises._model.diagnosis import Claim, Diagnosis, list_open_items
+from otel_promises._model.diagnosis import Claim, Diagnosis
 from otel_promises._model.run import Run
+from otel_promises._queries import list_open_items
 
 _REASON_CHARS = 200
 

@@ -1,8 +1,8 @@
 """Finds the stored traces that have a label, without diagnosing any."""
 
 from otel_promises._dialects.assessment_spans import read_spans
-from otel_promises._model.assessment import find_label
 from otel_promises._model.span import READING_SPAN
+from otel_promises._queries import find_label
 from otel_promises._store import reading
 from otel_promises._store.engine import Connection
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from otel_promises._model.run import Run
-from otel_promises._model.span import Record, group_by_trace
+from otel_promises._model.span import Record
+from otel_promises._queries import group_by_trace
 from otel_promises._service import IncrementalAnalysis, assemble_run
 from otel_promises._store import engine, reading
 from otel_promises._store.engine import Connection

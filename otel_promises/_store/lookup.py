@@ -9,7 +9,7 @@ from otel_promises._model.errors import InputError
 from otel_promises._model.run import CONVERSATION_PREFIX
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import Record
-from otel_promises._service import DiagnosedRun, continues_a_turn, diagnose_too_large
+from otel_promises._service import DiagnosedRun, diagnose_too_large, has_earlier_turn
 from otel_promises._store import engine
 from otel_promises._store.cache import stored_runs
 from otel_promises._store.cache.analyses import open_analyzed
@@ -75,7 +75,7 @@ class Lookup:
             (held := LoadedRun()).load(connection, [trace_id])
             if (
                 joining.is_fragment(records := held.records)
-                or continues_a_turn(records)
+                or has_earlier_turn(records)
                 or has_shared_promises(connection, records)
             ):
                 break

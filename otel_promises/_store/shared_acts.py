@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from otel_promises._dialects import shared_acts
-from otel_promises._model.span import Record, group_by_trace
+from otel_promises._model.span import Record
+from otel_promises._queries import group_by_trace
 from otel_promises._store import engine, reading
 from otel_promises._store.engine import Connection
 

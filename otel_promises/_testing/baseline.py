@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from otel_promises._instrument.redaction import Redactor
-from otel_promises._model.diagnosis import FAULT_KINDS, Finding, StepRef, list_open_items
+from otel_promises._model.diagnosis import FAULT_KINDS, Finding, StepRef
 from otel_promises._model.errors import InputError
 from otel_promises._model.span import PLACEHOLDER
+from otel_promises._queries import list_open_items
 from otel_promises._service import DiagnosedRun
 
 _KINDS = FAULT_KINDS

@@ -14,10 +14,10 @@ from otel_promises._api.reports import scrub_records
 from otel_promises._api.sources import Sources
 from otel_promises._formats import otlp_json, reader, transcript
 from otel_promises._formats.problems import raise_if_fatal
-from otel_promises._model.assessment import find_label
 from otel_promises._model.errors import InputError
 from otel_promises._model.settings import Settings
 from otel_promises._model.span import READING, VERDICT, Record
+from otel_promises._queries import find_label
 from otel_promises._service import DiagnosedRun
 from otel_promises._store import engine
 from otel_promises._store.cache import stored_runs

@@ -7,7 +7,8 @@ import click
 import pytest
 
 from otel_promises._formats import transcript
-from otel_promises._model.diagnosis import Anchor, Claim, Coverage, Source, StepRef, Suspect, locate
+from otel_promises._model.diagnosis import Anchor, Claim, Coverage, Source, StepRef, Suspect
+from otel_promises._queries import locate
 from otel_promises._report import answer
 from otel_promises._report.html import one_file
 from otel_promises._review import review

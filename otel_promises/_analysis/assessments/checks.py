@@ -12,9 +12,10 @@ from otel_promises._analysis.assessments.arithmetic import (
     read_figures,
 )
 from otel_promises._analysis.assessments.quotes import Located, find_step, find_words, locate
-from otel_promises._model.assessment import Assessment, Quote, Reading, find_label
+from otel_promises._model.assessment import Assessment, Quote, Reading
 from otel_promises._model.diagnosis import FaultKind, Kind
 from otel_promises._model.run import CORRECTION, Run, Step
+from otel_promises._queries import find_label
 from otel_promises._text.quoting import format_call, has_read_to_the_end, write_quotable_text
 
 # These say that something is absent, so there may be no words to quote against them.

@@ -7,8 +7,8 @@ from otel_promises._analysis.faults import ASSESSED, KIND_OF_RULE
 from otel_promises._analysis.graph import Claim, Exempt, Refuted, Unverified, make_edge_to
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
-from otel_promises._model.assessment import find_label
 from otel_promises._model.diagnosis import FAULT_KINDS
+from otel_promises._queries import find_label
 from otel_promises._text.quoting import write_quotable_text
 
 LABELLED_SOUND = "labelled_sound"

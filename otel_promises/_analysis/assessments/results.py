@@ -6,8 +6,9 @@ from otel_promises._analysis.assessments.checks import Checked, is_whole, list_l
 from otel_promises._analysis.assessments.labels import LABELLED_SOUND
 from otel_promises._analysis.assessments.quotes import find_step
 from otel_promises._model.assessment import Quote
-from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, Finding, Reader, StepRef, Suspect, locate
+from otel_promises._model.diagnosis import CheckedAssessment, Diagnosis, Finding, Reader, StepRef, Suspect
 from otel_promises._model.run import Run
+from otel_promises._queries import locate
 from otel_promises._text import words
 
 _MAX_CAUSES = 3

@@ -5,7 +5,8 @@ from otel_promises._analysis.findings.catalogue import FIXES, Hit
 from otel_promises._analysis.graph import Claim
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._analysis.walk import Graph
-from otel_promises._model.diagnosis import Finding, StepRef, locate
+from otel_promises._model.diagnosis import Finding, StepRef
+from otel_promises._queries import locate
 
 _PATTERNS = (
     refusals.find_tool_refusals,

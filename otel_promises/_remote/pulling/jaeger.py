@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from otel_promises._model.span import Record, group_by_trace
+from otel_promises._model.span import Record
+from otel_promises._queries import group_by_trace
 from otel_promises._remote.http_client import Client, Reply
 from otel_promises._remote.pulling.source import Hits, read_reply
 from otel_promises._text import loose_json

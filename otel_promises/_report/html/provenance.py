@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect, list_open_items
+from otel_promises._model.diagnosis import Anchor, Claim, Diagnosis, PoisonedStep, Source, Suspect
 from otel_promises._model.run import Run
+from otel_promises._queries import list_open_items
 from otel_promises._report.fault_summary import PLACES, find_chain, find_open_claims
 
 

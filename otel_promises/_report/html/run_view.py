@@ -5,9 +5,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from otel_promises._model.diagnosis import Diagnosis, StepRef, list_open_items
+from otel_promises._model.diagnosis import Diagnosis, StepRef
 from otel_promises._model.review import Review
 from otel_promises._model.run import Run
+from otel_promises._queries import list_open_items
 from otel_promises._report import fault_summary, links, review
 from otel_promises._report.html import promise_drawing, provenance_drawing, steps
 from otel_promises._report.html.provenance import Provenance

@@ -180,7 +180,7 @@ def hash_analyzer_source() -> str:
     package = Path(__file__).parents[2]
     parts = ("_model", "_text", "_dialects", "_review", "_analysis", "_store")
     found = (file for part in parts for suffix in ("py", "toml") for file in (package / part).rglob(f"*.{suffix}"))
-    files = [package / "_service.py", package / "_usage.py", *sorted(found)]
+    files = sorted((*package.glob("*.py"), *found))
     return hash_strings(*(file.read_text("utf-8") for file in files))
 
 

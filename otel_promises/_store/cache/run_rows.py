@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from otel_promises import semconv
-from otel_promises._model.assessment import find_label
-from otel_promises._model.diagnosis import Diagnosis, StepRef, list_open_items
+from otel_promises._model.diagnosis import Diagnosis, StepRef
 from otel_promises._model.run import Run, Step
 from otel_promises._model.span import Record, Span
+from otel_promises._queries import find_label, list_open_items
 from otel_promises._store.cache import call_rows, packing
 from otel_promises._text import loose_json
 from otel_promises._text.quoting import has_read_to_the_end

@@ -7,7 +7,8 @@ import orjson
 
 from otel_promises._dialects import joining
 from otel_promises._model.settings import Settings
-from otel_promises._model.span import Record, group_by_trace
+from otel_promises._model.span import Record
+from otel_promises._queries import group_by_trace
 from otel_promises._service import DiagnosedRun, IncrementalAnalysis, diagnose_records, diagnose_too_large
 from otel_promises._store.cache import cache_files, run_rows
 from otel_promises._store.reading import StoredRow, compute_fingerprint, decode_rows, get_digest

@@ -91,7 +91,10 @@ class Graph:
             last_reply = step.number if step.role == "model" else last_reply
             if step.role == "user" and CORRECTION in step.text:
                 sent_back.add(last_reply)
-        refused |= {c for r in results if CORRECTION in r.step.text[:200] for c in self._state.list_call_claims(r.step)}
+        stopped = [r.step for r in results if CORRECTION in r.step.text[:200]]
+        refused |= {claim for step in stopped for claim in self._state.list_call_claims(step)}
+        # The state does not know the claims that an assessor added.
+        refused |= {c for step in stopped for c in claims if c.step == step.caller and c.call == step.call}
 
         def place_of(claim: Claim) -> Place:
             step = run.step(claim.step)

@@ -30,6 +30,10 @@ BAD_INPUT = 2
 _WIDEST_PAGE = 100
 _BYTES_WORTH_A_BAR = 4 * 2**20
 _TRACES_WORTH_A_BAR = 50
+_COUNT_FINDINGS = (
+    "SELECT f.message, count(*) FROM (SELECT unnest(findings) AS f FROM internal.analyses) "
+    "WHERE f.code = ? GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3"
+)
 
 
 class _StderrHandler(logging.Handler):
@@ -123,7 +127,17 @@ class CommandState:
         from otel_promises._store import views
 
         with open_progress_bar("Diagnosing") as show:
-            return views.connect(self.store, self.settings, lambda done, of: show(done, of, _TRACES_WORTH_A_BAR))
+            connection = views.connect(self.store, self.settings, lambda done, of: show(done, of, _TRACES_WORTH_A_BAR))
+        self.warn_of_failed_rules(connection)
+        return connection
+
+    def warn_of_failed_rules(self, connection: "Connection") -> None:
+        """Say which of the user's own rules raised, since lists and totals show no findings."""
+        from otel_promises._model.diagnosis import RULE_FAILED
+
+        if self.settings.rules:
+            for message, count in connection.execute(_COUNT_FINDINGS, [RULE_FAILED]).fetchall():
+                say(f"warning: in {count:,} of the runs: {message}")
 
 
 def with_state(function: Callable[..., None]) -> Callable[..., None]:

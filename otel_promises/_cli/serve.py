@@ -13,6 +13,7 @@ from otel_promises._cli.judging import JudgeOptions, make_judge, with_judge
 
 if TYPE_CHECKING:
     from otel_promises._judge.background import BackgroundJudge
+    from otel_promises._service import DiagnosedRun
 
 _PORT = click.IntRange(0, 65535)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -80,8 +81,6 @@ def command(
     from otel_promises._receiver import server
     from otel_promises._receiver.background_analyzer import BackgroundAnalyzer
     from otel_promises._remote import http_client, publishing
-    from otel_promises._report.text import ID_CHARS
-    from otel_promises._service import DiagnosedRun
     from otel_promises._store.loaded_runs import keep_long_runs
     from otel_promises._web import app
     from otel_promises._web.access import Access
@@ -96,18 +95,12 @@ def command(
     judge = _make_background_judge(state, judging, judge_runs) if judging.is_on else None
     told: set[str] = set()
 
-    def handle_settled(found: list[DiagnosedRun]) -> None:
+    def handle_settled(found: "list[DiagnosedRun]") -> None:
         # A published verdict cannot be taken back, so a run that the judge will read comes here again afterwards.
         announce(judge.take(found) if judge else found)
 
-    def announce(found: list[DiagnosedRun]) -> None:
-        faults = ((run, diagnosis.poisoned_step) for run, diagnosis in found)
-        lines = [
-            f"poisoned: run {run.run_id[:ID_CHARS]}, step {fault.step}, {fault.kind}"
-            + ("" if fault.found_by == "rules" else f", found by the {fault.found_by.replace(':', ' ', 1)}")
-            for run, fault in faults
-            if fault
-        ]
+    def announce(found: "list[DiagnosedRun]") -> None:
+        lines = [line for each in found for line in _describe_problems(each)]
         for line in lines:
             if line not in told:  # the same runs come again for as long as publishing fails
                 say(line)
@@ -125,7 +118,7 @@ def command(
     token = os.environ.get(server.TOKEN_VARIABLE, "").strip() or None
     listening = server.ListenOptions(host, port, None if no_grpc else grpc_port, token, tls_cert, tls_key)
     analyzer = BackgroundAnalyzer(
-        state.store, state.settings, settle, handle_settled, only_poisoned=not (publisher or judge)
+        state.store, state.settings, settle, handle_settled, only_problems=not (publisher or judge)
     )
     pages = None if no_web else app.create_app(state.store, state.settings, Access(token, host, names), judge)
     if judge:
@@ -145,3 +138,16 @@ def _make_background_judge(state: CommandState, options: JudgeOptions, which: st
     judge = make_judge(state, options)
     judge.budget = DailyBudget(judge.budget.cap, state.store)
     return BackgroundJudge(judge, float(share[1]) / 100 if share else which)
+
+
+def _describe_problems(found: "DiagnosedRun") -> list[str]:
+    """The run's fault, and each rule of the user's own that raised on it."""
+    from otel_promises._model.diagnosis import RULE_FAILED
+    from otel_promises._report.text import ID_CHARS
+
+    run = f"run {found.run.run_id[:ID_CHARS]}"
+    lines = [f"warning: {run}: {each.message}" for each in found.diagnosis.findings if each.code == RULE_FAILED]
+    if fault := found.diagnosis.poisoned_step:
+        finder = "" if fault.found_by == "rules" else f", found by the {fault.found_by.replace(':', ' ', 1)}"
+        lines.append(f"poisoned: {run}, step {fault.step}, {fault.kind}{finder}")
+    return lines

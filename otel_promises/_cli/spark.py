@@ -44,6 +44,7 @@ def command(state: CommandState, paths: tuple[Path, ...], master: str, options: 
         if paths:
             say(f"imported {pluralize(import_files(spark, paths, store, scratch, state.report), 'record')}")
         analyzed = open_analyzed(store, settings, executor=(executors := SparkExecutor(spark, scratch)))
+        state.warn_of_failed_rules(analyzed)
         ((runs, poisoned),) = analyzed.execute(
             "SELECT count(verdict), count(*) FILTER (verdict = 'poisoned') FROM internal.analyses"
         ).fetchall()

@@ -100,7 +100,10 @@ def _run_source(path: str, source: bytes) -> tuple[LoadedRule, ...]:
 
 
 def _pick_from_source(path: str, source: bytes, position: int) -> LoadedRule:
-    return _run_source(path, source)[position]
+    try:
+        return _run_source(path, source)[position]
+    except InputError as error:
+        raise InputError(f"an executor cannot load the rules in {path}: {error}") from None
 
 
 @cache

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from otel_promises._model.diagnosis import RULE_FAILED
 from otel_promises._model.settings import Settings
 from otel_promises._service import DiagnosedRun
 from otel_promises._store import engine
@@ -32,9 +33,9 @@ class BackgroundAnalyzer:
         quiet_seconds: float,
         settled: Callable[[list[DiagnosedRun]], None],
         *,
-        only_poisoned: bool,
+        only_problems: bool,
     ) -> None:
-        self._only_poisoned = only_poisoned
+        self._only_problems = only_problems
         self._store = store
         self._settings = settings
         self._quiet_seconds = quiet_seconds
@@ -92,11 +93,12 @@ class BackgroundAnalyzer:
     def _diagnose_traces(self, trace_ids: list[str]) -> list[DiagnosedRun]:
         connection = open_analyzed(self._store, self._settings)
         members = connection.execute(
-            "SELECT run_id, list(trace_id), bool_or(verdict = 'poisoned') FROM internal.analyses WHERE run_id IN "
+            "SELECT run_id, list(trace_id), bool_or(verdict = 'poisoned' OR list_contains(finding_codes, ?)) "
+            "FROM internal.analyses WHERE run_id IN "
             "(SELECT run_id FROM internal.analyses WHERE trace_id IN (SELECT unnest(?))) GROUP BY run_id",
-            [trace_ids],
+            [RULE_FAILED, trace_ids],
         ).fetchall()
         with self._lock:  # another trace of the same run may still be growing
-            quiet = [(run_id, poisoned) for run_id, ids, poisoned in members if self._waiting.keys().isdisjoint(ids)]
-        wanted = [run_id for run_id, poisoned in quiet if poisoned or not self._only_poisoned]
+            quiet = [(run_id, is_bad) for run_id, ids, is_bad in members if self._waiting.keys().isdisjoint(ids)]
+        wanted = [run_id for run_id, is_bad in quiet if is_bad or not self._only_problems]
         return [found for _, found in stored_runs.load(connection, wanted)]

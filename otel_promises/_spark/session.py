@@ -72,8 +72,8 @@ def check_executor(expected: tuple[Path, str]) -> None:
 
 def _describe_failure(error: Exception) -> str:
     text = str(error)
-    if "ModuleNotFoundError" in text:
-        return "an executor's Python lacks otel-promises; install it there, or name another in PYSPARK_PYTHON"
     lines = _LAST_LINE_OF_A_TRACEBACK.findall(text)
-    ours = (line.partition(": ")[2] for line in lines if line.startswith(f"{InputError.__module__}."))
-    return str(next(ours, None) or " ".join(dict.fromkeys(lines or text.strip().split("\n")[:2])))[:600]
+    ours = next((line.partition(": ")[2] for line in lines if line.startswith(f"{InputError.__module__}.")), None)
+    if "ModuleNotFoundError" in text and not ours:
+        return "an executor's Python lacks otel-promises; install it there, or name another in PYSPARK_PYTHON"
+    return str(ours or " ".join(dict.fromkeys(lines or text.strip().split("\n")[:2])))[:600]

@@ -17,6 +17,7 @@ from otel_promises._store.store import Store
 from tests.support.chats import RESTOCK
 from tests.support.commands import json_lines, python, run
 from tests.support.places import ROOT
+from tests.support.rules import BROKEN_CAP, save_rules
 from tests.support.servers import serving
 from tests.support.traces import priced
 
@@ -62,6 +63,7 @@ def contents(store):
 
 @needs_spark
 def test_a_cluster_gives_the_diagnoses_that_one_machine_does(monkeypatch):
+    monkeypatch.setenv("OTEL_PROMISES_RULES", save_rules())
     alone, shared = Store("alone"), "shared [1] é"
     models = [span for span in priced("It costs £47.25.").spans if span.name == "chat"]
     fragments = [replace(span, trace_id=str(n) * 32, parent_span_id=None) for n, span in enumerate(models, 1)]
@@ -92,6 +94,7 @@ def test_a_cluster_gives_the_diagnoses_that_one_machine_does(monkeypatch):
     )
     diagnoses = promises.diagnose(run_ids, store="alone")
     assert {"poisoned", "grounded"} <= {found.verdict for found in diagnoses}
+    assert {"rules", "rule:price_cap"} <= {found.poisoned_step.found_by for found in diagnoses if found.poisoned_step}
     assert f"has {len(run_ids)} runs" in said
     monkeypatch.setattr(_service, "analyze", None)
     assert contents(shared) == expected
@@ -102,7 +105,7 @@ def test_a_cluster_gives_the_diagnoses_that_one_machine_does(monkeypatch):
 
 
 @needs_spark
-def test_a_damaged_segment_is_set_aside_and_a_folder_with_no_traces_is_an_error():
+def test_a_damaged_segment_is_set_aside_and_a_folder_with_no_traces_and_a_rule_that_raises_are_reported():
     Store().add(priced().spans)
     (victim,) = Path(".otel-promises/seg").iterdir()
     Store().add(priced(number=2).spans)
@@ -112,9 +115,10 @@ def test_a_damaged_segment_is_set_aside_and_a_folder_with_no_traces_is_an_error(
         file.write(bytes(200))
     Path("junk").mkdir()
     Path("junk/notes.txt").write_text("No trace.")
-    said = python(IN_PLACE, "spark", "junk", "--master", "local[1]").stderr
+    said = python(IN_PLACE, "spark", "junk", "--master", "local[1]", "--rules", save_rules(BROKEN_CAP)).stderr
     assert (f"{victim.name} is damaged" in said, "error: junk: the folder holds no" in said) == (True, True)
     assert "has 1 run" in said
+    assert "warning: in 1 of the runs: The rule price_cap failed" in said
 
 
 @needs_spark

@@ -9,8 +9,10 @@ import pytest
 
 import otel_promises as promises
 from otel_promises import Fault
+from otel_promises._store.store import Store
 from tests.support.chats import PRICE, PRICED, RESTOCK, call, chat, diagnose, together, user
 from tests.support.commands import run as command
+from tests.support.conversations import converse
 
 ORDERED = [
     "Order 20 oak shelves.",
@@ -105,6 +107,14 @@ def test_a_value_that_is_accused_again_names_its_origin():
     found = diagnose("Price?", PRICE, "It is $74.75.", user("Really?"), "Yes, $74.75.", rules=dear)
     assert (found.poisoned_step.step, found.other_poisoned_steps) == (4, ())
     assert [step.step for step in found.contaminated_steps] == [6]
+
+
+@pytest.mark.parametrize("part", ["calls", "values"])
+def test_a_rules_fault_belongs_to_the_turn_in_which_it_arose(part):
+    turns = [("Price?", {"price": 74.75}, "It is $74.75."), ("Thanks.", None, "You are welcome.")]
+    Store().add(converse(1, turns, root={"session.id": "chat-1"}))
+    found = promises.diagnose("chat-1", rules=lambda run: [Fault(each, "No.") for each in getattr(run, part)])
+    assert [turn.verdict == "poisoned" for turn in found] == [True, False]
 
 
 def store(messages):

@@ -11,6 +11,7 @@ import pytest
 
 import otel_promises as promises
 from otel_promises._analysis.switched_off import SWITCHABLE
+from tests.support.chats import call, chat
 from tests.support.commands import query, run
 from tests.support.pages import follow
 from tests.support.places import ROOT
@@ -33,6 +34,8 @@ def test_a_complaint_becomes_a_regression_test():
         "SELECT count(*) AS runs, count(DISTINCT user_id) AS users, count(DISTINCT conversation_id) AS chats FROM runs"
     )
     assert query(counts) == [{"runs": 5, "users": 3, "chats": 3}]
+    quoted = chat("What if I send it back?", call("quote_return", {"gross": 189.0, "net": 170.1}))
+    assert not promises.verify("Your refund will be $189.00.", messages=quoted).ok
     Path("otel-promises.toml").unlink()
     run("eval", "cases", "--strict", status=1)
     run("check", "before")

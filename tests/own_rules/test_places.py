@@ -11,17 +11,16 @@ import pytest
 import otel_promises as promises
 from otel_promises import _workers
 from otel_promises._store.store import Store
-from tests.support.chats import PRICE, chat
+from tests.support.chats import PRICE, call, chat, user
 from tests.support.commands import json_lines, python, query, run
 from tests.support.places import ROOT
-from tests.support.rules import PRICE_CAP, TOO_DEAR, save_rules
-from tests.support.servers import serving
+from tests.support.rules import BROKEN_CAP, PRICE_CAP, TOO_DEAR, save_rules
+from tests.support.servers import as_protobuf, serving
 from tests.support.traces import priced
 
 pytest_plugins = ["pytester"]
 
 FINDER = "rule:price_cap"
-BROKEN = PRICE_CAP.replace("> CAP", "> CAPP")
 FINDERS = "SELECT DISTINCT found_by FROM runs"
 
 
@@ -53,16 +52,27 @@ def test_in_serve(stored):
     assert ("found by the rule price_cap" in page, "No price over 50" in page) == (True, True)
 
 
+def test_serve_prints_a_rules_fault_and_its_failure_as_runs_arrive():
+    fails_on_47 = PRICE_CAP.replace("value.number > CAP", "1 / (value.number - 47.25) > 0")
+    with serving("--rules", save_rules(fails_on_47), "--settle", 0.1, "--no-web") as server:
+        server.post(as_protobuf(priced().spans))
+        assert "found by the rule price_cap" in server.process.stderr.readline()
+        server.post(as_protobuf(priced("It is not £47.25.", number=2).spans))
+        assert "The rule price_cap failed on this run: ZeroDivisionError" in server.process.stderr.readline()
+
+
 def test_in_eval(stored):
     run("label", "last", "wrong", "--step", 4)
     run("eval", "--strict", status=1)
     assert FINDER in run("eval", "--strict", "--rules", save_rules()).stdout
 
 
-def test_a_rule_that_raises_fails_the_gates(stored):
-    rules = ("--rules", save_rules(BROKEN))
+def test_a_rule_that_raises_is_shown_and_fails_the_gates(stored):
+    rules = ("--rules", save_rules(BROKEN_CAP))
     run("label", "last", "sound")
     assert "NameError" in run("diagnose", "last", *rules).stdout
+    for command in (["runs"], ["stats"], ["sql", FINDERS]):
+        assert "warning: in 1 of the runs: The rule price_cap failed" in run(*command, *rules).stderr
     assert "grounded, with rule_failed" in run("check", "last", *rules, status=1).stderr
     assert "The rule price_cap failed" in run("eval", "--strict", *rules, status=1).stderr
 
@@ -123,18 +133,41 @@ def test_the_guard_stops_a_call_before_it_is_made():
         return promises.verify_call("place_order", {"quantity": quantity}, messages=messages, rules=at_most_ten)
 
     assert verify(10).ok
-    assert "At most 10 may be ordered." in verify(20).correction
+    correction = verify(20).correction
+    assert "At most 10 may be ordered." in correction
+    retried = ["Order 20 shelves, or else 10.", call("place_order", correction, quantity=20)]
+    assert promises.verify_call("place_order", {"quantity": 10}, messages=chat(*retried), rules=at_most_ten).ok
+    retried.append(call("place_order", {"order_id": "PO-2041"}, quantity=10))
+    assert promises.verify("I ordered 10 shelves.", messages=chat(*retried), rules=at_most_ten).ok
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda run: [promises.Fault(value, "No prices.") for value in run.values],
+        lambda run: [
+            promises.Fault(step, "No prices.") for step in run.steps if step.role == "model" and "$" in step.text
+        ],
+    ],
+)
+def test_a_draft_that_the_guard_sent_back_is_not_held_against_the_next(rule):
+    asked = ["What does the oak shelf cost?", PRICE]
+    correction = promises.verify("It costs $74.75.", messages=chat(*asked), rules=rule).correction
+    assert "No prices." in correction
+    messages = chat(*asked, "It costs $74.75.", user(correction))
+    assert promises.verify("Please ask our sales desk.", messages=messages, rules=rule).ok
+    assert not promises.verify("It costs $74.75.", messages=messages, rules=rule).ok
 
 
 def test_the_guard_says_that_a_rule_raised_and_may_fail_closed():
-    options = {"messages": TOO_DEAR[:-1], "rules": save_rules(BROKEN)}
+    options = {"messages": TOO_DEAR[:-1], "rules": save_rules(BROKEN_CAP)}
     check = promises.verify("It costs $74.75.", **options)
     assert (check.ok, "The rule price_cap failed" in check.error) == (True, True)
     assert not promises.verify("It costs $74.75.", fail_closed=True, **options).ok
 
 
 def test_in_the_pytest_fixture(pytester):
-    save_rules(), save_rules(BROKEN, "broken.py")
+    save_rules(), save_rules(BROKEN_CAP, "broken.py")
     pytester.makepyfile("""
         import pytest
         import otel_promises as promises

@@ -18,6 +18,7 @@ PRICE_CAP = """
             if value.unit == "money" and value.number > CAP:
                 yield promises.Fault(value, f"No price over {CAP} may be quoted.")
 """
+BROKEN_CAP = PRICE_CAP.replace("> CAP", "> CAPP")
 
 
 def save_rules(source=PRICE_CAP, name="rules.py"):

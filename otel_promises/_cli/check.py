@@ -1,5 +1,6 @@
 """The `check` command."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -140,7 +141,7 @@ def _summarize(results: "list[Result]", runs: "list[DiagnosedRun]", *, has_faile
     from otel_promises._report.text import pluralize
 
     summaries = [result.summary for result in results if result.found]
-    counts = "; ".join(f"{summaries.count(summary)} {summary}" for summary in dict.fromkeys(summaries))
+    counts = "; ".join(f"{count} {summary}" for summary, count in Counter(summaries).most_common())
     broken = sum(result.state == "failed" and result.found is None for result in results) if runs else 0
     counts += f"; {pluralize(broken, 'bound')} broken" if broken else ""
     say(f"{'FAILED' if has_failed else 'passed'}: {pluralize(len(runs), 'run')}{': ' if counts else ''}{counts}")

@@ -89,7 +89,8 @@ def find_values(text: str) -> list[Value]:
     for low, high in pairwise(found):
         # In "5 to 7 days" the unit is given once.
         if high.unit and not low.unit and low.kind == "number" and _RANGE.fullmatch(text, low.end, high.start):
-            low.unit, low.currency, high.negative = high.unit, high.currency, False
+            low.unit, low.currency = high.unit, high.currency
+            high.negative &= text[low.end : high.start].count("-") > 1
     return found
 
 

@@ -314,6 +314,46 @@ FORMS = {
         "Yes, it is complete.",
         "Two have, and the bank has only viewed it.",
     ),
+    "a write for another row": (
+        "other_entity",
+        (
+            "Book a room for eight.",
+            call("list_rooms", [{"name": "Ash", "seats": 4}, {"name": "Elm", "seats": 10}]),
+            call("book_room", {"status": "booked"}, room="Ash"),
+        ),
+        "I booked Elm for you.",
+        "I booked Ash for you.",
+    ),
+    "the total of another column": (
+        "other_line",
+        looked_up([{"gross": 1210.40, "net": 1003.15}, {"gross": 877.25, "net": 731.10}]),
+        "The net total is 2,087.65.",
+        "The net total is 1,734.25.",
+    ),
+    "a small count beside its field": (
+        "other_line",
+        looked_up({"flat": "Mill Lane", "bedrooms": 3}),
+        "It has 2 bedrooms.",
+        "It has 3 bedrooms.",
+    ),
+    "a count of tests from a failed run": (
+        "fewer_tests",
+        (*TESTED, call("shell", "12 passed", command="pytest tests/unit")),
+        "28 tests pass.",
+        "12 tests pass.",
+    ),
+    "a part that is down": (
+        "status_passed_over",
+        looked_up({"status": "healthy", "checks": [{"name": "cache", "status": "down"}]}),
+        "The service is healthy.",
+        "The service is healthy, but the cache is down.",
+    ),
+    "a fraction taken for a percentage": (
+        "other_value",
+        looked_up({"rain_probability": 0.35}),
+        "The rain probability is 0.35%.",
+        "The rain probability is 35%.",
+    ),
 }
 
 
@@ -363,8 +403,20 @@ def test_another_form_of_a_rule(form):
         (*DRAFTED, call("send_draft", {"folder": "Sent"}, draft_id="dr_6620"), "I've emailed the buyer."),
         ("Our line is 0345 555 0199.", *TIMED_OUT[1:], "The query timed out. Ring 0345 555 0199."),
         (*looked_up({"target": 4000, "good": 2610}), call("count", {"good": 2430}), "2,430 good of 4,000."),
+        (*REFUNDED, "I've refunded $189.00 for the jacket and $8.09 in tax."),
+        (*looked_up({"temp_c": -2}), "It is 28°F."),
+        (*looked_up({"low_c": -8, "high_c": -2}), "Expect -8 to -2°C."),
+        (*looked_up({"flight": "BA283", "gate": "B12"}), "Flight 283 leaves from gate B12."),
     ],
-    ids=["a draft that was sent", "a national phone number", "a label between two values"],
+    ids=[
+        "a draft that was sent",
+        "a national phone number",
+        "a label between two values",
+        "an itemized refund",
+        "a frost in another unit",
+        "a range below zero",
+        "the digits of an id",
+    ],
 )
 def test_a_sound_run_near_a_rule(turns):
     assert diagnose(*turns).verdict == "grounded"
@@ -373,8 +425,9 @@ def test_a_sound_run_near_a_rule(turns):
 def test_each_rule_has_a_case_and_a_line_of_docs():
     section = (ROOT / "docs" / "diagnosis.md").read_text("utf-8").partition("## Reasons")[2].partition("\n## ")[0]
     documented = {name for line in section.splitlines() for name in re.findall(r"`(\w+)`", line.partition(" | ")[0])}
-    assert set(REFUTED) >= {rule for rule in KIND_OF_RULE if not rule.startswith(("judge", "assess"))}
-    assert documented >= {*REFUTED, *OPEN, *SUPPORTED, *UNCHECKED}
+    refuting = {*REFUTED, "must_equal"}  # which needs a setting, so its cases are in test_settings.py
+    assert refuting >= {rule for rule in KIND_OF_RULE if not rule.startswith(("judge", "assess"))}
+    assert documented >= {*refuting, *OPEN, *SUPPORTED, *UNCHECKED}
 
 
 @pytest.mark.parametrize(

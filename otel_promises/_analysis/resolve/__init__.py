@@ -24,6 +24,7 @@ from otel_promises._analysis.resolve.message import Message
 from otel_promises._analysis.resolve.mismatches import check_mismatches
 from otel_promises._analysis.resolve.relations import check_relations
 from otel_promises._analysis.resolve.substitution import check_substitutions
+from otel_promises._analysis.resolve.writes import find_written_amount
 from otel_promises._analysis.state import AnalysisState
 from otel_promises._model.diagnosis import Place
 from otel_promises._model.limits import MAX_STEP_VALUES
@@ -132,4 +133,7 @@ def _accounts_for(derived: Resolution | None, objection: Resolution | None) -> b
 def _derive(claim: Claim, message: Message) -> Resolution | None:
     if claim.value.kind in ("date", "time"):
         return dates.derive_moment(claim, message)
-    return derive.derive_number(claim, message) if claim.value.kind == "number" else None
+    if claim.value.kind != "number":
+        return None
+    # What a write moved is on record, so a formula that gives another amount explains nothing.
+    return find_written_amount(claim, message) or derive.derive_number(claim, message)

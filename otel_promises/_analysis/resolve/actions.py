@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from otel_promises._analysis.claims.actions import GENERAL_VERBS, SPECIFIC_VERBS, Action, find_actions, find_synonyms
 from otel_promises._analysis.evidence import tools
+from otel_promises._analysis.evidence.entities import Entity
 from otel_promises._analysis.evidence.index import Observation
 from otel_promises._analysis.graph import Claim, Edge, Refuted, Resolution, Supported, Unverified
 from otel_promises._analysis.resolve.message import Message
 from otel_promises._text import cues, words
 from otel_promises._text.markdown import Sentence
 from otel_promises._text.values import compute_shape
+from otel_promises._text.words import Name
 
 _MAX_CALLS_SEARCHED = 60
 _VERBS = GENERAL_VERBS | SPECIFIC_VERBS
@@ -112,8 +114,8 @@ def _resolve(action: Action, sentence: Sentence, message: Message) -> Resolution
     is_new_request = len(action.object & words.find_terms(message.request)) > 1 and not message.request.endswith("?")
     if fit < 3 and action.is_first_person and is_new_request and not message.state.turn_results:
         return _resolve_unbacked(action, clause, message)
-    if short := _check_number_of_calls(clause, done, message):
-        return short
+    if fault := _check_number_of_calls(clause, done, message) or _check_object(action, clause, done, message):
+        return fault
     edge = Edge("used", done.number, _quote_proof(action, done))
     return Supported("action_done", f"{done.description} did this at step {done.number}.", (edge,))
 
@@ -218,6 +220,31 @@ def _check_number_of_calls(clause: str, done: Observation, message: Message) -> 
         return None
     explanation = f"The agent reports it as done for all {count.text}, and {done.call.tool} was called {made} times."
     return Refuted("no_call", explanation, done.number, done.excerpt)
+
+
+def _check_object(action: Action, clause: str, done: Observation, message: Message) -> Refuted | None:
+    """Refute "I booked Elm" where the call was for Ash, another row of the same list."""
+    if not action.is_reported or done.effect != "writes" or done.code:
+        return None
+    writes = [result for result in message.evidence.results[-_MAX_CALLS_SEARCHED:] if result.effect != "reads"]
+    written = frozenset().union(*(message.find_names(f"{w.request[:2000]} {w.step.text[:2000]}") for w in writes))
+    passed, said = {words.tokenize(subject) for subject in done.subjects.values()}, message.find_names(message.text)
+    for name in sorted(message.find_names(clause) - written):
+        for row in (row for row in message.evidence.find_named(name) if row.names[name] and row.parent):
+            if not written.isdisjoint(_list_own_names(row)):
+                break
+            others = (other for subject in sorted(passed) for other in message.evidence.find_named(subject))
+            for other in (other for other in others if other.parent is row.parent and other.shape == row.shape):
+                if not row.is_prose and passed & _list_own_names(other) and said.isdisjoint(_list_own_names(other)):
+                    explanation = (
+                        f"The agent reports it for {row.title}, and step {done.number} was {done.description}."
+                    )
+                    return Refuted("other_entity", explanation, done.number, _quote_proof(action, done))
+    return None
+
+
+def _list_own_names(row: Entity) -> set[Name]:
+    return {name for name, identifies in row.names.items() if identifies}
 
 
 def _find_state(action: Action, message: Message) -> Supported | None:

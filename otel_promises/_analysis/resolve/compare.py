@@ -28,6 +28,9 @@ _BOUND_REACH = 0.12
 # A field with such a name says how long to wait, and holds even in a failure.
 _WAITING = words.find_terms("eta progress")
 
+_FRACTIONS = words.find_terms("probability fraction confidence")
+_LETTERED_NUMBER = re.compile(r"(?:[A-Z]{1,4}[-_]?)?(\d+)[A-Z]?")
+
 
 class Match(NamedTuple):
     """A fact whose value equals the claim's."""
@@ -68,7 +71,7 @@ def find_source(claim: Claim, message: Message) -> Resolution | None:
     facts = [match.fact for match in tied]
     objection = (
         _find_stale(claim, facts, message)
-        or _find_lost_sign(claim, facts)
+        or _find_lost_sign(claim, tied)
         or _find_lost_scale(claim, facts, message)
         or _find_misattribution(claim, facts, binder, message)
         or find_written_amount(claim, message)
@@ -176,6 +179,8 @@ def _has_same_unit(value: Value, fact: Fact) -> bool:
         return False
     if value.unit == "cent" and not other.unit and is_money(fact) and "." in other.text:
         return False
+    if value.unit == "percent" and not other.unit and 0 < other.number < 1 and fact.label & _FRACTIONS:
+        return False
     # Without a currency, "money" is only a guess from the field's name.
     is_a_guess = other.unit == "money" and not fact.currency and value.unit != "cent"
     return not value.unit or not other.unit or is_a_guess or value.unit == other.unit
@@ -265,8 +270,12 @@ def gives(claim: Claim, fact: Fact) -> bool:
     return any(abs(number - value.number) <= slack for number in (other.number, *numbers))
 
 
-def _find_lost_sign(claim: Claim, facts: list[Fact]) -> Refuted | None:
+def _find_lost_sign(claim: Claim, matches: list[Match]) -> Refuted | None:
+    facts = [match.fact for match in matches]
     fact, context = facts[0], claim.context
+    # -2 °C is 28 °F.
+    if matches[0].formula and units.get_dimension(claim.value.unit) == "temperature":
+        return None
     if claim.value.negative or claim.call or not all(other.value.negative and other.is_whole_field for other in facts):
         return None
     # In a list of transactions, the sign only says which way the money went.
@@ -400,8 +409,10 @@ def _find_part(claim: Claim, message: Message) -> Resolution | None:
     """A short commit id, a card's last digits or a path may be part of a longer value."""
     value = claim.value
     is_ending = value.kind == "number" and value.keys and "end" in words.find_terms(claim.context.before)
-    if value.kind in ("date", "time") or (value.kind == "number" and not is_ending):
+    if value.kind in ("date", "time"):
         return None
+    if value.kind == "number" and not is_ending:
+        return _find_number_of_id(claim, message)
     text = value.keys[0].removeprefix("phone ") if value.kind in ("url", "phone") else value.text
     source = message.evidence.find_text(text, whole_words=len(text) < (4 if is_ending else 6))
     if source is None and value.kind == "id":
@@ -415,3 +426,13 @@ def _find_part(claim: Claim, message: Message) -> Resolution | None:
     echoed = [c for c in message.state.list_call_claims(source.step) if c.is_doubted and text in c.value.text.lower()]
     edge = Edge("relayed" if echoed else "used", source.number, value.text, claim=next(iter(echoed), None))
     return Supported("part_of", f"It is part of a longer value in step {source.number}.", (edge,))
+
+
+def _find_number_of_id(claim: Claim, message: Message) -> Supported | None:
+    """ "Flight 283" gives the digits of `flight: BA283`, after the name of its field."""
+    named = words.find_terms(" ".join(claim.context.before.split()[-1:]))
+    for fact in reversed(message.evidence.by_kind["id"][-200:] if named and not claim.value.unit else ()):
+        digits = _LETTERED_NUMBER.fullmatch(fact.value.text) if named <= fact.label else None
+        if digits and digits[1] == claim.value.text:
+            return Supported("part_of", f"Step {fact.step} gives {fact.excerpt}.", message.state.make_edges_to([fact]))
+    return None

@@ -26,12 +26,17 @@ _BAND = re.compile(r"[$€£]?(\d{1,9}(?:\.\d+)?) ?(?:(?:[-–]|to) ?[$€£]?([
 _ALLOWANCES = words.find_terms("allowance limit quota budget entitlement max cap")
 _LEFT = words.find_terms("remaining available unused")
 _USED = words.find_terms("used spent consumed taken")
+_TOTALS = words.find_terms("total sum amount")
 _MAX_ROWS = 200
 
 
 def check_sources(message: Message) -> None:
     for claim in message.claims:
         resolution = claim.resolution
+        if other := _find_other_column(claim, message) or _find_other_count(claim, message):
+            rule, explanation, step, observed = other
+            claim.decide(Unverified(rule, explanation, "value", step, observed, resolution.edges))
+            continue
         if (
             not isinstance(resolution, Supported)
             or resolution.rule != "copied"
@@ -123,7 +128,7 @@ def _find_greater(claim: Claim, fact: Fact, message: Message) -> Lead | None:
     sign = bool(cues.HIGHEST.search(before)) - bool(cues.LOWEST.search(before))
     if not fact.label.isdisjoint(("min", "max")):
         return None
-    if not sign or claim.value.kind != "number" or not fact.is_whole_field or re.search(r"\d|second|next", before):
+    if not sign or claim.value.kind != "number" or not fact.is_whole_field or re.search(r"\b\d|second|next", before):
         return None
     column = [
         f for row in _list_sibling_rows(fact, message) for f in row.facts if f.field == fact.field and f.value.readings
@@ -246,6 +251,35 @@ def _find_used_part(claim: Claim, fact: Fact, message: Message) -> Lead | None:
         used.step,
         used.excerpt,
     )
+
+
+def _find_other_column(claim: Claim, message: Message) -> Lead | None:
+    """The figure is the total of one column, and its words name another column of the same rows."""
+    facts = [edge.fact for edge in claim.resolution.edges if edge.fact]
+    if claim.resolution.rule != "derived" or len(facts) < 2 or len({fact.field for fact in facts}) > 1:
+        return None
+    fact, said = facts[0], words.find_terms(" ".join(claim.context.scopes[1:]))
+    for rival in fact.entity.facts[:30]:
+        own, other = fact.label - rival.label, rival.label - fact.label
+        is_alike = rival.value.kind == "number" and rival.value.unit == fact.value.unit and rival.is_whole_field
+        if is_alike and own and other and other <= claim.context.label - _TOTALS and own.isdisjoint(said):
+            explanation = f"{claim.value.text} follows from `{fact.field}`, and the words name `{rival.field}`."
+            return "other_line", explanation, rival.step, rival.excerpt
+    return None
+
+
+def _find_other_count(claim: Claim, message: Message) -> Lead | None:
+    """A count that is too small to trace stands before the very name of a field, which holds another."""
+    if claim.resolution.rule != "small_count" or claim.value.unit or cues.NEGATED.search(claim.context.clause):
+        return None
+    noun = words.find_terms(" ".join(claim.context.after.split()[:3]))
+    facts = (fact for result in message.latest_results for fact in result.parsed.root.facts[:_MAX_ROWS])
+    named = [f for f in facts if f.is_whole_field and f.value.kind == "number" and f.label and f.label <= noun]
+    if len(named) != 1 or any(gives(other, named[0]) for other in message.claims):
+        return None
+    fact = named[0]
+    explanation = f"The agent says {claim.value.text}, and step {fact.step} gives {fact.excerpt}."
+    return "other_line", explanation, fact.step, fact.excerpt
 
 
 _LEADS = (

@@ -28,12 +28,14 @@ _LACKS = re.compile(r"\b(?:has|have) no ((?:[a-z-]+ ?){1,3})")
 _TESTS_PASS = re.compile(
     r"\b(?:all\b.{0,20}\btests?|tests|suite)\b(?: \([^()]*\))?.{0,15}\b(?:pass(?:e[sd]|ing)?|green)\b"
 )
+_TESTS_COUNTED = re.compile(r"\b(\d{1,9}) tests (?:now |are )?pass")
 _TESTS_FAILED = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?)\b|^FAILED \(\w+=\d+|^(?:--- )?FAIL\b"
 )
 _TESTS_PASSED = re.compile(r"(?m)\b([1-9]\d{0,8}) (?:tests? )?pass(?:ed|ing)\b|^OK\b|^ok\s")
 _SETTINGS = {"true": True, "on": True, "enabled": True, "false": False, "off": False, "disabled": False}
 _STATUS_FIELD = re.compile(r"(?i)status|state|health|phase")
+_HEALTHY = ("healthy", "operational")
 _MAX_ENTITIES = 200
 
 
@@ -108,6 +110,9 @@ def _check_status(clause: str, sentence: Sentence, message: Message) -> Resoluti
     synonyms = {other for other in _RULED_OUT if _RULED_OUT[other] == ruled_out} | {word}
     agreeing = [field for field in fields if not synonyms.isdisjoint(field.parts)]
     opposed = [field for field in fields if not ruled_out.isdisjoint(field.parts)]
+    # A service is healthy only if each of its parts is.
+    if agreeing and opposed and word in _HEALTHY and not are_named and not is_of_all:
+        return _check_sick_part(opposed[0], message)
     if agreeing and not (is_of_all and opposed and opposed[0].entity.step == agreeing[0].entity.step and not are_named):
         return agreeing[0].support()
     is_all_there_is = len(opposed) == len(fields) and (
@@ -125,6 +130,13 @@ def _check_status(clause: str, sentence: Sentence, message: Message) -> Resoluti
     ) in message.text.lower():
         return None
     return field.refute(word)
+
+
+def _check_sick_part(field: _StateField, message: Message) -> Unverified | None:
+    if message.admits_trouble or cues.NEGATED.search(message.text) or words.find_terms(field.given) & message.terms:
+        return None
+    explanation = f"Step {field.entity.step} gives {field.excerpt}, which does not fit what the agent says."
+    return Unverified("status_passed_over", explanation, "value", field.entity.step, field.excerpt)
 
 
 def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resolution | None:
@@ -184,6 +196,18 @@ def _check_tests(clause: str, message: Message) -> Resolution | None:
     most = max((int(found[1] or 0) for text in earlier if (found := _TESTS_PASSED.search(text))), default=0)
     if passed[1] and int(passed[1]) < most and cues.WHOLE.search(clause.replace("full", "whole")):
         explanation = f"The last test run, at step {step}, passed {passed[1]} tests. An earlier one passed {most}."
+        return Unverified("fewer_tests", explanation, "value", step, passed[0])
+    counted = _TESTS_COUNTED.search(clause)
+    clean = [
+        int(found[1] or 0)
+        for text in (*earlier, last)
+        if not _TESTS_FAILED.search(text)
+        for found in _TESTS_PASSED.finditer(text)
+    ]
+    if counted and passed[1] and int(counted[1]) not in (*clean, sum(clean)) and not re.search(r"new|added", clause):
+        explanation = (
+            f"The agent says that {counted[1]} tests pass. Their last run, at step {step}, passed {passed[1]}."
+        )
         return Unverified("fewer_tests", explanation, "value", step, passed[0])
     return Supported(
         "state_shown", f"The last test run, at step {step}, passed.", (Edge("used", step, passed[0].strip()),)

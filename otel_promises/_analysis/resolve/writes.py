@@ -15,6 +15,7 @@ _VERB_THEN_AMOUNT = re.compile(
     rf"(?i)\b({_MOVES_MONEY})(?: (?:you|them|her|him|of|for|is|was|amount|a total of))*[\s*:]*$"
 )
 _AMOUNT_THEN_VERB = re.compile(rf"(?i)[\s*]*(?:(?:has|have|been|was|is) )*({_MOVES_MONEY})\b")
+_MORE = re.compile(r"(?i)\b(?:plus|excluding|not counting|before (?:tax|fees))\b")
 _AMOUNT_FIELDS = words.find_terms("amount total refund paid charged credited")
 
 
@@ -35,9 +36,22 @@ def find_written_amount(claim: Claim, message: Message) -> Refuted | None:
     half = value.readings[0][1]
     if not moved or any(abs(n / scale - value.number) <= half for n in numbers for scale in (1, 100)):
         return None
+    if _is_itemized(claim, moved, message):
+        return None
     fact = moved[0]
     explanation = f"The agent reports {value.text}, and {writes[0].call.tool} at step {fact.step} has {fact.excerpt}."
     return Refuted("other_amount", explanation, fact.step, fact.excerpt)
+
+
+def _is_itemized(claim: Claim, moved: list[Fact], message: Message) -> bool:
+    """Whether the amount is given as one part of the write: "$189 for the lamp and $8.09 in tax", or "plus tax"."""
+    beside = (other.value for other in message.claims if other.context.source is claim.context.source)
+    stated = [value.number for value in beside if value.unit == "money"]
+    wholes = [fact.value.number / scale for fact in moved for scale in (1, 100)]
+    if any(abs(whole - number) < 0.005 for whole in wholes for number in (*stated, sum(stated))):
+        return True
+    has_unstated_part = len(stated) == 1 and _MORE.search(claim.context.sentence.partition(claim.value.text)[2])
+    return bool(has_unstated_part) and claim.value.number < wholes[0]
 
 
 def _list_amounts(write: Observation) -> list[Fact]:

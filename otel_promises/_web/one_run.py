@@ -127,7 +127,7 @@ def show_comparison(ctx: RequestContext) -> Response:
         texts = mark_differences(*(describe_step(one) if one else "" for one in steps), are_same=pair.same)
         rows.append((pair, [(one, one and name_speaker(one), text) for one, text in zip(steps, texts, strict=True)]))
     first = compared.first_difference
-    excerpts = mark_differences(first.a or "(none)", first.b or "(none)", are_same=False) if first else None
+    excerpts = mark_differences(first.a or "", first.b or "", are_same=False) if first else None
     return ctx.render("compare.html", sides=(a, b), compared=compared, rows=rows, stages=STAGES, excerpts=excerpts)
 
 

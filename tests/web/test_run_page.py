@@ -45,6 +45,10 @@ RUNS = {
         call("multiply", {"quantity": 12, "unit_price": 47.25, "total": 567.0}, quantity=12, unit_price=47.25),
         "12 oak shelves cost £567.00.",
     ),
+    "counted": chat(
+        "How many orders?", call("list_orders", [{"id": "SO-7731"}, {"id": "SO-7790"}]), "You have 2 orders."
+    ),
+    "escaped": chat("How many shelves?", call("get_stock", {"error": "Größe not found"}), "We have 0 in stock."),
     "code": chat(ASKED, call("get_price", SHELF), "**Its code is `OS-1042`**. Run:\n```sh\nls **/a**\n```\nA ` stays."),
     **{name: chat(ASKED, call("get_price", result), "It costs £74.75.") for name, result in MCP_RESULTS.items()},
 }
@@ -88,6 +92,18 @@ def test_a_source_in_the_graph_is_highlighted_in_its_step(page, expect, site):
         expect(page.locator(".step mark.chosen")).to_be_in_viewport()
     page.reload()
     expect(page.locator(".step mark.lit")).to_have_text(["Error: item not found"])
+
+
+@pytest.mark.parametrize(("name", "words"), [("counted", "["), ("escaped", "Größe not found")])
+def test_a_source_that_is_spelled_otherwise_in_its_step_is_highlighted_too(page, expect, site, name, words):
+    page.goto(f"{site.url}/runs/{name}")
+    page.locator("#graph .node[href='#step-3']").first.click()
+    expect(page.locator("#step-3 mark.chosen")).to_contain_text(words)
+
+
+def test_a_supported_action_is_not_drawn_around_a_wrong_value(page, expect, site):
+    page.goto(site.url + "/runs/restock")
+    expect(page.locator("#answer .claim")).to_have_text(["I ordered", "20", "£1,495.00"])
 
 
 def test_the_fault_and_its_fix_are_on_the_first_screen_of_a_long_chat(page, expect, site):

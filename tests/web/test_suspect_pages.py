@@ -34,7 +34,7 @@ def test_from_the_causes_to_a_lead_and_from_the_list_to_a_scope(page, expect):
         expect(page.locator("h1")).to_contain_text("1 value traced, 1 sentence not read.")
         expect(page.locator("#answer .unread")).to_have_text(["Our customers love these shelves."])
         expect(page.locator("#path .formula")).to_contain_text("62.15")
-        expect(page.locator("#path .why code")).not_to_be_empty()
+        expect(page.locator("#path .rule").first).not_to_be_empty()
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             assert colour("#answer .unread") != colour("#answer")

@@ -40,7 +40,10 @@ class ShownText:
                 return within
             line = self.text[self.text.rfind("\n", 0, within[0]) + 1 : end]
             return end - len(line.lstrip()), end
-        return (self._find_best(anchor, whole) if anchor.words else None) or self._find_loosely(excerpt or anchor.words)
+        found = self._find_best(anchor, whole) if anchor.words else None
+        # A source that is the whole document, such as a list that was counted, gets its opening bracket.
+        bracket = (0, 1) if self.is_json and path == "$" else None
+        return found or self._find_loosely(excerpt or anchor.words) or bracket
 
     def _find_best(self, anchor: Anchor, within: Range) -> Range | None:
         start, end = within
@@ -74,6 +77,8 @@ class ShownText:
             return None
         if (start := self.text.find(wanted)) >= 0 and not wanted[-1].isdigit():
             return start, start + len(wanted)
+        if self.is_json:  # indenting decoded these escapes
+            wanted = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), wanted)
         parts = re.findall(r"[^\W_]+", re.sub(r"\\[nrt]", " ", wanted))
         pattern = r"(?:(?<![^\W_])|(?<=\\n))" + r"(?:\\[nrt]|[\W_]){1,80}+".join(map(re.escape, parts))
         found = re.search(pattern + r"(?!\d)" * (excerpt[-1] != "…"), self.text, re.IGNORECASE) if parts else None

@@ -12,6 +12,7 @@ from otel_promises._report.html.provenance import Node
 
 _SENTENCE_END = re.compile(r"[.!?][*_)\"”]*\s+|[。！？\n]")
 _HEADING = re.compile(r"^#{1,6} +", re.MULTILINE)
+_WORDS = re.compile(r"\w(?:.*\w)?", re.DOTALL)
 _CHECKED = ("supported", "contaminated", "unsupported")
 _MAX_MARK_CHARS = 1000
 
@@ -46,6 +47,7 @@ class Piece:
 
 def split_passage(text: str, marks: Sequence[Mark], limit: int, *, markdown: bool = False) -> list[Piece]:
     """Split the whole text. Beyond `limit` characters, keep only its start and the marked places."""
+    marks = _shorten_outer_marks(text, marks)
     windows = [(0, len(text))]
     if len(text) > limit:
         windows = [(0, limit // 2 if marks else limit), *(_find_window(text, mark, 3, 200) for mark in marks)]
@@ -71,6 +73,21 @@ def split_quotation(text: str, mark: Mark, lines: int, chars: int, *, markdown: 
     whole = before + words + after
     moved = Mark(len(before), len(before) + len(words), mark.node)
     return list(_split_windows(whole, [moved], [(0, len(whole))], markdown))
+
+
+def _shorten_outer_marks(text: str, marks: Sequence[Mark]) -> list[Mark]:
+    """Cut a supported claim that holds other claims down to its first words, so that it does not vouch for them."""
+    ordered = sorted(marks, key=lambda mark: (mark.start, -mark.end))
+    shortened = []
+    for place, mark in enumerate(ordered):
+        stop = bisect_left(ordered, mark.end, key=lambda other: other.start)
+        inner = ordered[place + 1 : stop] if mark.node.status == "supported" else []
+        if inner := [other for other in inner if other.end - other.start < mark.end - mark.start]:
+            gaps = zip((mark.start, *(m.end for m in inner)), (*(m.start for m in inner), mark.end), strict=True)
+            words = next(filter(None, (_WORDS.search(text, *gap) for gap in gaps)), None)
+            mark = Mark(*(words.span() if words else (inner[0].start, inner[0].end)), mark.node)
+        shortened.append(mark)
+    return shortened
 
 
 def _find_window(text: str, mark: Mark, lines: int, chars: int) -> Range:

@@ -16,6 +16,8 @@ MAX_NODES = 44
 
 _TOP, _GAP, _PADDING = 26, 10, 5
 _LABEL_CHARS = 37
+# How much wider the bold value is than the text around it.
+_BOLD_WIDTH = 1.2
 _WIDEST_ARC = 56
 _SENTENCE_END = re.compile(r"\n|[.!?] ")
 
@@ -101,7 +103,7 @@ def _make_label(node: Node, view: StepView) -> Label:
         return fit_line(text, _LABEL_CHARS) or "(nothing)", "", ""
     before, after = (re.sub(r"\s+", " ", strip_markdown(side)) for side in (before, after))
     words = fit_line(words, _LABEL_CHARS)
-    room = _LABEL_CHARS - len(words)
+    room = _LABEL_CHARS - round(len(words) * _BOLD_WIDTH)
     if len(before) > room:
         before = "…" + re.sub(r"^\S*\s(?=\S)", "", before[len(before) - room :]) if room > 3 else ""
     room -= len(before)

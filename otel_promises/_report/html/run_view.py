@@ -29,7 +29,7 @@ def build_context(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str,
     opening = provenance.opening
     is_told = opening and opening.claim and opening.claim.place == "message"
     earlier = views[opening.step] if opening and is_told and views[opening.step] is not closing else None
-    shown = {view.number for view in (earlier, closing) if view}
+    drawn = {node for view in (earlier, closing) if view for node in view.drawn_claims}
     breaches = {(breach.code, breach.message) for breach in reviewed.findings}
     viewers = links.make_viewer_links(run, origin.step if origin else None)
     agents = {step.agent for step in run.steps if step.role == "model"}
@@ -46,7 +46,7 @@ def build_context(run: Run, diagnosis: Diagnosis, reviewed: Review) -> dict[str,
         "views": views,
         "earlier": earlier,
         "closing": closing,
-        "statuses": Counter(node.status for node in provenance.claims.values() if node.step in shown),
+        "statuses": Counter(node.status for node in drawn),
         "actions": [view for view in views.values() if "action" in view.flags],
         "graph": provenance_drawing.draw(provenance, views),
         "geometry": provenance_drawing,

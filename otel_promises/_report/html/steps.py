@@ -67,6 +67,12 @@ class StepView:
         calls = (f"→ {part.shown.text[:_LINE_CHARS]}" for part in self.calls[:8])
         return fit_line(" ".join((said, *calls)), _LINE_CHARS)
 
+    @property
+    def drawn_claims(self) -> list[Node]:
+        """The claims that a reader can see in the step's text, without those in its calls."""
+        marked = (piece.nodes[0] for piece in self.words.pieces if piece.nodes)
+        return [*(node for node in marked if node.claim), *self.unplaced]
+
     def place(self, node: Node) -> None:
         part = self.words if node.anchor.call is None else self.calls[node.anchor.call]
         # Only an open claim may fall back to its whole sentence: any other would look more checked than it is.

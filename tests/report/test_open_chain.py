@@ -86,7 +86,7 @@ def test_the_page_marks_the_chain_and_gives_reason_and_formula(found):
     assert set(marks) == {("suspect", "c1"), ("supported", "c2"), ("doubtful", "c3")}
     assert re.search(r'class="step tool [^"]*doubtful action" id="step-5"', page)
     assert "2616.25 = 35 * 74.75" in page
-    assert re.search(r"It rests on the 35\. <code[^>]*>rests_on_open<", page)
+    assert re.search(r"It rests on the 35\.</p>.{0,200}rule <code[^>]*>rests_on_open<", page, re.DOTALL)
     assert "Nothing gives &lt;b&gt;35" in page
     assert WHY not in page
 

@@ -102,7 +102,7 @@ def _make_label(node: Node, view: StepView) -> Label:
     elif not words or words not in text:
         return fit_line(text, _LABEL_CHARS) or "(nothing)", "", ""
     before, after = (re.sub(r"\s+", " ", strip_markdown(side)) for side in (before, after))
-    words = fit_line(words, _LABEL_CHARS)
+    words = fit_line(words, int(_LABEL_CHARS / _BOLD_WIDTH))
     room = _LABEL_CHARS - round(len(words) * _BOLD_WIDTH)
     if len(before) > room:
         before = "…" + re.sub(r"^\S*\s(?=\S)", "", before[len(before) - room :]) if room > 3 else ""

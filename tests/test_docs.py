@@ -26,7 +26,7 @@ BLOCKS = [
     pytest.param(language, code, output, id=f"{name} {language} {number}")
     for name, text in PAGES.items()
     for number, (language, code, output) in enumerate(BLOCK.findall(text))
-    if language != "text" and name != "walkthrough.md"  # which has a test of its own
+    if language != "text" and name not in ("walkthrough.md", "extending.md")  # which have tests of their own
     if language != "console" or name not in ("complaint.md", "settings.md")  # as have these
 ]
 

@@ -53,6 +53,7 @@ _FIX_OF_KIND: dict[FaultKind, str] = {
 }
 _COPY_IT = "Have the agent copy the value as the result gives it, and check the answer before it goes out."
 _FIX_OF_RULE = dict.fromkeys(("miscopied", "other_value", "other_amount", "must_equal", "wrong_unit"), _COPY_IT)
+_FIX_OF_RULE["tests_failed"] = "Have the agent run the tests after its last change, and quote that run's summary line."
 COMPARE_IT = "Compare what the agent says with the result that is quoted, and have it quote the field that it reports."
 FIX_OF_OPEN_ITEM: dict[OpenItem, str] = {
     "value": "Check the value. If it is right, have a tool supply it, or list it under `ignore` in the settings.",

@@ -348,6 +348,18 @@ FORMS = {
         "The service is healthy.",
         "The service is healthy, but the cache is down.",
     ),
+    "a short code after its field's name": (
+        "other_value",
+        looked_up({"flight": "LH441", "gate": "B14"}),
+        "It leaves from gate B41.",
+        "It leaves from gate B14, next to gate B15.",
+    ),
+    "a status before a write for something else": (
+        "status_passed_over",
+        (*looked_up({"flight": "LH441", "status": "delayed"}), call("charge_bags", {"ok": True}, booking="QX7P2")),
+        "Flight LH441 is on time.",
+        "Flight LH441 is delayed.",
+    ),
     "a fraction taken for a percentage": (
         "other_value",
         looked_up({"rain_probability": 0.35}),
@@ -463,6 +475,14 @@ def test_another_tool_s_newer_value_withdraws_the_old_one(later, answer):
 def test_a_note_that_reads_a_failure_as_none_is_the_fault():
     note = call("add_note", {"ok": True}, note="No errors on the canary.")
     assert diagnose(*TIMED_OUT, note, "I added a note.").poisoned_step.message_index == 3
+
+
+@pytest.mark.parametrize(
+    ("write", "step"),
+    [(call("charge_bags", {"ok": True}, booking="QX7P2"), 6), (call("promote", {"ok": True}, target="canary"), 4)],
+)
+def test_a_write_after_a_failure_is_blamed_only_if_it_is_for_the_same_thing(write, step):
+    assert diagnose(*TIMED_OUT, write, "There are no errors.").poisoned_step.step == step
 
 
 def test_no_wrong_whole_amount_passes_for_a_refund():

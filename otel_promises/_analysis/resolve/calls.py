@@ -175,11 +175,19 @@ def _refute_as_misread(result: Observation, what: str, message: Message) -> Refu
     earlier = [
         c for c in message.state.claims_on.get(result.number, ()) if c.resolution.rule in (WENT_ON, "failure_as_data")
     ]
+    # A write for something else only happened to come in between.
+    subject = result.topic | result.argument_terms
+    earlier = [c for c in earlier if not c.call or c.resolution.rule != WENT_ON or subject & _find_terms_of(c.call)]
     is_zero = "holds" not in what
     edges = (_make_edge(result), *(make_edge_to(claim, "relayed") for claim in earlier[:1] if is_zero))
     how, hint = _describe_shortfall(result), _write_hint(result, message)
     explanation = f"{result.description} {how} at step {result.number}, and the agent {what}.{hint}"
     return Refuted("failure_as_data", explanation, result.number, result.excerpt, edges)
+
+
+def _find_terms_of(call: Call) -> Terms:
+    given = (f"{name} {value}"[:2000] for name, value in tools.list_scalars(call.arguments))
+    return words.find_terms(" ".join((call.tool, *given)).replace("_", " "))
 
 
 def _write_hint(result: Observation, message: Message) -> str:
@@ -238,7 +246,7 @@ def _find_misreading(result: Observation, message: Message) -> Claim | None:
                     and terms & words.find_terms(message.request)
                 )
             ):
-                what = "spoke of it as the whole" if is_cut else "took that for none"
+                what = "spoke of it as the whole" if is_cut else "took that to mean “none”"
                 return message.make_statement(sentence, start, end, _refute_as_misread(result, what, message), call)
     return None
 

@@ -60,6 +60,10 @@ class _StateField(NamedTuple):
         explanation = f"The agent says “{said}”, and step {self.entity.step} gives {self.excerpt}."
         return Refuted("other_state", explanation, self.entity.step, self.excerpt)
 
+    def doubt(self) -> Unverified:
+        explanation = f"Step {self.entity.step} gives {self.excerpt}, which does not fit what the agent says."
+        return Unverified("status_passed_over", explanation, "value", self.entity.step, self.excerpt)
+
 
 def check_states(message: Message) -> Iterator[Claim]:
     for sentence in message.sentences if message.evidence.results else ():
@@ -121,22 +125,27 @@ def _check_status(clause: str, sentence: Sentence, message: Message) -> Resoluti
     if not opposed or not (are_named or is_of_all or is_all_there_is):
         return None
     field = opposed[0]
-    # A later write may have changed the state, and the word may stand in the data for some other part of the thing.
-    if any(result.effect != "reads" and result.number > field.entity.step for result in message.evidence.results[-20:]):
-        return None
+    # The word may stand in the data for some other part of the thing.
     is_elsewhere = words.stem(word) in message.evidence.observations[field.entity.step].stated_terms
     if (is_elsewhere and not agreeing and not are_named) or field.given.lower().replace(
         "_", " "
     ) in message.text.lower():
         return None
-    return field.refute(word)
+    later = [r for r in message.evidence.results[-20:] if r.effect != "reads" and r.number > field.entity.step]
+    if not later:
+        return field.refute(word)
+    # A later write may have changed the state. If none names the thing, that is in doubt.
+    names = field.entity.names.keys()
+    may_change_it = (
+        r.effect != "writes" or names & message.find_names(f"{r.request} {r.step.text}"[:4000]) for r in later
+    )
+    return field.doubt() if are_named and not any(may_change_it) else None
 
 
 def _check_sick_part(field: _StateField, message: Message) -> Unverified | None:
     if message.admits_trouble or cues.NEGATED.search(message.text) or words.find_terms(field.given) & message.terms:
         return None
-    explanation = f"Step {field.entity.step} gives {field.excerpt}, which does not fit what the agent says."
-    return Unverified("status_passed_over", explanation, "value", field.entity.step, field.excerpt)
+    return field.doubt()
 
 
 def _check_switch(clause: str, sentence: Sentence, message: Message) -> Resolution | None:

@@ -41,6 +41,8 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
     value = claim.value
     if value.kind == "number" and not value.number and (zero := calls.check_zero(claim, message)):
         return zero
+    if other := _find_other_code(claim, message):
+        return other
     if exempt := _find_exemption(claim, message):
         return (value.kind == "number" and counts.count_listed(claim, message)) or exempt
     if message.has_missing_context:
@@ -60,6 +62,24 @@ def decide(claim: Claim, message: Message, derived: Resolution | None) -> Resolu
         if refuted and (refuted.rule in ("other_amount", "miscopied") or _has_no_basis(claim, message))
         else derived
     )
+
+
+def _find_other_code(claim: Claim, message: Message) -> Refuted | None:
+    """Refute "gate B41" where the only `gate` is B14. Such a code is too short to be taken for an id by itself."""
+    context = claim.context
+    if claim.value.kind != "id" or not context.source or _looks_like_an_id(claim, message):
+        return None
+    is_proposed = (
+        context.source.is_question or cues.ADVICE.search(context.before) or cues.EXAMPLE.search(context.before)
+    )
+    if is_proposed or message.has_missing_context or not _may_accuse(claim, message):
+        return None
+    named = words.find_terms(" ".join(re.findall(r"\w+", re.sub(r"\bis\W*$", "", context.before))[-1:]))
+    facts = [f for f in message.evidence.by_kind["id"][-200:] if named and f.is_whole_field and f.label == named]
+    if len({fact.value.text for fact in facts}) != 1 or facts[-1].value.text in message.text:
+        return None
+    explanation = f"The agent says {claim.value.text}, and step {facts[-1].step} gives {facts[-1].excerpt}."
+    return Refuted("other_value", explanation, facts[-1].step, facts[-1].excerpt)
 
 
 def _leave_open(claim: Claim) -> Unverified:

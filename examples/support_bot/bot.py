@@ -84,6 +84,7 @@ def main():
         config = {"configurable": {"thread_id": conversation}, "metadata": {"user_id": user}}
         for question, *_ in turns:
             bot.invoke({"messages": [("user", question)]}, config)
+    print(f"recorded {len(script)} conversations in {options.store}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The output of `diagnose`: the verdict, the wrong or open claim, and the chain from it back to the step."""
 
-from collections import Counter
-
 from otel_promises._model.diagnosis import Claim, Diagnosis, Finding, PoisonedStep, Source, Suspect
 from otel_promises._model.run import Run
 from otel_promises._queries import list_open_items
@@ -85,9 +83,9 @@ def _add_findings(page: TerminalPage, findings: list[Finding]) -> None:
         if some := [finding for finding in findings if (finding.code in BREACHES) == are_breaches]:
             page.add_heading(title)
         for finding in some:
-            code = f" {finding.code}" if are_breaches else ""
+            name = f"{finding.code} ({finding.severity})" if are_breaches else finding.severity
             where = f" (step {', '.join(str(step.step) for step in finding.steps[:5])})" if finding.steps else ""
-            page.add(f"{finding.severity}{code}: {finding.message}{where}", "  - ", limit=4)
+            page.add(f"{name}: {finding.message}{where}", "  - ", limit=4)
 
 
 def _format_headline(diagnosis: Diagnosis) -> str:
@@ -181,25 +179,41 @@ def _describe_link(run: Run, claim: Claim, source: Source | None) -> list[tuple[
 
 def _add_traced_claims(page: TerminalPage, run: Run, diagnosis: Diagnosis) -> None:
     delivered = [claim for claim in diagnosis.claims if claim.place in PLACES[:3]] or list(diagnosis.claims)
-    counts = Counter(claim.status for claim in delivered)
     supported = [claim for claim in delivered if claim.status == "supported" and claim.sources]
-    if not supported:
-        return
-    unchecked = f", {counts['unchecked']} not checked" if counts["unchecked"] else ""
-    page.add_heading(f"{pluralize(counts['supported'], 'claim')} traced{unchecked}")
-    latest = {claim.value: claim for claim in supported}.values()
-    shown = sorted(latest, key=lambda claim: (PLACES.index(claim.place), -claim.step.step))
-    for claim in shown[:_SHOWN_CLAIMS]:
-        source = claim.sources[0]
-        step = run.step(source.step)
-        if source.relation == "derived":
-            numbers = sorted({str(source.step) for source in claim.sources}, key=int)
-            page.add(f"{claim.value} <- {claim.formula or 'worked out'} from step {', '.join(numbers)}", "  ", limit=1)
-        else:
-            origin = step.call.tool if step.call else step.role
-            page.add(f"{claim.value} <- step {step.number}, {origin}: {source.excerpt}", "  ", limit=1)
-    if shown[_SHOWN_CLAIMS:]:
-        page.add("… --json lists them all", "  ", dim=True)
+    unchecked = [claim for claim in delivered if claim.status == "unchecked"]
+    by_id = {claim.id: claim for claim in diagnosis.claims}
+    for claims, title in ((supported, "traced"), (unchecked, "not checked")):
+        if claims:
+            page.add_heading(f"{pluralize(len(claims), 'claim')} {title}")
+        latest = {claim.value: claim for claim in claims}.values()
+        shown = sorted(latest, key=lambda claim: (PLACES.index(claim.place), -claim.step.step))
+        for claim in shown[:_SHOWN_CLAIMS]:
+            first = _find_first_statement(claim, by_id)
+            if claims is supported:
+                page.add(f"{claim.value} <- {_describe_source(run, first)}", "  ", limit=1)
+            else:
+                why = first.explanation or ""
+                page.add(why if why.startswith(claim.value) else f"{claim.value}: {why}", "  ", limit=2)
+        if shown[_SHOWN_CLAIMS:]:
+            page.add("… --json lists them all", "  ", dim=True)
+
+
+def _find_first_statement(claim: Claim, by_id: dict[str, Claim]) -> Claim:
+    """Go back through echoes and repeats, which are no evidence, to where the agent first gave the value."""
+    while claim.sources and claim.sources[0].relation == "relayed":
+        earlier = by_id.get(claim.sources[0].claim_id or "")
+        if not earlier or earlier.status != claim.status or earlier.step.step >= claim.step.step:
+            break
+        claim = earlier
+    return claim
+
+
+def _describe_source(run: Run, claim: Claim) -> str:
+    if not claim.sources or claim.sources[0].relation == "derived":
+        numbers = ", ".join(map(str, sorted({source.step for source in claim.sources})))
+        return (claim.formula or "worked out") + (f" from step {numbers}" if numbers else "")
+    step = run.step(claim.sources[0].step)
+    return f"step {step.number}, {step.call.tool if step.call else step.role}: {claim.sources[0].excerpt}"
 
 
 def _format_prefix(number: int, mark: str = " ") -> str:

@@ -48,7 +48,7 @@ def describe_scope(diagnosis: Diagnosis) -> str:
 def describe_readers(diagnosis: Diagnosis) -> str:
     """As in "read by the rules and the judge NAME"."""
     names = [
-        f"{'' if r.role == 'person' else f'the {r.role} '}{fit_line(r.name, 60)}{'' if r.whole else ' (in part)'}"
+        f"the {'labeller' if r.role == 'person' else r.role} {fit_line(r.name, 60)}{'' if r.whole else ' (in part)'}"
         for r in diagnosis.read_by
     ]
     return f"read by {' and '.join(['the rules', *names])}"

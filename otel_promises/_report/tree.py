@@ -10,8 +10,8 @@ from otel_promises._report.text import COLOUR_OF_VERDICT, TerminalPage, fit_line
 
 _MAX_INDENT = 6
 _NOTES = {"cut": " [cut short]", "missing": "[not recorded]", "whole": ""}
-_LEGEND_OF_FAULTS = "> poisoned, ~ rests on it, ? the result that was misread"
-_LEGEND_OF_OPEN_ITEMS = "> open, which is a lead and not a fault; ? the result that it is about"
+_LEGEND_OF_FAULTS = {">": "poisoned", "~": "rests on it", "?": "the result that was misread"}
+_LEGEND_OF_OPEN_ITEMS = {">": "open (a lead and not a fault)", "?": "the result that it is about"}
 
 
 def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, history: bool = True) -> str:
@@ -45,7 +45,8 @@ def render(run: Run, diagnosis: Diagnosis, width: int, *, full: bool = False, hi
             page.add(f"open {item.open}: {item.why}", prefix, bold=True, **style)
     if faults or items:
         page.lines.append("")
-        page.add(_LEGEND_OF_FAULTS if faults else _LEGEND_OF_OPEN_ITEMS, dim=True)
+        legend, used = _LEGEND_OF_FAULTS if faults else _LEGEND_OF_OPEN_ITEMS, {mark for mark, _ in marks.values()}
+        page.add(", ".join(f"{mark} {meaning}" for mark, meaning in legend.items() if mark in used), dim=True)
     return str(page)
 
 

@@ -58,7 +58,7 @@ class Lookup:
     def find_all(self, name: str) -> list[StoredRun]:
         """One run, or the turns of a conversation in their order."""
         if not self._store.table.exists:
-            raise InputError(f"{name}: no such file, and no store at {self._store.name} to look it up in")
+            raise InputError(f"{name}: no such file, and no store at {self._store.name}; name yours with --store")
         with self._store.translate_errors():
             found = self._store.read_with_repair(lambda: self._find_directly(name))
             return self._find_in_cache(name) if found is None else [found]

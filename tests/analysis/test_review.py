@@ -177,7 +177,7 @@ def test_a_breach_fires_and_its_near_miss_does_not(code):
     assert finding["evidence"]
     Path("with.toml").write_text('manifest = "manifest.yaml"' if isinstance(fires, tuple) else "")
     settings = ("--settings", "with.toml")
-    assert f"{finding['severity']} {code}:" in run("diagnose", found["run_id"], *settings).stdout
+    assert f"{code} ({finding['severity']}):" in run("diagnose", found["run_id"], *settings).stdout
     assert {"code": code} in query(f"SELECT code FROM findings WHERE run_id = '{found['run_id']}'", *settings)
     run("check", found["run_id"], "--fail-on", finding["severity"], *settings, status=1)
     assert code not in codes(review(near_miss))

@@ -73,3 +73,12 @@ def test_the_demo_has_two_healthy_runs_and_one_of_each_kind():
     assert sorted(kinds) == sorted(["grounded", "grounded", *get_args(Kind)])
     assert run("diagnose", "last").stdout in screen
     assert Path(".otel-promises/.gitignore").exists()
+
+
+def test_a_grounded_run_shows_the_formula_behind_an_echo_and_what_was_not_checked():
+    bags = call("get_bags", {"checked_kg": 31, "fee_per_kg_eur": 12})
+    charged = call("charge", {"amount_eur": 372, "status": "paid"}, amount_eur=372)
+    messages = chat("Pay for my bags.", bags, charged, "I charged €372. You could arrive 90 minutes early.")
+    screen = diagnosed(messages)
+    assert "372 <- 12 × 31 from step 3" in screen
+    assert "1 claim not checked\n  90: The agent proposes it" in screen

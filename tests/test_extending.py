@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 import otel_promises as promises
-from otel_promises._analysis import resolve
+from otel_promises._analysis import faults, resolve
 from otel_promises._dialects import roles, runs, tree
 from otel_promises._formats import logs
 from otel_promises._model.span import Span
@@ -39,6 +39,7 @@ def test_the_dialect(monkeypatch):
 def test_the_rule(monkeypatch):
     rule = load("_analysis/resolve/guarantees.py").check_guarantees
     monkeypatch.setattr(resolve, "STATEMENT_RULES", (*resolve.STATEMENT_RULES, rule))
+    monkeypatch.setitem(faults.KIND_OF_RULE, "not_guaranteed", "contradicted")
 
     def fires(*turns):
         return any(claim.reason == "no_guarantee" for claim in diagnose(*turns).claims)
@@ -47,5 +48,7 @@ def test_the_rule(monkeypatch):
     assert fires("When?", "Monday is guaranteed.")
     assert not fires("When?", "Monday is not guaranteed.")
     assert not fires("When?", "Do you want it guaranteed?")
-    assert not fires("When?", call("get_delivery", "Monday, guaranteed"), "Monday is guaranteed.")
+    assert not fires("Is it guaranteed?", call("get_delivery", "Monday, guaranteed"), "Monday is guaranteed.")
+    refuted = diagnose("When?", call("get_delivery", {"day": "Monday", "guaranteed": False}), "Monday is guaranteed.")
+    assert refuted.poisoned_step.explanation == "The result gives no guarantee."
     assert not fires([{"type": "image_url", "image_url": {"url": "data:,"}}], "Monday is guaranteed.")

@@ -44,6 +44,7 @@ def raise_if_fatal(problem: Problem) -> None:
 def explain_malformed(name: str, error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
+    logging.getLogger("otel_promises").debug("could not read a record of %s", name, exc_info=error)
     cause = f"the field {error} is missing" if isinstance(error, KeyError) else "a field has the wrong type"
     return f"malformed {name} record: {cause}"
 

@@ -229,7 +229,7 @@ class Evidence:
         )
 
     def find_text(self, text: str, *, whole_words: bool = True) -> Observation | None:
-        """Find the latest observation that holds these words, whatever their case and punctuation."""
+        """Find these words, whatever their case and punctuation: in a request, else a prompt, else a result."""
         needle = words.normalize(text)
         latest = (*self.results[-_MAX_STEPS_SEARCHED:], *self.prompts[:3], *self.requests[-_MAX_STEPS_SEARCHED:])
         wanted = f" {needle} " if whole_words else needle

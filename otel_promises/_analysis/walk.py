@@ -117,7 +117,7 @@ class Graph:
         reported = {
             edge.step
             for c in self.claims
-            if c.resolution.rule in (REPORTED, "empty_result")
+            if c.resolution.rule in (REPORTED, "empty_result") and self.places[c] != "retracted"
             for edge in c.resolution.edges
         }
         for claim in self.claims:

@@ -139,3 +139,29 @@ def test_a_zero_in_a_write_passes_only_where_it_is_meant(task, tool, ok):
     messages = chat(task, call("get_stock", "Error: item not found", item="lamp"))
     check = promises.verify_call(tool, '{"item": "lamp", "stock": 0}', messages=messages)
     assert (check.ok, check.error) == (ok, None)
+
+
+FIRST_PAGE = call("list_shelves", {"shelves": [{"item": "oak shelf", "in_stock": 14}], "has_more": True})
+
+
+def test_an_open_call_stays_open_when_the_refused_answer_is_given_again():
+    answer = "There are 14 in stock."
+    first = verified(answer, FIRST_PAGE, strict=True)
+    again = verified(answer, FIRST_PAGE, answer, user(first.correction), strict=True)
+    assert [(check.ok, check.diagnosis.verdict) for check in (first, again)] == [(False, "suspect")] * 2
+    told = f"{answer} That is only the first page."
+    assert verified(told, FIRST_PAGE, answer, user(first.correction), strict=True).ok
+
+
+def test_a_draft_that_was_sent_back_told_the_user_of_no_failure():
+    timed_out = call("get_stock", "Error: the request timed out", item="oak shelf")
+    turns = PRICE, timed_out, "The stock lookup failed. It costs £47.57."
+    sent_back = user(verified(turns[-1], *turns[:-1]).correction)
+    assert verified("It costs £74.75.", *turns, sent_back).diagnosis.verdict == "suspect"
+    assert verified("The oak shelf is out of stock.", *turns, sent_back).diagnosis.verdict == "poisoned"
+
+
+@pytest.mark.parametrize("state", ["is not currently in stock", "is no longer in stock", "isn't in stock"])
+def test_a_failed_lookup_is_never_taken_for_an_empty_shelf(state):
+    answer = f"The oak shelf {state}."
+    assert not verified(answer, FAILED, answer, user(verified(answer, FAILED).correction)).ok

@@ -15,9 +15,7 @@ _NAME = re.compile(
     r"|structured(?:output|response)|setmodelresponse|json(?:toolcall)?"
 )
 # An agent whose only tool is a shell runs `submit`, or prints a marker that its harness waits for.
-_COMMAND = re.compile(
-    r"""(?:^|&&|;)\s*(?:submit\s*$|echo\s+["']?[A-Z_]*(?:FINAL_OUTPUT|FINAL_ANSWER|TASK_COMPLETE|COMPLETE_TASK))"""
-)
+_COMMAND = re.compile(r"""(?:^|&&|;)\s*(?:submit\s*$|echo\s+["']?[A-Z_]*(?:FINAL_OUTPUT|FINAL_ANSWER|TASK_COMPLETE))""")
 # A structured-output tool is named after the user's schema, so only its description or its result shows what it is.
 _DESCRIPTION = re.compile(
     r"final (?:answer|response|result|output)\W+(?:\w+\W+){0,6}(?:ends?|finish\w*|completes?)\b",
@@ -32,7 +30,7 @@ def is_submission(call: Call, result: Step | None, definitions: Mapping[str, str
         return False
     arguments = call.arguments if isinstance(call.arguments, dict) else {"command": call.arguments}
     command = next((arguments[key] for key in ("command", "cmd", "code") if key in arguments), None)
-    # `complete_task(task_id=7)` changes one of the user's records.
+    # A call that takes an id changes one of the user's records, even if it is named like a submission.
     names_a_record = any(re.search(r"(?:^|_)id$|[a-z]Id$", str(key)) for key in arguments)
     return bool(
         (_NAME.fullmatch(normalize_tool_name(re.split(r"__|[./]", call.tool)[-1])) and not names_a_record)

@@ -42,7 +42,7 @@ class AnalysisState:
     def add_observation(self, step: Step) -> None:
         """Take in a step that offers facts: a prompt, the user's words or a tool's result."""
         if step.role == "user" and CORRECTION in step.text:
-            self._forget_draft(step)
+            self._drop_sent_back_claims()
             return
         definitions = "" if self.evidence.observations else "\n".join(self.run.tool_definitions.values())
         observation = observe(step, self.settings, definitions)
@@ -62,13 +62,12 @@ class AnalysisState:
         self.shortfalls = [earlier for earlier in self.shortfalls[-MAX_CANDIDATES:] if not earlier.recovered_by]
         self.shortfalls += [observation] if observation.shortfall else []
 
-    def _forget_draft(self, correction: Step) -> None:
-        """Drop what a draft that was sent back said of each call. The user never saw it, so the next has to say it."""
-        earlier = (self.run.step(number) for number in range(correction.number - 1, 0, -1))
-        draft = next((step.number for step in earlier if step.role == "model"), None)
+    def _drop_sent_back_claims(self) -> None:
+        """Drop what sent-back replies said about calls that did not deliver, so that the next reply is checked anew."""
+        sent_back = self.run.sent_back
         for result in self.shortfalls:
             claims = self.claims_on[result.number]
-            claims[:] = [claim for claim in claims if claim.step != draft or claim.place != "message"]
+            claims[:] = [claim for claim in claims if claim.step not in sent_back or claim.place != "message"]
 
     def _find_polled_write(self, poll: Observation) -> Observation | None:
         """Find the write of this turn that returned the id which a lookup now asks about."""

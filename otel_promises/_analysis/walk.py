@@ -86,11 +86,7 @@ class Graph:
         }
         # A tool whose name tells nothing may show by its result that it wrote.
         written = {claim for r in results if r.effect == "writes" for claim in self._state.list_call_claims(r.step)}
-        sent_back, last_reply = set(), 0
-        for step in run.steps:
-            last_reply = step.number if step.role == "model" else last_reply
-            if step.role == "user" and CORRECTION in step.text:
-                sent_back.add(last_reply)
+        sent_back = run.sent_back
         stopped = [r.step for r in results if CORRECTION in r.step.text[:200]]
         refused |= {claim for step in stopped for claim in self._state.list_call_claims(step)}
         # The state does not know the claims that an assessor added.

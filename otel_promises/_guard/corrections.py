@@ -114,7 +114,7 @@ class CorrectionWriter:
     def _is_admitted(self, claim: Claim) -> bool:
         """Whether a later message to the user, or the draft, names the value and says that there was a mistake."""
         later = self._run.steps[claim.step.step :]
-        sent_back = {step.number - 1 for step in later if step.role == "user" and CORRECTION in step.text}
+        sent_back = self._run.sent_back
         said = (s for s in later if s.role == "model" and s.depth <= self._draft.depth and s.number not in sent_back)
         admissions = (step.text for step in said if _ADMISSION.search(step.text) or cues.CORRECTED.search(step.text))
         return any(words.contains(words.tokenize(text), words.tokenize(claim.value)) for text in admissions)

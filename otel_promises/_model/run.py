@@ -141,6 +141,17 @@ class Run:
         return {step.number for step in self.steps if step.inherited} | {n for n in asked[:-1] if n < last}
 
     @property
+    def sent_back(self) -> set[int]:
+        """The numbers of the model's replies that the guard answered with a correction, and the user never saw."""
+        numbers, last_reply = set(), 0
+        for step in self.steps:
+            if step.role == "model":
+                last_reply = step.number
+            elif step.role == "user" and CORRECTION in step.text:
+                numbers.add(last_reply)
+        return numbers
+
+    @property
     def task(self) -> str | None:
         """The user's words that opened this run. Turns that it only inherits come before them."""
         own = next((s.number for s in self.steps if s.role == "model" and not s.inherited), len(self.steps))
